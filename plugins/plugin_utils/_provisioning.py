@@ -19,8 +19,14 @@ def vm_options(vm: object, host: str, owner: object, *, wait: bool, bootstraps: 
     for option, variable in _ROLE_VARIABLES.items():
         if option in vm:
             raise invalid_option(f"provision_vm cannot hold {option}.", fix=f"Set the variable {variable}.")
-    if not owner:
-        raise invalid_option("provision_owner is empty.", fix="Give it a name, or leave it at its default.")
+    if not owner or not str(owner).strip():
+        raise invalid_option(
+            "provision_owner is required, and is not set or is empty. It says whose VMs these are, so that two "
+            "inventories with a host of the same name do not change or remove each other's VM.",
+            fix="Add the line `provision_owner: NAME` to the inventory's variables, with a name that no other "
+            "inventory on this cluster uses. For VMs that exist and were made without it, add "
+            "`provision_owner: drawbridge`, which keeps them as they are.",
+        )
     # A Windows guest gets its address from windows_bootstrap.
     waits = {"wait_for_address": "linux" if bootstraps else "auto", "wait_for_cloud_init": True} if wait else {}
     return {"name": host, "state": "started", **waits, **vm, "owner": owner}
