@@ -3,6 +3,7 @@
 # The token comes from PROXMOX_TOKEN_ID and PROXMOX_TOKEN_SECRET, and the passwords from a vault.
 all:
   vars:
+    provision_owner: prod
     proxmox_api_host: pve1.example.com
     proxmox_ca_path: pve-root-ca.pem
     proxmox_bastion: ops@bastion.example.com

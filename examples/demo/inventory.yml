@@ -1,6 +1,8 @@
 ---
 # The fleet that `make demo` brings up. The lab exports the PROXMOX_* settings, the bastion and the LAB_* values.
 all:
+  vars:
+    provision_owner: demo
   children:
     linux:
       hosts:

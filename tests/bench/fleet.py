@@ -23,7 +23,9 @@ def declared(rig, count, **groups):
             "user_data": {"packages": ["nginx"]},
         },
     }
-    return {"all": {"children": {"vms": {"hosts": hosts, "vars": {"provision_vm": vm}}, **groups}}}
+    return {
+        "all": {"children": {"vms": {"hosts": hosts, "vars": {"provision_owner": "lab", "provision_vm": vm}}, **groups}}
+    }
 
 
 def up(rig):

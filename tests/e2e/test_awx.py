@@ -47,7 +47,7 @@ def ssh_inputs(lab, tmp_path):
 
 def linux(source):
     cloud_init = {"user": "ops", "user_data": {"fqdn": "{{ inventory_hostname }}.example.com"}}
-    return {"provision_vm": {"clone": source, "cloud_init": cloud_init}}
+    return {"provision_owner": "lab", "provision_vm": {"clone": source, "cloud_init": cloud_init}}
 
 
 def test_a_job_on_a_remote_node_joins_the_domain_with_only_the_shipped_credentials(start_lab, tmp_path):
@@ -60,7 +60,7 @@ def test_a_job_on_a_remote_node_joins_the_domain_with_only_the_shipped_credentia
     windows = {"clone": "windows-2025", "nics": [nic], "cloud_init": {"dns_servers": [lab.env["LAB_DC_ADDRESS"]]}}
     hosts = {
         "web01": linux("debian-13"),
-        "app01": {"provision_vm": windows, "domain_join_domain": lab.env["LAB_DOMAIN"]},
+        "app01": {"provision_owner": "lab", "provision_vm": windows, "domain_join_domain": lab.env["LAB_DOMAIN"]},
     }
     inventory = Job(tmp_path / "update", {}).export("declared", fleet={"all": {"hosts": hosts}})
 

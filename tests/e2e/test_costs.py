@@ -12,7 +12,9 @@ UP = "drawbridge.proxmox.up"
 
 def fleet(count, **options):
     hosts = {f"web{number:02}": {} for number in range(count)}
-    return {"all": {"hosts": hosts, "vars": {"provision_vm": {"clone": "debian-13", **options}}}}
+    return {
+        "all": {"hosts": hosts, "vars": {"provision_owner": "lab", "provision_vm": {"clone": "debian-13", **options}}}
+    }
 
 
 def on_localhost(*tasks):

@@ -64,7 +64,9 @@ class Machine:
 
     def up(self, lab, name):
         vm = {"clone": "debian-13", "cloud_init": {"user": "ops", "user_data": {"packages": ["nginx"]}}}
-        (self.home / "fleet.yml").write_text(json.dumps({"all": {"hosts": {name: {"provision_vm": vm}}}}))
+        (self.home / "fleet.yml").write_text(
+            json.dumps({"all": {"hosts": {name: {"provision_owner": "lab", "provision_vm": vm}}}})
+        )
         self.run("ansible-playbook", "-i", "fleet.yml", "drawbridge.proxmox.up", env=settings(lab))
         assert (name, "running") in [(each["name"], each["status"]) for each in guests(lab)]
 

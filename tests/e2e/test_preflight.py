@@ -29,7 +29,8 @@ def nic(**fields):
 
 
 def run(lab, hosts, *args, plays=PREFLIGHT, variables=None, env=None):
-    done = playbook(lab.env | (env or {}), plays, *args, inventory={"all": {"hosts": hosts, "vars": variables or {}}})
+    shared = {"provision_owner": "lab", **(variables or {})}
+    done = playbook(lab.env | (env or {}), plays, *args, inventory={"all": {"hosts": hosts, "vars": shared}})
     assert "Traceback" not in done.output, done.output
     assert not [secret for secret in (PASSWORD, lab.env["PROXMOX_TOKEN_SECRET"]) if secret in done.output]
     (result,) = [each.result for each in done.results if each.task == "Preflight"]

@@ -24,6 +24,7 @@ FLEET = {
             "vms": {
                 "hosts": {"web01": {}, "web02": {}, "web03": {}},
                 "vars": {
+                    "provision_owner": "lab",
                     "provision_vm": {
                         "clone": "debian-13",
                         "node": "{{ node }}",
@@ -34,7 +35,7 @@ FLEET = {
                             "ssh_keys": ["{{ lookup('env', 'LAB_SSH_PUBLIC_KEY') }}"],
                             "user_data": {"runcmd": ["echo {{ inventory_hostname }} t0ken-in-user-data"]},
                         },
-                    }
+                    },
                 },
             }
         },
@@ -192,11 +193,12 @@ def test_the_readmes_inventory_runs_with_the_documented_privileges(start_lab, ve
 
 def test_a_domain_for_the_whole_inventory_spares_linux_and_checks_windows_before_any_change(lab):
     domain = {"domain_join_domain": "corp.example.com", "domain_join_user": "a", "domain_join_password": "Pa55-word"}
+    shared = {"provision_owner": "lab", **domain}
     hosts = {
         "linux-webserver-01": {"provision_vm": {"clone": "debian-13"}},
         "windows-appserver-01": {"provision_vm": {"clone": "windows-2025"}},
     }
-    done = run(lab, UP, inventory={"all": {"vars": domain, "hosts": hosts}})
+    done = run(lab, UP, inventory={"all": {"vars": shared, "hosts": hosts}})
     assert failure(done)["code"] == "computer_name_invalid"
     assert guests(lab) == []
-    assert run(lab, UP, "--limit", "linux-webserver-01", inventory={"all": {"vars": domain, "hosts": hosts}}).rc == 0
+    assert run(lab, UP, "--limit", "linux-webserver-01", inventory={"all": {"vars": shared, "hosts": hosts}}).rc == 0

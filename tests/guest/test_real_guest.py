@@ -77,7 +77,7 @@ def inventory(lab: Lab, hosts: Mapping[str, str], state: str = "started", **clou
             "cloud_init": {"delivery": name.split("-")[1], "dns_servers": ["192.0.2.3"], **login, **cloud_init},
         }
         # The guest's own address exists only inside QEMU.
-        return {"provision_vm": vm, "ansible_host": forwarded(address)}
+        return {"provision_owner": "lab", "provision_vm": vm, "ansible_host": forwarded(address)}
 
     shared = {"ansible_python_interpreter": "/usr/bin/python3"}
     return {"all": {"vars": shared, "hosts": {name: host(name, address) for name, address in hosts.items()}}}

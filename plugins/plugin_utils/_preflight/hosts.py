@@ -76,7 +76,7 @@ def _with_vm(host: Host) -> Host:
     given = host.values(_OF_THE_VM)
     bootstraps = wants_bootstrap({**host.templar.available_variables, **given})
     wait = str(given["provision_wait"]).lower() in ("true", "yes", "on", "1")
-    vm = vm_options(given["provision_vm"], host.name, given["provision_owner"], wait=wait, bootstraps=bootstraps)
+    vm = vm_options(given["provision_vm"], host.name, given.get("provision_owner"), wait=wait, bootstraps=bootstraps)
     return Host(
         host.name, host.templar, vm, bootstraps, bootstraps and given.get("windows_bootstrap_method") != "winrm"
     )

@@ -1,5 +1,4 @@
 ---
-provision_owner: drawbridge
 provision_adopt: false
 provision_wait: true
 provision_dry_run: false

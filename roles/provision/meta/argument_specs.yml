@@ -12,10 +12,12 @@ argument_specs:
         C(steps), C(os), C(reachable) and C(bootstrap).
     author: The drawbridge.proxmox maintainers
     options:
+      # The role's task requires it. Ansible's own refusal would not say which line to add.
       provision_owner: &owner
         type: str
-        default: drawbridge
-        description: Whose VMs these are. Give each inventory that shares a cluster its own.
+        description:
+          - B(Required.) Whose VMs these are. Give each inventory that shares a cluster its own.
+          - VMs that were made without one have the owner V(drawbridge).
       provision_adopt:
         type: bool
         default: false
@@ -30,6 +32,7 @@ argument_specs:
         gather_facts: false
         roles: [drawbridge.proxmox.provision]
         vars:
+          provision_owner: prod
           provision_vm:
             clone: debian-13
             memory: 2G

@@ -3,7 +3,7 @@
   drawbridge.proxmox._provision:
     vm: "{{ provision_vm }}"
     host: "{{ inventory_hostname }}"
-    owner: "{{ provision_owner }}"
+    owner: "{{ provision_owner | default(none) }}"
     adopt: "{{ provision_adopt | bool }}"
     wait: "{{ provision_wait | bool }}"
   delegate_to: localhost
