@@ -69,7 +69,7 @@ def test_a_play_after_up_reaches_the_new_vm(lab: Lab) -> None:
         {"ansible.builtin.import_playbook": "drawbridge.proxmox.up"},
         {"hosts": "all", "gather_facts": False, "tasks": [HOSTNAME]},
     ]
-    run = playbook(lab.env, plays, inventory={"all": {"hosts": {"alias": host}}})
+    run = playbook(lab.env, plays, inventory={"all": {"vars": {"provision_owner": "lab"}, "hosts": {"alias": host}}})
     assert run.results[-1].result.get("stdout") == "made\n", run.output
 
 

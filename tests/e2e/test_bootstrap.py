@@ -81,7 +81,7 @@ class Fleet:
 
     def run(self, plays, *args, hosts=None, rc=0):
         shared = {"secret": "{{ lookup('env', 'SECRET') }}", "windows_bootstrap_admin_password": "{{ secret }}"}
-        inventory = {"all": {"vars": shared, "hosts": hosts or HOSTS}}
+        inventory = {"all": {"vars": {"provision_owner": "lab", **shared}, "hosts": hosts or HOSTS}}
         done = playbook({**self.lab.env, "SECRET": PASSWORD}, plays, *args, "-vvvv", "--diff", inventory=inventory)
         assert done.rc == rc, [each for each in done.results if each.status in ("failed", "unreachable")] or done.output
         assert not shown_in(done.output + json.dumps([each.result for each in done.results]))

@@ -16,6 +16,7 @@ argument_specs:
         gather_facts: false
         roles: [drawbridge.proxmox.provision, drawbridge.proxmox.windows_bootstrap]
         vars:
+          provision_owner: prod
           provision_vm:
             clone: windows-2025
             nics: [{slot: net0, bridge: vmbr0, ip: "{{ address }}/24", gateway: 192.0.2.1}]
