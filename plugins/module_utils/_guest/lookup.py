@@ -111,8 +111,7 @@ class Lookup:
         return None if interfaces is None else replace(vm, running=True, uptime=listed.uptime, interfaces=interfaces)
 
     def _with_status(self, vm: Vm) -> Vm:
-        status = self._api.get(vm_path(vm, "status", "current"))
-        return replace(vm, running=status["status"] == "running", uptime=int(status.get("uptime", 0)))
+        return vm.with_status(self._api.get(vm_path(vm, "status", "current")))
 
     def _read_config(self, listed: Listed) -> Vm:
         # One request for the config, the digest and what is pending.

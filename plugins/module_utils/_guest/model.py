@@ -11,6 +11,10 @@ from .._properties import parse_size
 from .seed_names import is_seed, prefix
 from .values import DRIVE, NIC, fields_of
 
+# QEMU's states in which a guest does not go on by itself. The first three end with a resume.
+RESUMABLE = ("paused", "suspended", "prelaunch")
+HALTED = (*RESUMABLE, "io-error", "internal-error", "guest-panicked", "shutdown")
+
 
 @dataclass(frozen=True)
 class Drive:
@@ -42,7 +46,7 @@ class Vm:
     vmid: int | None  # None while Proxmox has yet to give it one
     node: str
     config: Mapping[str, str]  # with pending changes as if applied
-    running: bool = False
+    running: bool = False  # whether it is powered on
     pending: tuple[str, ...] = ()
     in_force: Mapping[str, str | None] = field(default_factory=dict)  # what the pending keys are until then
     uptime: int = 0
@@ -51,6 +55,8 @@ class Vm:
     password: str | None = field(default=None, repr=False)
     # The guest agent's answer, where it stood in for a read of the status. `uptime` is then the listing's, which lags.
     interfaces: list[dict[str, Any]] | None = field(default=None, compare=False)
+    run_state: str | None = None  # one of HALTED, for a VM that is powered on and stands still
+    ha_state: str | None = None  # the HA manager's, for a VM that it manages
 
     def __str__(self) -> str:
         return f"{self.name} (VM {self.vmid})" if self.vmid else self.name
@@ -61,7 +67,11 @@ class Vm:
 
     @property
     def status(self) -> str:
-        return "running" if self.running else "stopped"
+        return (self.run_state or "running") if self.running else "stopped"
+
+    @property
+    def hibernated(self) -> bool:
+        return self.config.get("lock") == "suspended"
 
     @property
     def template(self) -> bool:
@@ -95,6 +105,30 @@ class Vm:
     @property
     def has_cloud_init(self) -> bool:
         return any(drive.seeds_guest for drive in self.drives.values())
+
+    def same_as(self, other: Vm) -> bool:
+        """Whether two readings are of one VM. Proxmox gives a freed id to the next new VM, so the id does not tell."""
+        if (self.vmid, self.uuid, self.config.get("meta")) != (other.vmid, other.uuid, other.config.get("meta")):
+            return False
+        shares_a_nic = not (self._macs and other._macs) or bool(self._macs & other._macs)
+        return self.uuid is not None or (self.name == other.name and shares_a_nic)
+
+    @property
+    def _macs(self) -> set[str]:
+        return {nic["macaddr"].upper() for nic in self.nics.values() if "macaddr" in nic}
+
+    def with_status(self, status: Mapping[str, Any]) -> Vm:
+        """`status` is the answer of status/current, where "running" only says that there is a process."""
+        state = status.get("qmpstatus")
+        # A backup starts the process of a stopped VM, but not its guest.
+        running = status["status"] == "running" and (state, status.get("lock")) != ("prelaunch", "backup")
+        return replace(
+            self,
+            running=running,
+            uptime=int(status.get("uptime", 0)),
+            run_state=state if running and state in HALTED else None,
+            ha_state=status.get("ha", {}).get("state"),
+        )
 
     def as_running(self) -> Vm:
         """As the guest sees it."""

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any
 
 from .._errors import Failure
+from .._guest.identity import refuse_other_uuid
 from .._guest.lookup import Lookup, refuse_other_name
 from .._options import Params
 from .._runner import Context, Module, Plan
@@ -20,6 +21,7 @@ def prepare(context: Context, params: Params) -> Plan[Step]:
     check_params(params)
     lookup = Lookup(context.cluster, params["timeout"])
     vm = lookup.find(params["name"], params["vmid"])
+    refuse_other_uuid(vm, params)
     if vm is None:
         return _without_vm(context, params)
     refuse_other_name(vm, params["name"])

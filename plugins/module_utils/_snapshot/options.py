@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from .._guest.identity import UUID
 from .._options import Option
 
 OPTIONS = (
     Option("name", "str", "Name of the VM. It finds the VM unless O(vmid) is given."),
     Option("vmid", "int", "Id of the VM. If O(name) is given too, the VM must have that name."),
+    UUID,
     Option(
         "snapshot",
         "str",

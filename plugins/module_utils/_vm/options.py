@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .._guest.identity import UUID
 from .._options import Option
 
 
@@ -22,6 +23,7 @@ def _slot(examples: str) -> Option:
 _IDENTITY = (
     Option("name", "str", "Name of the VM. It finds the VM unless O(vmid) is given, and a new VM needs it."),
     Option("vmid", "int", "Id of the VM. Without it, a new VM gets a free one."),
+    UUID,
     Option("rename", "bool", "Give the VM O(vmid) the name O(name) instead of refusing the mismatch.", default=False),
     Option(
         "state",

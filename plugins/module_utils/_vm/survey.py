@@ -8,6 +8,7 @@ from dataclasses import replace
 from .._api import Api
 from .._cluster import Cluster
 from .._errors import Failure, invalid_option
+from .._guest.identity import refuse_other_uuid
 from .._guest.lookup import Lookup, ambiguous, refuse_other_name, vm_path
 from .._guest.model import Vm
 from .._options import Params
@@ -30,6 +31,7 @@ class Survey:
         name, vmid = self._params["name"], self._params["vmid"]
         waits = self._params["state"] in ("present", "started") and self._params["wait_for_address"]
         vm = self._lookup.find(name, vmid, asks_agent=bool(waits))
+        refuse_other_uuid(vm, self._params)
         removing = self._params["state"] == "absent"
         if vm and (removing or not self._params["rename"]):
             refuse_other_name(vm, name)

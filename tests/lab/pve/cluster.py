@@ -1,6 +1,7 @@
 """The simulated cluster, and the knobs that tests turn."""
 
 import re
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -119,7 +120,26 @@ class Cluster:
 
     def manage_with_ha(self, vmid: int) -> None:
         with self.state.locked():
-            self.state.vms[vmid].ha_managed = True
+            vm = self.state.vms[vmid]
+            vm.ha_state = "started" if vm.running else "stopped"
+
+    def halt(self, vmid: int, run_state: str) -> None:
+        """Make a running VM stand still in one of QEMU's states, such as `io-error` or `suspended`."""
+        with self.state.locked():
+            self.state.vms[vmid].run_state = run_state
+
+    def set_backup(self, vmid: int, running: bool) -> None:
+        """Begin or end a backup. It locks the VM, and gives a stopped one a process whose guest does not run."""
+        with self.state.locked():
+            vm = self.state.vms[vmid]
+            if running:
+                vm.config["lock"] = "backup"
+                if not vm.running:
+                    vm.started, vm.run_state = time.monotonic(), "prelaunch"
+            else:
+                del vm.config["lock"]
+                if vm.run_state == "prelaunch":
+                    qemu.power_off(self.state, vm)
 
     def inject(
         self,

@@ -10,7 +10,7 @@ from .schema.validation import parse
 from .seed_iso import read_seed_iso
 from .state import State
 from .storage import Volume
-from .vm import Vm
+from .vm import Vm, memory_mib
 from .workers import Worker
 
 NODE_CPUS = 64
@@ -31,6 +31,33 @@ def start(worker: Worker, vm: Vm) -> None:
     worker.labour()
     vm.started = time.monotonic()
     _boot_guest(state, vm)
+
+
+def resume(worker: Worker, vm: Vm) -> None:
+    """A full storage stops the guest again at its next write."""
+    if vm.config.get("lock") != "backup":
+        vm.check_lock()
+    worker.labour()
+    if vm.run_state == "prelaunch":
+        _boot_guest(worker.state, vm)
+    if vm.run_state != "io-error":
+        vm.run_state = "running"
+
+
+def hibernate(worker: Worker, vm: Vm) -> None:
+    storage = next((disk.storage for disk in vm.drives().values() if disk.storage and not disk.is_cdrom), "local-lvm")
+    worker.labour()
+    memory = Volume(memory_mib(vm.config.get("memory")) << 21, "raw")
+    file = worker.state.storages.allocate(vm.node, storage, vm.vmid, memory, name=f"vm-{vm.vmid}-state-suspend")
+    power_off(worker.state, vm)
+    vm.config |= {"lock": "suspended", "vmstate": file}
+
+
+def wake(worker: Worker, vm: Vm) -> None:
+    """The guest boots anew, since the simulator saves no memory."""
+    del vm.config["lock"]
+    worker.state.storages.free(vm.node, vm.config.pop("vmstate"))
+    start(worker, vm)
 
 
 def _check_hardware(worker: Worker, vm: Vm) -> None:
@@ -87,7 +114,7 @@ def reset(state: State, vm: Vm) -> None:
 
 def power_off(state: State, vm: Vm) -> None:
     _end_guest(state, vm)
-    vm.started = None
+    vm.started, vm.run_state = None, "running"
 
 
 def stop(state: State, vm: Vm) -> None:
@@ -100,7 +127,7 @@ def shut_down(worker: Worker, vm: Vm, timeout: float, *, force: bool) -> None:
     state = worker.state
     worker.labour()
     volume = boot_volume(state, vm)
-    if volume is None or volume.image is None:
+    if volume is None or volume.image is None or vm.run_state != "running":
         state.pause(min(timeout, state.timing["shutdown"]))
         if not force:
             raise ApiError("VM quit/powerdown failed - got timeout")

@@ -27,11 +27,20 @@ class Vm:
     started: float | None = None
     guest: Guest | None = None
     snapshots: dict[str, dict[str, str]] = field(default_factory=dict)
-    ha_managed: bool = False
+    ha_state: str | None = None  # None unless HA manages it
+    run_state: str = "running"  # QEMU's, while there is a process
 
     @property
     def running(self) -> bool:
         return self.started is not None
+
+    @property
+    def ha_managed(self) -> bool:
+        return self.ha_state is not None
+
+    @property
+    def qmp_status(self) -> str:
+        return self.run_state if self.running else "stopped"
 
     @property
     def is_template(self) -> bool:

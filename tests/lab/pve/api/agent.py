@@ -42,7 +42,7 @@ def _answering_guest(request: Request) -> Guest:
         raise ApiError("No QEMU guest agent configured")
     if not vm.running:
         raise ApiError(f"VM {vm.vmid} is not running")
-    guest = vm.guest if vm.has_agent else None
+    guest = vm.guest if vm.has_agent and vm.run_state == "running" else None
     # QEMU keeps the ping in the channel, so an agent that comes up during the wait still answers it.
     deadline = time.monotonic() + state.timing["agent_ping"]
     node = vm.node

@@ -170,5 +170,5 @@ def node_vms(request: Request) -> list[Entry]:
 def vm_status(request: Request) -> Entry:
     vm = request.vm()
     status = vm.status()
-    ha = {"managed": int(vm.ha_managed)}
-    return status | {"qmpstatus": status["status"], "ha": ha} | ({"agent": 1} if vm.has_agent else {})
+    ha = {"managed": 1, "state": vm.ha_state} if vm.ha_managed else {"managed": 0}
+    return status | {"qmpstatus": vm.qmp_status, "ha": ha} | ({"agent": 1} if vm.has_agent else {})

@@ -5,7 +5,7 @@ from ..errors import ApiError
 from ..ha import through_ha
 from ..request import Request
 from ..routes import VM, on_vm, route
-from ..schema.fields import FLAG, NODE, choice, each, integer, only, text
+from ..schema.fields import FLAG, NODE, STORAGE, choice, each, integer, only, text
 from ..schema.vm_keys import MACHINE
 from ..workers import Worker, spawn
 
@@ -25,6 +25,7 @@ _INCOMING = {
     "nets-host-mtu": text(pattern=r"net\d+=\d+(,net\d+=\d+)*"),
     "stateuri": text(maxLength=128),
 }
+_STATE_STORAGE = STORAGE | {"requires": "todisk"}
 _STOP = {**_COMMON, **each("keepActive overrule-shutdown", FLAG), "migratedfrom": NODE}
 
 
@@ -38,9 +39,45 @@ def _start(request: Request) -> str:
     def work(worker: Worker) -> None:
         with request.state.file_lock(request.node, request.vmid):
             request.state.check_quorum()
-            qemu.start(worker, request.unlocked_vm())
+            vm = request.vm()
+            if vm.config.get("lock") == "backup" and vm.running:
+                qemu.resume(worker, vm)
+            elif vm.config.get("lock") == "suspended":
+                qemu.wake(worker, vm)
+            else:
+                qemu.start(worker, request.unlocked_vm())
 
     return spawn(request, "qmstart", work)
+
+
+@route("POST", f"{VM}/status/suspend", _POWER, {**each("skiplock todisk", FLAG), "statestorage": _STATE_STORAGE})
+def suspend(request: Request) -> str:
+    request.only_root("skiplock")
+    _check_running(request)
+
+    def work(worker: Worker) -> None:
+        with request.state.file_lock(request.node, request.vmid):
+            vm = request.unlocked_vm()
+            if request.flag("todisk"):
+                qemu.hibernate(worker, vm)
+            else:
+                vm.run_state = "paused"
+
+    return spawn(request, "qmsuspend" if request.flag("todisk") else "qmpause", work)
+
+
+@route("POST", f"{VM}/status/resume", _POWER, each("nocheck skiplock", FLAG))
+def resume(request: Request) -> str:
+    request.only_root("nocheck", "skiplock")
+    hibernated = request.vm().config.get("lock") == "suspended"
+    if not hibernated:
+        _check_running(request)
+
+    def work(worker: Worker) -> None:
+        with request.state.file_lock(request.node, request.vmid):
+            (qemu.wake if hibernated else qemu.resume)(worker, request.vm())
+
+    return spawn(request, "qmresume", work)
 
 
 @route("POST", f"{VM}/status/stop", _POWER, _STOP)
@@ -63,6 +100,11 @@ def _stop(request: Request) -> str:
 @route("POST", f"{VM}/status/shutdown", _POWER, {**_COMMON, **each("forceStop keepActive", FLAG)})
 def shutdown(request: Request) -> str:
     request.only_root("skiplock", "keepActive")
+    vm = request.state.vms.get(request.vmid)
+    if vm and vm.qmp_status in ("paused", "prelaunch", "suspended"):
+        if not request.flag("forceStop"):
+            raise ApiError("VM is paused - cannot shutdown")
+        return through_ha(request, "hastop", _stop)
     return through_ha(request, "hastop", _shutdown, forceStop="1")
 
 
