@@ -40,6 +40,12 @@ options:
     type: str
     vars:
       - name: proxmox_winrm_certificate
+  allow_unverified:
+    description: Let V(credssp) and V(basic) give the password to whoever answers at the address, as over HTTP.
+    type: bool
+    default: false
+    vars:
+      - name: ansible_winrm_allow_unverified
   retry_pause:
     description:
       - Seconds between the rejection of a password and its second and last try.
@@ -106,6 +112,7 @@ options:
     description:
       - Ways to log in, tried in order, from V(ntlm), V(credssp), V(kerberos), V(certificate) and V(basic).
       - V(credssp) hands the password to the host, so that tasks can reach further machines.
+      - V(credssp) and V(basic) need HTTPS with a pinned or validated certificate.
     type: list
     elements: string
     default: [ntlm]
@@ -192,6 +199,8 @@ class Connection(builtin.Connection):
     """Leaves commands and file transfer to the builtin, whose shell handling differs between releases."""
 
     protocol: Any
+    # A role whose work stays on the host clears this, and then gets in over NTLM where CredSSP would be refused.
+    needs_delegation = True
 
     def caller(self) -> Caller:
         """The present options, checked, as what logs in with them."""
@@ -206,6 +215,9 @@ class Connection(builtin.Connection):
             tuple(self._winrm_transport),
             arguments.get("message_encryption", "auto"),
             boolean(arguments.get("send_cbt", True), strict=False),
+            has_certificate=bool(arguments.get("cert_pem")),
+            allow_unverified=self.get_option("allow_unverified"),
+            needs_delegation=self.needs_delegation,
         )
         arguments["send_cbt"] = login.send_cbt
         gateway = gateway_for(self)

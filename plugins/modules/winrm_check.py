@@ -52,7 +52,6 @@ EXAMPLES = r"""
     scheme: http
     user: CORP\deploy
     password: "{{ vault_deploy_password }}"
-    transport: credssp
   register: finding
   ignore_errors: true
 """

@@ -20,6 +20,7 @@ from support.ansible import Run, playbook
 from support.ports import closed_port
 from support.winrm import (
     PASSWORD,
+    VOUCHED,
     WHOAMI,
     WRONG,
     Guest,
@@ -73,7 +74,7 @@ def workgroup(lab: Lab) -> Guests:
 
 def spellings(guest: Guest, users: dict[str, str]) -> dict[str, dict[str, str]]:
     return {
-        f"{name}_{transport}_{scheme}": {**getattr(guest, scheme), **login(user, transport=transport)}
+        f"{name}_{transport}_{scheme}": {**getattr(guest, scheme), **login(user, transport=transport), **VOUCHED}
         for (name, user), (transport, scheme) in product(users.items(), WAYS)
     }
 
@@ -239,6 +240,7 @@ def test_wait_loops_on_ten_hosts_send_a_wrong_domain_password_twice_in_all(lab: 
         f"host{index}": {
             **getattr(guests[MEMBERS[index % 2]], WAYS[index % 4][1]),
             **login(users[index % 3], WRONG, WAYS[index % 4][0]),
+            **VOUCHED,
             "proxmox_winrm_retry_pause": 1,
         }
         for index in range(10)

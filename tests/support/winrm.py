@@ -19,6 +19,8 @@ from support.ansible import Run, playbook
 PASSWORD = "@Lo'c\"al $p`ä55"
 WRONG = "Not-the-passw0rd"
 WHOAMI = {"ansible.builtin.raw": 'Write-Output "$env:USERDOMAIN\\$env:USERNAME"'}
+# For CredSSP and Basic over HTTP.
+VOUCHED = {"ansible_winrm_allow_unverified": True}
 
 Cases = Mapping[str, Mapping[str, Any]]
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from support.winrm import WRONG, Guest, login
+from support.winrm import VOUCHED, WRONG, Guest, login
 
 NOBODY = "127.20.0.249"
 REJECTED, UNUSABLE, UNREACHABLE = "winrm_credentials_rejected", "winrm_account_unusable", "winrm_unreachable"
@@ -31,6 +31,8 @@ FINDINGS = {
     ),
     "credssp_off": ("winrm_transport_not_offered", "Kerberos, Basic.", "Enable-WSManCredSSP", "challenge"),
     "basic_domain_user": ("winrm_basic_needs_local_account", "No password was sent", "ntlm", "challenge"),
+    "credssp_over_http": ("winrm_host_unverified", "No password was sent", "ansible_port to 5986", "challenge"),
+    "credssp_unvalidated": ("winrm_host_unverified", "server_cert_validation", "_winrm_certificate: ", "challenge"),
     "wrong": (REJECTED, "(PLAIN in a workgroup)", "lockout", "challenge"),
     "wrong_credssp": (REJECTED, "status 0xc000006d", "lockout", "challenge"),
     "no_binding": (REJECTED, "no channel binding", "ansible_winrm_send_cbt", "challenge"),
@@ -66,6 +68,7 @@ def failing_cases(guests: Mapping[str, Guest], dead_end: str) -> dict[str, dict[
     plain, strict, member, closed = (guests[name] for name in ("plain", "strict", "member", "closed"))
     trusted = {"ansible_port": 5986, "ansible_winrm_ca_trust_path": str(plain.certificate)}
     unsealed = {**plain.http, "ansible_winrm_message_encryption": "never"}
+    unvalidated = {"ansible_port": 5986, "ansible_winrm_server_cert_validation": "ignore"}
     both = {"": "ntlm", "_credssp": "credssp"}
     by_transport = {
         "wrong": lambda how: {**plain.http, **login("Administrator", WRONG + how, how)},
@@ -78,7 +81,7 @@ def failing_cases(guests: Mapping[str, Guest], dead_end: str) -> dict[str, dict[
         "no_administrator": lambda how: {**member.https, **login("CORP\\guest1", transport=how)},
     }
     return {
-        **{name + suffix: case(how) for name, case in by_transport.items() for suffix, how in both.items()},
+        **{name + suffix: case(how) | VOUCHED for name, case in by_transport.items() for suffix, how in both.items()},
         "port_closed": {"ansible_host": NOBODY},
         "never_up": {"ansible_host": NOBODY, "ansible_port": 5986, "proxmox_winrm_wait": 1},
         "other_subnet": {**guests["fresh"].http, "proxmox_ssh_timeout": 8},
@@ -100,15 +103,17 @@ def failing_cases(guests: Mapping[str, Guest], dead_end: str) -> dict[str, dict[
         "basic_off": {**plain.http, **login("unsent", transport="basic")},
         "credssp_off": {**strict.http, **login("unsent", transport="credssp")},
         "basic_domain_user": {**member.https, **login("CORP\\unsent", transport="basic")},
+        "credssp_over_http": {**member.http, **login("CORP\\unsent", transport="credssp")},
+        "credssp_unvalidated": {**member.http, **login("CORP\\unsent", transport="credssp"), **unvalidated},
         "no_binding": {**strict.https, "ansible_winrm_send_cbt": False},
-        "basic_over_http": {**member.http, **login("deploy", transport="basic")},
+        "basic_over_http": {**member.http, **login("deploy", transport="basic"), **VOUCHED},
         "not_joined": {**plain.http, **login("CORP\\deploy", WRONG)},
         "bare_domain_user": {**member.http, **login("admin1")},
         "wrong_domain": {**member.http, **login("CORP\\typist", WRONG)},
         "unknown": {**member.http, **login("CORP\\nobody")},
-        "locked_credssp": {**member.http, **login("CORP\\barred", transport="credssp")},
+        "locked_credssp": {**member.https, **login("CORP\\barred", transport="credssp")},
         "controller_down": {**member.http, **login("CORP\\unsent"), "proxmox_winrm_domain_controller": NOBODY},
-        "ntlm_blocked": {**guests["twin"].http, "ansible_winrm_transport": "credssp"},
+        "ntlm_blocked": {**guests["twin"].http, "ansible_winrm_transport": "credssp", **VOUCHED},
         "token_filtered": {**strict.http, **login("deploy")},
         "no_password": {**plain.http, "ansible_password": ""},
         "typo": {**plain.http, "ansible_winrm_transport": "ntml"},

@@ -53,16 +53,6 @@ def test_a_missing_library_is_named(monkeypatch):
     assert raised.value.code == "missing_library"
 
 
-@pytest.mark.skipif("md4" in hashlib.algorithms_available, reason="This OpenSSL has MD4")
-def test_an_ntlm_library_that_lacks_md4_is_found_before_any_login(tmp_path, monkeypatch):
-    (tmp_path / "requests_ntlm-1.1.0.dist-info").mkdir()
-    (tmp_path / "requests_ntlm-1.1.0.dist-info/METADATA").write_text("Name: requests-ntlm\nVersion: 1.1.0\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(Failure, match=r"MD4.*requests-ntlm>=1\.2") as raised:
-        requirements.check_transports(["ntlm"])
-    assert raised.value.code == "missing_library"
-
-
 def history_of(events):
     """`+a` is a login that host a accepted, and `-a` one that it rejected, all at second 0."""
     history = History()

@@ -20,6 +20,7 @@ from .endpoint import Endpoint, Login, split_user
 from .probe import Greeting, greet, network_failure
 from .requirements import installed
 from .session import Session, client_errors
+from .trust import permitted, without_needless_delegation
 from .web import causes
 
 _POLL_TIMEOUT = 10
@@ -70,8 +71,10 @@ class Caller:
 
     def usable_transports(self) -> list[str]:
         greeting = self.greeting or self.greet()
-        login = replace(self.login, transports=tuple(filter(installed, self.login.transports)))
-        return usable_transports(self.endpoint, login, greeting.offered, greeting.identity)
+        login = without_needless_delegation(self.endpoint, self.login)
+        login = replace(login, transports=tuple(filter(installed, login.transports)))
+        usable = usable_transports(self.endpoint, login, greeting.offered, greeting.identity)
+        return permitted(self.endpoint, login, usable, greeting.certificate)
 
     def open_shell(self) -> tuple[Any, str]:
         """Return pywinrm's protocol and the shell's id."""

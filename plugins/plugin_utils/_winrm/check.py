@@ -43,6 +43,12 @@ OPTIONS = (
         "The only certificate to accept over HTTPS, as PEM text or as its SHA-256 fingerprint.\n"
         "Also read from the variable C(proxmox_winrm_certificate).",
     ),
+    Option(
+        "allow_unverified",
+        "bool",
+        "Let V(credssp) and V(basic) give the password to a host that HTTPS has not verified.\n"
+        "Without O(host), also read from the variable C(ansible_winrm_allow_unverified).",
+    ),
 )
 
 # The failures of the first probe that show a connection was made, and whether TLS was too.

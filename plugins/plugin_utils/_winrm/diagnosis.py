@@ -68,7 +68,7 @@ def usable_transports(endpoint: Endpoint, login: Login, offered: Sequence[str], 
     raise Failure(
         "winrm_basic_needs_local_account",
         f"{login.user} is a domain account, and Basic serves local accounts only. No password was sent.",
-        fix="Set ansible_winrm_transport to ntlm, credssp or kerberos.",
+        fix="Set ansible_winrm_transport to ntlm or kerberos.",
     )
 
 
@@ -79,6 +79,12 @@ def login_failure(case: Case, symptom: Symptom) -> Failure:
         return (Rejected if stated.counts else Failure)(stated.code, cause, fix=stated.fix)
     if symptom.status or _REFUSAL.search(symptom.text):
         return _rejected(case, symptom)
+    if "did not meet the minimum requirements" in symptom.text:
+        return Failure(
+            "winrm_credssp_outdated",
+            f"{case.where} has a CredSSP older than version 5, which is open to CVE-2018-0886. No password was sent.",
+            fix="Install Windows' updates of March 2018 or later, with ansible_winrm_transport set to ntlm meanwhile.",
+        )
     if "after step TLS Handshake" in symptom.text:
         return Failure(
             "winrm_tls_failed",
@@ -102,7 +108,7 @@ def shell_failure(case: Case, symptom: Symptom, *, is_sealed: bool) -> Failure:
         return Failure(
             "winrm_encryption_required",
             f"{accepted}, but refuses unsealed messages over HTTP.",
-            fix="Use ntlm or credssp with ansible_winrm_message_encryption set to auto, or use HTTPS.",
+            fix="Use ntlm with ansible_winrm_message_encryption set to auto, or use HTTPS.",
         )
     if not refused and symptom.fault != _ACCESS_DENIED:
         return _unexplained(case, "Opening a shell", symptom)

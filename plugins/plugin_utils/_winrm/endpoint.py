@@ -29,6 +29,10 @@ class Endpoint:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @property
+    def is_verified(self) -> bool:
+        return self.scheme == "https" and bool(self.pin or self.verify)
+
+    @property
     def url(self) -> str:
         return f"{self.scheme}://{self.address}/{self.path.lstrip('/')}"
 
@@ -40,6 +44,9 @@ class Login:
     transports: tuple[str, ...]
     message_encryption: str = "auto"
     send_cbt: bool = True
+    has_certificate: bool = False  # of a client
+    allow_unverified: bool = False
+    needs_delegation: bool = True  # whether what will run may count on CredSSP to reach further machines
 
 
 def split_user(user: str) -> tuple[str, str]:

@@ -141,5 +141,5 @@ def _untrusted(endpoint: Endpoint, reason: str) -> Failure:
         f"The certificate of {endpoint.address} was refused: {reason.rstrip('.')}.{shown}",
         fix="If that is the host's certificate, set proxmox_winrm_certificate to the fingerprint. Or set "
         f"ansible_winrm_ca_trust_path to its CA, if it names {endpoint.host}. "
-        "Or use port 5985, where NTLM and CredSSP seal every message.",
+        "Or use port 5985, where NTLM seals every message.",
     )

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import sys
 from collections.abc import Iterable
-from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -33,15 +31,8 @@ def check_transports(transports: Iterable[str]) -> None:
             fix=f"Choose from: {', '.join(sorted(_TRANSPORTS))}.",
         )
     _require("winrm", "pywinrm")
-    usable = list(filter(installed, wanted))
-    if not usable:
+    if not any(map(installed, wanted)):
         _require(*_LIBRARIES[wanted[0]])
-    if usable == ["ntlm"] and _needs_openssl_md4() and not _has_md4():
-        raise Failure(
-            "missing_library",
-            "NTLM needs MD4. This Python's OpenSSL has none, and requests-ntlm before 1.2 does not bring its own.",
-            fix=f"Run: {sys.executable} -m pip install 'requests-ntlm>=1.2'",
-        )
 
 
 def installed(transport: str) -> bool:
@@ -88,17 +79,3 @@ def check_proxy(endpoint: Endpoint) -> None:
 def _require(module: str, package: str) -> None:
     if not find_spec(module):
         raise missing_library(package, sys.executable)
-
-
-def _needs_openssl_md4() -> bool:
-    try:
-        return re.match(r"0\.|1\.[01]\.", metadata.version("requests-ntlm")) is not None
-    except metadata.PackageNotFoundError:
-        return False
-
-
-def _has_md4() -> bool:
-    try:
-        return bool(hashlib.new("md4"))
-    except ValueError:
-        return False

@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
+from ...module_utils._errors import Failure
 from .endpoint import Endpoint
 from .web import direct_to
 
@@ -43,6 +44,9 @@ class Session:
         self._endpoint = endpoint
         self._log_in_again = log_in_again
         self._encryption, transport.message_encryption = transport.message_encryption, "never"
+        # Protocol passes neither on. Versions before 5 are open to CVE-2018-0886, and with any other mechanism the
+        # password would first go to a KDC, outside the bastion and the run's count of rejections.
+        transport.credssp_minimum_version, transport.credssp_auth_mechanism = 5, "ntlm"
         self._logged_in = False
         self._may_answer_401 = False
         self._refusal: Exception | None = None
@@ -109,7 +113,20 @@ class Session:
         direct_to(http, self._endpoint)
         if answer := getattr(http.auth, "response_hook", None):
             http.auth.response_hook = lambda reply, **how: answer(reply, **how) if self._may_answer_401 else reply
+        http.hooks["response"].append(self._require_seal)
         return http
+
+    def _require_seal(self, reply: Any, **_how: Any) -> None:
+        """pywinrm would take an answer in the clear, which anyone at the address can write."""
+        if not (self.is_sealed and reply.ok):
+            return
+        protocol = self._transport.encryption.protocol_string.decode()
+        if f'protocol="{protocol}"' not in reply.headers.get("Content-Type", ""):
+            raise Failure(
+                "winrm_answer_unsealed",
+                f"{self._endpoint.address} answered a sealed message in the clear, which Windows does not do.",
+                fix="Check that this address belongs to the right host, and that no proxy rewrites its answers.",
+            )
 
     def _wants_sealing(self, auth: Any) -> bool:
         can = self.name in SEALING and getattr(auth, "winrm_encryption_available", True)
