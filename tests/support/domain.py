@@ -25,6 +25,7 @@ def address(number: int) -> str:
 def inventory(lab: Lab, hosts: Hosts, **shared: Any) -> dict[str, Any]:
     """Each host needs a `number`. WinRM works on the template, which saves windows_bootstrap's time."""
     variables = {
+        "provision_owner": "lab",
         "provision_vm": {
             "name": "vm{{ number }}",
             "clone": "{{ template | default('windows-2025-ready') }}",

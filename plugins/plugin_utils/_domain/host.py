@@ -58,6 +58,8 @@ class Host:
         self._execute_module = execute_module
         self._question = {**question, "errors": ERROR_NUMBERS}
         self._can_greet = hasattr(connection, "caller")
+        if self._can_greet:
+            connection.needs_delegation = False  # every cmdlet is given its credentials
         self._password_option = "remote_password" if connection.has_option("remote_password") else "password"
         self._lost: tuple[type[Exception], ...] = (AnsibleError, Failure, *client_errors())
         self.tell = tell
