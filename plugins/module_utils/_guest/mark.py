@@ -10,11 +10,13 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from .._errors import Failure
+from .._errors import Failure, invalid_option
+from .account import RECORD_LINE, AccountRecord, record_of
 from .model import Vm
 
 _VERSION = 1
 _LINE = re.compile(r"^drawbridge\.proxmox: v(\d+) (.*)$", re.MULTILINE)
+_LONGEST_DESCRIPTION = 8192
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,16 @@ class Mark:
 
 
 def owner_of(vm: Vm) -> str | None:
+    return mark.owner if (mark := _mark_of(vm)) else None
+
+
+def account_of(vm: Vm) -> AccountRecord | None:
+    """None for a VM that was made or adopted without a record. One that is not yet sealed as ours has no account."""
+    mark = _mark_of(vm)
+    return record_of(vm) or (None if mark and mark.uuid == vm.uuid else AccountRecord())
+
+
+def _mark_of(vm: Vm) -> Mark | None:
     for version, text in _LINE.findall(vm.config.get("description", "")):
         if int(version) > _VERSION:
             raise Failure(
@@ -37,8 +49,8 @@ def owner_of(vm: Vm) -> str | None:
                 fix="Upgrade drawbridge.proxmox.",
             )
         fields = dict(re.findall(r"(\w+)=(\S+)", text))
-        if fields.get("vmid") == str(vm.vmid) and fields.get("uuid", vm.uuid) == vm.uuid:
-            return fields.get("owner")
+        if fields.get("vmid") == str(vm.vmid) and fields.get("uuid", vm.uuid) == vm.uuid and "owner" in fields:
+            return Mark(fields["owner"], fields["vmid"], fields.get("uuid"))
     return None
 
 
@@ -47,11 +59,20 @@ def notes_of(vm: Vm) -> str:
 
 
 def without_mark(description: str) -> str:
-    return _LINE.sub("", description).strip()
+    return RECORD_LINE.sub("", _LINE.sub("", description)).strip()
 
 
-def described(notes: str, owner: str | None, vmid: int | None, uuid: str | None) -> str:
-    return f"{notes}\n\n{Mark(owner, str(vmid), uuid)}".strip() if owner else notes
+def described(
+    notes: str, owner: str | None, vmid: int | None, uuid: str | None, account: AccountRecord | None = None
+) -> str:
+    lines = (notes, account and account.line(vmid, uuid), owner and str(Mark(owner, str(vmid), uuid)))
+    description = "\n\n".join(filter(None, lines))
+    if (excess := len(description) - _LONGEST_DESCRIPTION) > 0:
+        raise invalid_option(
+            "The VM's description leaves no room for the lines that say whose it is.",
+            fix=f"Shorten it by {excess} characters.",
+        )
+    return description
 
 
 def refuse_foreign(vm: Vm, owner: str, *, removing: bool) -> None:

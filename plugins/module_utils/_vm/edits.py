@@ -10,7 +10,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from .._guest.mark import described, notes_of, owner_of
+from .._guest.account import record_of
+from .._guest.mark import account_of, described, notes_of, owner_of
 from .._guest.model import Vm
 from .._guest.values import same, value_of
 
@@ -50,15 +51,18 @@ class Merge:
 
 @dataclass(frozen=True)
 class Describe:
-    """Set the notes or the owner. The one that is None stays."""
+    """Set the notes or the owner. The one that is None stays, and so does the record of the computer account."""
 
     notes: str | None
     owner: str | None
     key: str = "description"
 
-    def render(self, vm: Vm) -> str | None:
+    def render(self, vm: Vm, stored: Vm | None = None) -> str | None:
+        """`stored` is the VM before the other edits, which may change the UUID that its record names."""
         notes = notes_of(vm) if self.notes is None else self.notes
-        return described(notes, self.owner or owner_of(vm), vm.vmid, vm.uuid) or None
+        owner = self.owner or owner_of(vm)
+        account = (account_of if owner and vm.windows else record_of)(stored or vm)
+        return described(notes, owner, vm.vmid, vm.uuid, account) or None
 
 
 def outstanding(edits: Iterable[Edit], vm: Vm) -> dict[str, str | None]:
@@ -66,6 +70,7 @@ def outstanding(edits: Iterable[Edit], vm: Vm) -> dict[str, str | None]:
     edited = vm
     keys = []
     for edit in edits:
-        edited = edited.with_config({edit.key: edit.render(edited)})
+        value = edit.render(edited, vm) if isinstance(edit, Describe) else edit.render(edited)
+        edited = edited.with_config({edit.key: value})
         keys.append(edit.key)
     return {key: edited.config.get(key) for key in keys if not same(key, vm.config.get(key), edited.config.get(key))}
