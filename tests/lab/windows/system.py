@@ -36,12 +36,12 @@ class System:
             "now": int(time.time() * 1000) + offset,
         }
 
-    def rename(self, name: str) -> None:
+    def rename(self, name: str, user: str | None = None, password: str | None = None) -> None:
         if self._disk.domain:
             raise WindowsError("The lab does not model renaming a member of a domain.")
         self._disk.next_hostname = name
 
-    def join(self, domain: str, user: str, password: str, ou: str, new_name: bool) -> None:
+    def join(self, domain: str, user: str, password: str, ou: str, new_name: bool, server: str = "") -> None:
         disk = self._disk
         name = (disk.next_hostname if new_name else None) or disk.hostname
         try:
