@@ -32,7 +32,7 @@ def test_modules_commands_and_files(lab: Lab, tmp_path: Path) -> None:
         {"name": "raw", "ansible.builtin.raw": "pwd; echo ☃ >&2; exit 3", "failed_when": False},
         {"ansible.builtin.copy": {"src": tmp_path / "sent", "dest": place}},
         {"ansible.builtin.fetch": {"src": place, "dest": tmp_path / "new/back", "flat": True}},
-        {"name": "flood", "ansible.builtin.raw": "head -c 17M /dev/zero | tr '\\0' x", "ignore_errors": True},
+        {"name": "flood", "ansible.builtin.raw": "head -c 3M /dev/zero | tr '\\0' x", "ignore_unreachable": True},
         {"name": "left", "ansible.builtin.raw": "find /dev/shm /tmp /var/tmp /root/.ansible/tmp -mindepth 1"},
     ]
     logins = len(lab.logins())
@@ -42,7 +42,7 @@ def test_modules_commands_and_files(lab: Lab, tmp_path: Path) -> None:
     assert (results["piped"]["stdout"], results["copied"]["ping"]) == ("Grüße ☃", "☃")
     assert [results["raw"][key] for key in ("rc", "stdout", "stderr")] == [3, "/root\n", "☃\n"]
     assert (tmp_path / "new/back").read_bytes() == data
-    assert (results["flood"]["code"], run.stats["one"]["ignored"]) == ("guest_output_truncated", 1)
+    assert (results["flood"]["code"], run.stats["one"]["ignored"]) == ("guest_command_lost", 1)
     assert results["left"]["stdout"] == ""
     assert lab.logins()[logins:] == [{"host": "bastion", "user": "ops"}]
     assert lab.env["PROXMOX_TOKEN_SECRET"] not in run.output
@@ -100,6 +100,7 @@ def test_failures_name_their_cause_and_fix(lab: Lab) -> None:
     lab.cluster.set_timing(agent_ping=0.1)
     token, secret = lab.cluster.add_token(["VM.Audit"])
     powerless = {"proxmox_vmid": 200, "proxmox_api_token_id": token, "proxmox_api_token_secret": secret}
+    namesake = {"vmid": 200, "name": "one", "config": {"smbios1": {"uuid": "6f1c0d2e-8a4b-4c7d-9e3f-5a6b7c8d9e0f"}}}
     cases = {
         "off": ({}, "vm_not_running", "Start it"),
         "agentless": ({}, "guest_agent_silent", "agent: true"),
@@ -109,6 +110,7 @@ def test_failures_name_their_cause_and_fix(lab: Lab) -> None:
         "blocked": ({"proxmox_vmid": 214, "ansible_shell_type": "powershell"}, "guest_agent_refused", "guest-exec"),
         "nobody": ({}, "vm_not_found", "proxmox_vmid"),
         "stale": ({"proxmox_vm": {"vmid": 200, "name": "gone"}}, "vmid_taken", "--flush-cache"),
+        "namesake": ({"proxmox_vm": namesake}, "vm_uuid_mismatch", "own cluster"),
         "typo": ({"proxmox_vmid": "one"}, "invalid_option", "id"),
         "powerless": (powerless, "permission_denied", "VM.GuestAgent.Unrestricted"),
     }

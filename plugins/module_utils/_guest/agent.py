@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 from .._api import Api, path
 from .._api_errors import Refused
+from .._sharing import Sharing
 from .model import Vm
 
 # A silent agent holds one of the three workers on its node for 3 s.
 PER_NODE = 2
 
 
-def turn(api: Api, vm: Vm) -> AbstractContextManager[None]:
-    """Hold this while asking an agent that may be silent."""
-    return api.sharing.turn(f"agents on {vm.node}", PER_NODE)
+def turn(api: Api, vm: Vm, run_directory: Path | None = None) -> AbstractContextManager[None]:
+    """Hold this while asking an agent that may be silent. Modules, connections and roles queue for the same seats."""
+    seats = Sharing(run_directory or api.sharing.directory, cluster=api.login.address)
+    return seats.turn(f"agents on {vm.node}", PER_NODE)
 
 
 def interfaces(api: Api, vm: Vm) -> list[dict[str, Any]] | None:

@@ -1,16 +1,22 @@
-"""Single requests to a VM's guest agent, and which of them may be sent again."""
+"""Single requests to a VM's guest agent, which of them may be sent again, and to which VM."""
 
 from __future__ import annotations
 
 import base64
 import math
 import re
+import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
+
+from ansible import constants
 
 from ...module_utils._api import Api
 from ...module_utils._api_errors import Refused
 from ...module_utils._errors import Failure
+from ...module_utils._guest import agent
 from ...module_utils._guest.lookup import vm_path
 from ...module_utils._guest.model import Vm
 from ...module_utils._waiting import attempts
@@ -23,6 +29,14 @@ _TIMED_OUT = re.compile(r"(qmp|qga) command .* failed")
 _STOPPED = re.compile(r"VM \d+ (is )?not running")
 _FORBIDDEN = re.compile(r"has been disabled|is not allowed|has not been found")
 _PATH_BROKEN = ("api_answer_lost", "api_unreachable", "node_offline")
+_TOO_MUCH_OUTPUT = (
+    ". Proxmox gave up on a poll, as it does when the output is over about 1 MiB; send such output to a file, and get "
+    "that with ansible.builtin.fetch, without become"
+)
+# These say more than that a command's result is unknown.
+_FINAL = ("permission_denied", "api_auth_failed", "guest_agent_refused", "vm_replaced")
+# Longer than the pause between two polls, and too short for a VM to be destroyed and another to boot.
+_TRUSTED_SECONDS = 4
 
 
 class GuestError(Failure):
@@ -38,11 +52,36 @@ class GuestError(Failure):
 
 
 class Channel:
+    """Requests name the VM by its id, which Proxmox gives to the next new VM once it is free.
+
+    So the VM is looked at before each command, each retry, and each request that follows a pause. A poll or a part of
+    a file that comes straight after an answer goes without: it names a process or a directory that only this VM has.
+    """
+
     def __init__(self, api: Api, find: Callable[[], Vm], patience: float) -> None:
         self._api = api
         self._find = find
         self._patience = patience
+        self._asked_at = -math.inf
+        self._timed_out = False
         self.vm = find()
+
+    def confirm(self) -> None:
+        """Fail unless the id still belongs to the VM, and follow it if it has moved."""
+        try:
+            answer = self._api.get(vm_path(self.vm, "config"))
+            now = Vm(self.vm.vmid, self.vm.node, {key: str(value) for key, value in answer.items()})
+        except Refused as refused:
+            if not refused.no_such_vm:
+                raise
+            now = self._find()
+        if not now.same_as(self.vm):
+            raise Failure(
+                "vm_replaced",
+                f"{self.vm} was removed while this task worked in it, and {now} is another VM. The task stopped there.",
+                fix="See the cluster's task history for who removed it. Then run again.",
+            )
+        self.vm = replace(self.vm, node=now.node)
 
     def run(self, call: Call) -> Outcome:
         """Run a call that fits one request, at most once."""
@@ -60,21 +99,18 @@ class Channel:
 
     def _start(self, call: Call) -> int:
         stdin = {"input-data": call.stdin.decode("ascii")} if call.stdin else {}
-        try:
-            return int(self._ask("POST", "exec", repeatable=False, command=list(call.argv), **stdin)["pid"])
-        except Failure as failure:
-            if failure.code == "api_answer_lost" or _TIMED_OUT.search(_text(failure)):
-                raise self._lost("the request to start it got no answer, so it may or may not have run") from failure
-            raise
+        return int(self._ask("POST", "exec", repeatable=False, command=list(call.argv), **stdin)["pid"])
 
     def _status(self, pid: int) -> Mapping[str, Any]:
+        self._timed_out = False
         try:
             status: Mapping[str, Any] = self._ask("GET", "exec-status", repeatable=True, pid=pid)
         except GuestError:
             # The agent forgets a process once it has reported its end.
-            raise self._lost("it was started, but its result went missing or the agent restarted") from None
+            what = "it was started, but its result went missing or the agent restarted"
+            raise self._lost(what + _TOO_MUCH_OUTPUT * self._timed_out) from None
         except Failure as failure:
-            if failure.code in ("permission_denied", "api_auth_failed", "guest_agent_refused"):
+            if failure.code in _FINAL:
                 raise
             raise self._lost(f"it was started, and then contact was lost. {failure.cause.rstrip('.')}") from failure
         return status
@@ -93,17 +129,24 @@ class Channel:
         return Outcome(code, stdout, stderr)
 
     def _ask(self, method: str, command: str, /, *, repeatable: bool, **params: Any) -> Any:
-        for _attempt in attempts(self._patience, first_pause=0.2):
+        run_directory = Path(constants.DEFAULT_LOCAL_TMP)  # type: ignore[attr-defined]
+        for retry in attempts(self._patience, first_pause=0.2):
+            sent = False
             try:
-                return self._api.request(method, vm_path(self.vm, "agent", command), **params)
+                with agent.turn(self._api, self.vm, run_directory):
+                    if retry or not repeatable or time.monotonic() - self._asked_at > _TRUSTED_SECONDS:
+                        self.confirm()
+                    sent, self._asked_at = True, time.monotonic()
+                    return self._api.request(method, vm_path(self.vm, "agent", command), **params)
             except Failure as failure:
                 last, text = failure, _text(failure)
-            if isinstance(last, Refused) and last.no_such_vm:
-                self.vm = self._find()
-            elif not _NOT_LISTENING.search(text):
-                unanswered = last.code in _PATH_BROKEN or _TIMED_OUT.search(text)
-                if not (unanswered and repeatable):
-                    raise self._explained(last)
+            self._timed_out |= bool(_TIMED_OUT.search(text))
+            if sent and not repeatable and (last.code == "api_answer_lost" or _TIMED_OUT.search(text)):
+                raise self._lost("the request to start it got no answer, so it may or may not have run") from last
+            moved = isinstance(last, Refused) and last.no_such_vm
+            unanswered = last.code in _PATH_BROKEN or _TIMED_OUT.search(text)
+            if not (moved or _NOT_LISTENING.search(text) or (unanswered and (repeatable or not sent))):
+                raise self._explained(last)
         if _NOT_LISTENING.search(text) or _TIMED_OUT.search(text):
             raise Failure(
                 "guest_agent_silent",

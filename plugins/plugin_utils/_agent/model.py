@@ -8,8 +8,9 @@ from typing import Protocol
 # Proxmox's limits: input-data takes 65536 characters, and file-write 61440 of base64.
 INPUT_LIMIT = 65536
 PART_SIZE = 61440 // 4 * 3
-# A block must cross the agent's channel within the 5 s that Proxmox waits.
-BLOCK_SIZE = 2 << 20
+# Proxmox waits 5 s for the agent, and the cost of reading an answer grows with the square of its size. Windows sends
+# a block in base64, which makes it 512 KiB.
+BLOCK_SIZE = 384 << 10
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from ...module_utils._errors import Failure, invalid_option
+from ...module_utils._guest.identity import refuse_other_uuid
 from ...module_utils._guest.lookup import Lookup, ambiguous
 from ...module_utils._guest.model import Vm
 
@@ -15,6 +17,7 @@ class Target:
     vmid: int | None
     name: str | None
     windows: bool = False  # as far as the variables tell
+    uuid: str | None = None
 
     def __str__(self) -> str:
         return self.name or f"VM {self.vmid}"
@@ -26,12 +29,13 @@ def parse_target(vmid: object, records: list[object], host_name: str) -> Target:
     if vmid not in (None, ""):
         if not (str(vmid).isascii() and str(vmid).isdigit()):
             raise invalid_option(f"proxmox_vmid is {vmid}, which is not a number.", fix="Set it to the VM's id.")
-        same = (record for record in known if str(record.get("vmid")) == str(vmid))
-        return Target(int(str(vmid)), None, any(record.get("os") == "windows" for record in same))
+        same = _with_id(known, vmid)
+        return Target(int(str(vmid)), None, any(record.get("os") == "windows" for record in same), _uuid(same))
     for record in known:
         if record.get("vmid") or record.get("name"):
             noted = int(record["vmid"]) if record.get("vmid") else None
-            return Target(noted, record.get("name") or None, record.get("os") == "windows")
+            uuid = _uuid(_with_id(known, noted))
+            return Target(noted, record.get("name") or None, record.get("os") == "windows", uuid)
     return Target(None, host_name)
 
 
@@ -52,4 +56,16 @@ def find_vm(lookup: Lookup, target: Target) -> Vm:
             f"The id {target.vmid} now belongs to a VM named {found[0].name or 'nothing'}, not {target.name}.",
             fix="Run again with --flush-cache, or set proxmox_vmid.",
         )
+    # Another cluster, or a rebuilt VM, can have both the id and the name.
+    refuse_other_uuid(found[0], {"uuid": target.uuid})
     return found[0]
+
+
+def _with_id(records: list[Mapping[str, Any]], vmid: object) -> list[Mapping[str, Any]]:
+    return [record for record in records if str(record.get("vmid")) == str(vmid)]
+
+
+def _uuid(records: list[Mapping[str, Any]]) -> str | None:
+    """The role notes it by itself, and the inventory within the config."""
+    noted = (each.get("uuid") or each.get("config", {}).get("smbios1", {}).get("uuid") for each in records)
+    return next(map(str, filter(None, noted)), None)

@@ -1,6 +1,7 @@
 """The guest agent."""
 
 import base64
+import json
 import time
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,8 @@ from ..schema.fields import FLAG, integer, only, required, text
 
 _AGENT = f"{VM}/agent"
 _READ_LIMIT = 16 << 20
+# Proxmox scans its whole buffer again after each 8 KiB, so on a busy node a longer answer outlasts its 5 s.
+_READ_IN_TIME = 5 << 19
 _INFORMATION = (
     "get-fsinfo get-host-name get-memory-block-info get-memory-blocks get-osinfo get-time get-timezone get-users "
     "get-vcpus info network-get-interfaces"
@@ -72,7 +75,10 @@ def _answers(guest: Guest) -> bool:
 def _ask(request: Request, guest: Guest, command: str, arguments: dict[str, Any]) -> Any:
     try:
         with request.state.unlocked():
-            return guest.agent(f"guest-{command}", arguments)
+            answer = guest.agent(f"guest-{command}", arguments)
+        if len(json.dumps(answer)) * 3 // 4 > _READ_IN_TIME:
+            raise AgentDown
+        return answer
     except AgentDown as error:
         channel = "qga" if request.state.version == 9 else "qmp"
         raise ApiError(f"VM {request.vmid} {channel} command 'guest-{command}' failed - got timeout") from error
