@@ -46,7 +46,7 @@ def pve(request, tmp_path):
 
 
 def fleet(templates, **hosts):
-    return {"all": {"hosts": hosts, "vars": {"cloud_templates": templates}}}
+    return {"all": {"hosts": hosts, "vars": {"provision_owner": "lab", "cloud_templates": templates}}}
 
 
 def failures(run):
@@ -126,7 +126,7 @@ def test_check_mode_plans_the_image_the_template_and_its_clones(pve, url):
 
 def test_mistakes_hold_back_only_the_new_clones_and_come_before_any_write(pve, url):
     vm(pve, name="by-hand")
-    vm(pve, name="old", owner="drawbridge")
+    vm(pve, name="old", owner="lab")
     since = len(pve.requests())
     templates = {
         "by-hand": {"url": url},

@@ -17,7 +17,6 @@ _OURS = ("proxmox_", "cloud_template", "provision_")
 _OF_THE_RUN = ("ansible_play_", "ansible_check_mode", "ansible_search_path")
 # The provision role brings these, and provision_vm may refer to them.
 ROLE_DEFAULTS = {
-    "provision_owner": "drawbridge",
     "provision_adopt": False,
     "provision_wait": True,
     "provision_dry_run": False,
