@@ -46,6 +46,11 @@ options:
     type: raw
     vars:
       - name: proxmox_api_password
+  api_otp:
+    description: One-time code that is sent with O(api_password). Also read from E(PROXMOX_API_OTP).
+    type: raw
+    vars:
+      - name: proxmox_api_otp
   api_token_id:
     description: Name of the API token, bare or as V(user@realm!name). Also read from E(PROXMOX_TOKEN_ID).
     type: raw
@@ -71,6 +76,11 @@ options:
     type: raw
     vars:
       - name: proxmox_validate_certs
+  api_min_tls:
+    description: V(1.3) refuses TLS 1.2. Also read from E(PROXMOX_API_MIN_TLS).
+    type: raw
+    vars:
+      - name: proxmox_api_min_tls
   api_timeout:
     description: Seconds to wait for one answer of the API. Also read from E(PROXMOX_API_TIMEOUT).
     type: raw
