@@ -25,3 +25,4 @@ function global:Get-ItemProperty {
 }
 
 . (Join-Path $env:LAB_SHIMS LabWindows/types.ps1)
+. (Join-Path $env:LAB_SHIMS LabDomain/types.ps1)

@@ -55,7 +55,8 @@ function Rename-Computer {
     [CmdletBinding(SupportsShouldProcess)]
     param([Parameter(Mandatory, Position = 0)][string]$NewName, [pscredential]$DomainCredential, [switch]$Force)
     if (-not $WhatIfPreference) {
-        Invoke-System rename @{ name = $NewName }
+        $password = ${DomainCredential}?.GetNetworkCredential().Password
+        Invoke-System rename @{ name = $NewName; user = $DomainCredential.UserName; password = $password }
     }
 }
 
@@ -76,6 +77,7 @@ function Add-Computer {
             user = $Credential.UserName
             password = $Credential.GetNetworkCredential().Password
             ou = $OUPath
+            server = $Server
             new_name = $Options -match 'JoinWithNewName'
         }
     }
