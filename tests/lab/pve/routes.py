@@ -77,7 +77,7 @@ def published(path: Path) -> dict[str, Any]:
 @cache
 def parameters(name: str, version: int, schema_path: Path | None) -> Fields:
     """Prefer the schema that Proxmox publishes to the simulator's own."""
-    if schema_path is None:
+    if schema_path is None or name not in published(schema_path):
         return expand(for_version(ROUTES[name].fields, version))
     return expand(published(schema_path)[name]["parameters"].get("properties", {}))
 

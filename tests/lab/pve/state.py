@@ -1,5 +1,6 @@
 """Everything that the cluster remembers, and the lock that guards it."""
 
+import secrets
 import threading
 import time
 from collections import Counter
@@ -69,6 +70,7 @@ class State:
     stats: dict[int, dict[str, Any]] = field(default_factory=dict)
     agent_calls: Counter[str] = field(default_factory=Counter)  # in progress, by node
     most_agent_calls: int = 0
+    authority: bytes = field(default_factory=lambda: secrets.token_bytes(32))  # its certificate's fingerprint
     changed: threading.Condition = field(default_factory=lambda: threading.Condition(threading.Lock()))
     _stats_taken: float = 0.0
     _file_locks: dict[tuple[str, int], list[bool]] = field(default_factory=dict)
