@@ -37,9 +37,19 @@ def interfaces(api: Api, vm: Vm) -> list[dict[str, Any]] | None:
 def read_file(api: Api, vm: Vm, file: str) -> str | None:
     """None while the file is missing or the agent is silent."""
     try:
+        return file_content(api, vm, file)
+    except Refused as refused:
+        if refused.agent_silent:
+            return None
+        raise
+
+
+def file_content(api: Api, vm: Vm, file: str) -> str | None:
+    """None only if the guest says that the file is missing."""
+    try:
         content: str = api.get(_path(vm, "file-read"), file=file)["content"]
     except Refused as refused:
-        if refused.agent_silent or refused.no_such_guest_file:
+        if refused.no_such_guest_file and not refused.agent_silent:
             return None
         raise
     # Proxmox sends each byte as one character.
