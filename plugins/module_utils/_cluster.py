@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from ._api import Api, path
 from ._api_errors import Refused
+from ._configs import outline, saved_volumes
 from ._errors import Failure
-from ._properties import words_of
+from ._waiting import attempts
+
+# A list of tasks ends after 50 unless it is given a limit, and a limit of 0 gives none.
+ALL_TASKS = 100_000
+# A node has three workers for everybody.
+_READS_AT_ONCE = 4
+_RELIST_SECONDS = 10
+_FOLLOWS = 3
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,10 @@ class Listed:
     container: bool = False
     pool: str | None = None
     uptime: int = 0
+
+    @property
+    def path(self) -> str:
+        return path("nodes", self.node, "lxc" if self.container else "qemu", self.vmid)
 
 
 class Cluster:
@@ -114,6 +127,16 @@ class Cluster:
         """Every guest. Ids, nodes and locks are live; names lag by seconds and may be a previous VM's."""
         return [_parse_guest(entry) for entry in self.api.get("cluster/resources", type="vm")]
 
+    def is_free(self, vmid: int) -> bool:
+        """Unlike the listings, this knows of the guests that the caller may not see."""
+        try:
+            self.api.get("cluster/nextid", vmid=vmid)
+        except Refused as refused:
+            if not refused.id_taken(vmid):
+                raise
+            return False
+        return True
+
     def hint(self, name: str | None, vmid: int | None) -> Listed | None:
         """Where a VM was when the task's first host looked. None proves nothing."""
         if self.api.sharing.directory is None:
@@ -132,40 +155,96 @@ class Cluster:
 
     def vms_on(self, node: str) -> list[Listed]:
         """The VMs of one node, with live names."""
-        return [
-            Listed(int(entry["vmid"]), node, _real_name(entry), entry.get("lock"))
-            for entry in self.api.get(path("nodes", node, "qemu"))
-        ]
+        return [Listed(int(each["vmid"]), node, _real_name(each), each.get("lock")) for each in self.listing_of(node)]
 
-    def users_of(self, volids: Collection[str], node: str | None, *, certain: bool = True) -> dict[int, list[str]]:
-        """The guests, on one node or on all, that need one of these files now or after a rollback, and which.
+    def listing_of(self, node: str, **params: Any) -> list[dict[str, Any]]:
+        """Proxmox fails the whole answer if any VM leaves the node while it is put together."""
+        for _attempt in attempts(_RELIST_SECONDS, longest_pause=0.5):
+            try:
+                return list(self.api.get(path("nodes", node, "qemu"), **params))
+            except Refused as refused:
+                if not refused.no_such_vm:
+                    raise
+                last = refused
+        raise last
 
-        With `certain`, a guest on an offline node is an error. Without, it is passed over.
+    def relocated(self, guest: Listed, refused: Refused) -> Listed | None:
+        """Where a guest is whose reading was refused, or None if it is gone. Raises a refusal that has another reason.
+
+        Proxmox checks rights first, so to a caller whose rights came with the guest, one that is gone is forbidden.
         """
-        users = {}
-        for guest in (guest for guest in self.guests() if node in (None, guest.node)):
-            if self.is_online(guest.node):
-                users[guest.vmid] = sorted(self.named_by(guest).intersection(volids))
-            elif certain:
-                raise Failure(
-                    "node_offline",
-                    f"Guest {guest.vmid} may need {', '.join(volids)}, but its node {guest.node} is offline.",
-                    fix="Bring the node back, or set force.",
-                )
-        return {vmid: needed for vmid, needed in users.items() if needed}
+        if not refused.no_such_vm and refused.code != "permission_denied":
+            raise refused
+        return next((each for each in self.guests() if each.vmid == guest.vmid), None)
+
+    def users_of(
+        self, volids: Collection[str], node: str | None, *, certain: bool = True, live: bool = False
+    ) -> dict[int, list[str]]:
+        """The guests, on one node or on all, that need one of these volumes now, after a restart or after a rollback.
+
+        With `certain`, a guest on an offline node is an error. Without, it is passed over. Each guest is read once for
+        all hosts of a task, and again before it is named as a user. With `live`, all are read now.
+        """
+        guests = [guest for guest in self.guests() if node in (None, guest.node)]
+        for guest in (guest for guest in guests if certain and not self.is_online(guest.node)):
+            raise Failure(
+                "node_offline",
+                f"Guest {guest.vmid} may need {', '.join(volids)}, but its node {guest.node} is offline.",
+                fix="Bring the node back, or set force.",
+            )
+
+        def needs(suspects: Sequence[Listed], *, anew: bool) -> dict[int, list[str]]:
+            now = self.outlines(suspects, certain=certain, live=anew)
+            saved = self._read_each(saved_volumes, suspects, certain=certain, live=anew)
+            named = {vmid: {*now[vmid]["volumes"], *saved.get(vmid, ())}.intersection(volids) for vmid in now}
+            return {vmid: sorted(needed) for vmid, needed in named.items() if needed}
+
+        users = needs(guests, anew=live)
+        if live or self.api.sharing.directory is None:
+            return users
+        return needs([guest for guest in guests if guest.vmid in users], anew=True)
+
+    def outlines(self, guests: Sequence[Listed], *, certain: bool, live: bool = False) -> dict[int, dict[str, Any]]:
+        """By id, without the guests that are gone. Unless `live`, each may be as old as the task."""
+        return self._read_each(outline, guests, certain=certain, live=live)
+
+    def forget_guest(self, vmid: int) -> None:
+        """After a write, so that the task's other hosts and items see it."""
+        for read in (outline, saved_volumes):
+            self.api.sharing.forget(f"{read.__name__} {vmid}")
 
     def named_by(self, guest: Listed, *, snapshots_only: bool = False) -> set[str]:
-        """Every word in a guest's config and in those of its snapshots, its volumes among them."""
-        base = path("nodes", guest.node, "lxc" if guest.container else "qemu", guest.vmid)
-        try:
-            config = self.api.get(f"{base}/config")
-            names = {entry["name"] for entry in self.api.get(f"{base}/snapshot")} if "parent" in config else set()
-            older = [self.api.get(f"{base}/{path('snapshot', name, 'config')}") for name in names - {"current"}]
-        except Refused as refused:
-            if not refused.no_such_vm:
-                raise
-            return set()
-        return {word for each in (older if snapshots_only else [config, *older]) for word in words_of(each)}
+        """The volumes in a guest's config and in those of its snapshots, read now."""
+        now = None if snapshots_only else self._follow(outline, guest)
+        return {*(now["volumes"] if now else ()), *(self._follow(saved_volumes, guest) or ())}
+
+    def _read_each(
+        self, read: Callable[[Api, str], Any], guests: Sequence[Listed], *, certain: bool, live: bool
+    ) -> dict[int, Any]:
+        def one(guest: Listed) -> Any:
+            ask = partial(self._follow, read, guest)
+            try:
+                return ask() if live else self.api.sharing.answer(f"{read.__name__} {guest.vmid}", ask)
+            except Refused as refused:
+                if certain or refused.code != "node_offline":
+                    raise
+                return None
+
+        reachable = [guest for guest in guests if self.is_online(guest.node)]
+        with ThreadPoolExecutor(_READS_AT_ONCE) as threads:
+            answers = zip(reachable, threads.map(one, reachable), strict=True)
+            return {guest.vmid: answer for guest, answer in answers if answer is not None}
+
+    def _follow(self, read: Callable[[Api, str], Any], guest: Listed) -> Any:
+        """None if the guest is gone."""
+        for _move in range(_FOLLOWS):
+            try:
+                return read(self.api, guest.path)
+            except Refused as refused:
+                if (moved := self.relocated(guest, refused)) is None:
+                    return None
+                guest, last = moved, refused
+        raise last
 
 
 def _parse_guest(entry: dict[str, Any]) -> Listed:

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._api import path
 from .._api_errors import Refused
-from .._cluster import Cluster, Listed
+from .._cluster import ALL_TASKS, Cluster, Listed
 from .._errors import Failure
 from .._waiting import attempts
 from . import agent
@@ -73,14 +73,17 @@ class Lookup:
     def read(self, listed: Listed) -> Vm | None:
         """The VM once it holds still, wherever it is by then. None if it is gone."""
         tell = self._api.waiting_for(f"the clone, move or removal of VM {listed.vmid} to end")
+        denials = 0
         for _attempt in attempts(self._timeout, tell=tell):
             try:
                 vm = self._with_status(self._read_config(listed))
             except Refused as refused:
-                if not refused.no_such_vm:
-                    raise
-                if (moved := self._listed(listed.vmid)) is None:
+                moved = self._cluster.relocated(listed, refused)
+                if moved is None or moved.container:
                     return None
+                # After one denial, the id may have gone to a VM that we can see.
+                if (denials := denials + (refused.code == "permission_denied")) > 1:
+                    raise
                 listed = moved
                 continue
             if vm.config.get("lock") not in _IN_FLUX:
@@ -129,7 +132,7 @@ class Lookup:
         )
 
     def _is_making_a_vm(self, node: str) -> bool:
-        tasks = self._api.get(path("nodes", node, "tasks"), source="active")
+        tasks = self._api.get(path("nodes", node, "tasks"), source="active", limit=ALL_TASKS)
         ours = (task for task in tasks if task["upid"].endswith(f":{self._api.login.identity}:"))
         return any(task["type"] in ("qmclone", "qmcreate") for task in ours)
 

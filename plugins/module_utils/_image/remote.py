@@ -8,7 +8,7 @@ from typing import Any
 
 from .._api import path
 from .._api_errors import Refused
-from .._cluster import Cluster
+from .._cluster import ALL_TASKS, Cluster
 from .._errors import Failure
 from .._options import Params
 from .._runner import PlanOutdated
@@ -123,7 +123,8 @@ class RemoteImage:
     def _await_tasks(self, nodes: Sequence[str], kind: str, subject: str = "") -> None:
         tell = self._api.waiting_for(f"an earlier {kind} task on {', '.join(nodes)}")
         for _attempt in attempts(self._timeout, tell=tell):
-            lists = (self._api.get(path("nodes", node, "tasks"), source="active", typefilter=kind) for node in nodes)
+            filters = {"source": "active", "typefilter": kind, "limit": ALL_TASKS}
+            lists = (self._api.get(path("nodes", node, "tasks"), **filters) for node in nodes)
             tasks = (task for tasks in lists for task in tasks if "endtime" not in task)
             running = [task["upid"] for task in tasks if (task.get("id") or "") == subject]
             if not running:

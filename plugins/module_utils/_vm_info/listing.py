@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._api import path
 from .._api_errors import Refused
 from .._cluster import Cluster
 from .._errors import Failure
@@ -50,7 +49,7 @@ def unknown(entry: Entry) -> Entry:
 def _vms_on(cluster: Cluster, node: str) -> list[Entry] | None:
     """None for a node that has gone down without the cluster noticing yet."""
     try:
-        return [_parse(each, node) for each in cluster.api.get(path("nodes", node, "qemu"))]
+        return [_parse(each, node) for each in cluster.listing_of(node)]
     except Failure as failure:
         if is_node_down(failure):
             return None

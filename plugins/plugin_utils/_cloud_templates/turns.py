@@ -11,7 +11,7 @@ import time
 
 from ...module_utils._api import path
 from ...module_utils._api_errors import Refused
-from ...module_utils._cluster import Cluster
+from ...module_utils._cluster import ALL_TASKS, Cluster
 from ...module_utils._errors import Failure
 from ...module_utils._guest.lookup import Lookup, ambiguous, refuse_other_name, vm_path
 from ...module_utils._guest.mark import described, owner_of
@@ -88,10 +88,10 @@ class Turns:
     def _has_task(self, vm: Vm) -> bool:
         # The stored image may have another ending than the one declared.
         image = str(self._template.image_options()["name"]).rpartition(".")[0]
-        return any(_works_on(task, str(vm.vmid), image) for task in self._tasks(vm, limit=1000))
+        return any(_works_on(task, str(vm.vmid), image) for task in self._tasks(vm))
 
     def _tasks(self, vm: Vm, **filters: object) -> list[dict[str, str]]:
-        tasks = self._api.get(path("nodes", vm.node, "tasks"), source="active", **filters)
+        tasks = self._api.get(path("nodes", vm.node, "tasks"), source="active", limit=ALL_TASKS, **filters)
         return [task for task in tasks if "endtime" not in task]
 
 

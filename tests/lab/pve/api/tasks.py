@@ -99,4 +99,5 @@ def node_tasks(request: Request) -> Page:
         and int(params.get("since", 0)) <= task.started <= int(params.get("until", task.started))
         and (failed(task) or not request.flag("errors"))
     ]
-    return _page(request, found)
+    # Unlike in a log, a limit of 0 is taken at its word.
+    return Page([], len(found)) if params.get("limit") == "0" else _page(request, found)
