@@ -164,6 +164,11 @@ class Cluster:
         with self.state.locked():
             self.state.task_failures.setdefault(type, []).extend([message] * times)
 
+    def fail_to_free(self, volid: str) -> None:
+        """Make a volume's removal time out on its storage's lock."""
+        with self.state.locked():
+            self.state.stuck_volumes.add(volid)
+
     def close(self) -> None:
         """Power off every guest."""
         with self.state.locked():

@@ -79,12 +79,19 @@ def all_drives(vm: Vm) -> list[Drive]:
     return [*vm.drives().values(), *drives(vm.pending).values(), *unused]
 
 
+def is_in_snapshot(vm: Vm, drive: Drive) -> bool:
+    saved = (each for section in vm.snapshots.values() for each in drives(section).values())
+    return any(each.file == drive.file and not each.is_cdrom for each in saved)
+
+
 def detach(state: State, vm: Vm, drive: Drive, *, destroy: bool = False) -> None:
     """Keep a disk as unusedN. A cloud-init drive is never kept."""
     if not owns(state, vm, drive):
         return
     if drive.is_cloud_init:
         vm.stale_cloud_init.clear()
+    if destroy and is_in_snapshot(vm, drive):
+        raise ApiError(f"unable to delete '{drive.file}' - volume is still in use (snapshot?)")
     if destroy or drive.is_cloud_init:
         state.free_volume(vm.node, drive.file)
     else:

@@ -44,7 +44,8 @@ def apply_all(state: State, vm: Vm) -> None:
     _drop_no_ops(vm)
     has_new_drive = any(slot in DRIVES and Drive.parse(slot, v).is_cloud_init for slot, v in vm.pending.items())
     for key in [*sorted(vm.pending_deletes), *vm.pending]:
-        _apply(state, vm, key)
+        if not _destroys_saved_disk(vm, key):
+            _apply(state, vm, key)
     vm.tidy()
     if has_new_drive:
         cloud_init.regenerate(state, vm)
@@ -56,6 +57,8 @@ def hotplug(state: State, vm: Vm, keys: Collection[str]) -> None:
     errors = {}
     for key in [*sorted(vm.pending_deletes), *vm.pending]:
         try:
+            if _destroys_saved_disk(vm, key):
+                raise _HotplugFailed(f"unable to delete '{vm.drives()[key].file}' - volume is still in use (snapshot?)")
             if family(key) in _AT_ONCE or (key in keys and _can_hotplug(vm, key, vm.pending.get(key))):
                 _note_for_cloud_init(vm, key)
                 _apply(state, vm, key)
@@ -66,6 +69,11 @@ def hotplug(state: State, vm: Vm, keys: Collection[str]) -> None:
         raise bad_parameters(errors)
     if "cloudinit" in _features(vm) and vm.stale_cloud_init:
         cloud_init.regenerate(state, vm)
+
+
+def _destroys_saved_disk(vm: Vm, key: str) -> bool:
+    """That fails, and stays pending."""
+    return bool(vm.pending_deletes.get(key)) and key in DRIVES and disks.is_in_snapshot(vm, vm.drives()[key])
 
 
 def _drop_no_ops(vm: Vm) -> None:

@@ -66,6 +66,7 @@ class State:
     offline: set[str] = field(default_factory=set)
     tasks: dict[str, Task] = field(default_factory=dict)
     task_failures: dict[str, list[str]] = field(default_factory=dict)
+    stuck_volumes: set[str] = field(default_factory=set)  # those that cannot be freed
     timing: dict[str, float] = field(default_factory=TIMING.copy)
     stats: dict[int, dict[str, Any]] = field(default_factory=dict)
     agent_calls: Counter[str] = field(default_factory=Counter)  # in progress, by node
@@ -141,6 +142,8 @@ class State:
             raise ApiError(f"no such cluster node '{name}'")
 
     def free_volume(self, node: str, volid: str) -> None:
+        if volid in self.stuck_volumes:
+            raise ApiError(f"cfs-lock 'storage-{volid.partition(':')[0]}' error: got lock request timeout")
         volume = self.storages.free(node, volid)
         if volume and self.hypervisor:
             self.hypervisor.discard(volume.disk_id)

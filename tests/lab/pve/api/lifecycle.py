@@ -156,11 +156,11 @@ def destroy(request: Request) -> str:
     def work(worker: Worker) -> None:
         with state.file_lock(request.node, vmid):
             check()
-            vm = request.unlocked_vm()
+            vm = request.vm() if request.vm().config.get("lock") == "suspended" else request.unlocked_vm()
             state.check_quorum()
             _check_no_linked_clones(state, vm)
             worker.labour()
-            _free_disks(state, vm, spare=set())
+            _free_or_log(worker, vm)
             if request.flag("destroy-unreferenced-disks"):
                 _free_unreferenced(state, vm)
             state.access.forget_vm(vmid)
@@ -168,6 +168,19 @@ def destroy(request: Request) -> str:
 
     check()
     return spawn(request, "qmdestroy", work)
+
+
+def _free_or_log(worker: Worker, vm: Vm) -> None:
+    """A volume that stays is a warning, which 8 does not even count."""
+    state = worker.state
+    owned = [drive.file for drive in disks.all_drives(vm) if disks.owns(state, vm, drive)]
+    memory = [section["vmstate"] for section in (vm.config, *vm.snapshots.values()) if "vmstate" in section]
+    for volid in dict.fromkeys([*owned, *memory]):
+        try:
+            state.free_volume(vm.node, volid)
+        except ApiError as error:
+            log = worker.warn if state.version == 9 else worker.say
+            log(f"Could not remove disk '{volid}', check manually: {error.message}")
 
 
 def _check_no_linked_clones(state: State, vm: Vm) -> None:

@@ -81,6 +81,8 @@ def move(request: Request) -> str:
         volume = state.storages.volume(vm.node, drive.file)
         if drive.storage == storage and request.params.get("format", volume.format) == volume.format:
             raise ApiError("you can't move to the same storage with same format")
+        if request.flag("delete") and disks.is_in_snapshot(vm, drive):
+            raise ApiError("you can't move a disk with snapshots and delete the source")
         return vm, drive, volume
 
     def work(worker: Worker) -> None:
@@ -95,7 +97,14 @@ def move(request: Request) -> str:
             vm.config[drive.slot] = str(drive.on(volid, moved.size))
             # The guest's data goes with the new volume; the old one is only a copy from here on.
             volume.disk_id = Volume(0, "raw").disk_id
-            disks.detach(state, vm, drive, destroy=request.flag("delete"))
+            if not request.flag("delete"):
+                vm.add_unused(drive.file)
+                return
+            try:
+                # Whoever owns it, and whoever else uses it.
+                state.free_volume(vm.node, drive.file)
+            except ApiError as error:
+                worker.say(error.message)
 
     checked()
     return spawn(request, "qmmove", work)
