@@ -38,9 +38,10 @@ class ActionModule(ModuleAction):
             return result
         declared = declared_names(task_vars["hostvars"].raw_get(task_vars["inventory_hostname"]))
         password = (self.options().get("cloud_init") or {}).get("password")
-        booted_for_real = not (self._task.check_mode and "start" in result["steps"])
+        booted_for_real = not (self._task.check_mode and {"start", "resume"} & {*result["steps"]})
         machine = {
             **{key: result[key] for key in ("name", "vmid", "node", "status", "addresses", "pending", "steps")},
+            "destroyed_volumes": result["destroyed_volumes"],
             "os": "windows" if is_windows(result) else "linux",
             "bootstrap": is_windows(result) and self._bootstraps,
             "reachable": result["status"] == "running" and booted_for_real,

@@ -21,7 +21,7 @@ lines: "{{ machines | drawbridge.proxmox._fleet_table }}"
 
 RETURN = r"""
 _value:
-  description: A heading, then a line for each machine.
+  description: A heading, then a line for each machine, then one for each volume that goes.
   type: list
   elements: str
 """
@@ -38,7 +38,8 @@ def fleet_table(machines: Mapping[str, Mapping[str, Any]]) -> list[str]:
         return ["No host has the variable provision_vm."]
     columns = [column for column in zip(_HEADING, *rows, strict=True) if any(column[1:])]
     padded = [[(cell or "-").ljust(max(map(len, column))) for cell in column] for column in columns]
-    return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+    losses = (f"{host} loses {volume}" for host, each in machines.items() for volume in each["destroyed_volumes"])
+    return [*("  ".join(line).rstrip() for line in zip(*padded, strict=True)), *losses]
 
 
 def _row(host: str, machine: Mapping[str, Any]) -> tuple[str, ...]:

@@ -46,6 +46,7 @@ def _machine(variables: Mapping[str, Any], alive: bool) -> dict[str, Any]:
         **{key: vm.get(key) for key in ("name", "vmid", "node", "status", "os")},
         "addresses": list(vm.get("addresses", ())),
         "pending": list(vm.get("pending", ())),
+        "destroyed_volumes": list(vm.get("destroyed_volumes", ())),
         "domain": next((stage["domain"] for stage in stages if stage.get("domain")), None),
         "steps": [step for stage in (vm, *stages) for step in stage.get("steps", ())],
         "failed": not alive,

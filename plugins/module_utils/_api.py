@@ -38,10 +38,12 @@ class Api:
         gateway: Gateway,
         sharing: Sharing | None = None,
         progress: Callable[[str], None] = lambda _line: None,
+        warn: Callable[[str], None] = lambda _line: None,
     ) -> None:
         self.login = login
         self.sharing = sharing or Sharing()
         self.progress = progress
+        self.warn = warn
         self._gateway = gateway
 
     def waiting_for(self, what: str) -> Callable[[int], None]:

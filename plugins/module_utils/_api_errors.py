@@ -47,6 +47,10 @@ class Refused(Failure):
             r"been disabled|not allowed|Permission denied", self.text
         )
 
+    def volume_exists(self, vmid: int) -> bool:
+        """Each type of storage words it differently, but all name the volume."""
+        return bool(re.search(rf"vm-{vmid}-cloudinit.*(File exists|already exists)", self.text))
+
     def id_taken(self, vmid: int) -> bool:
         return bool(_ID_TAKEN.search(self.text)) or f"/lock-{vmid}.conf" in self.text
 

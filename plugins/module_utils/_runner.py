@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -44,6 +44,10 @@ class Plan(Generic[StepT]):
 
 class PlanOutdated(Failure):
     """Raised by `apply` when someone else got there first. The runner reads and plans again."""
+
+
+class Overtaken(Exception):
+    """Raised by `apply` when someone else has brought the step about. The runner goes on, and does not report it."""
 
 
 class Unfinished(Failure):
@@ -129,7 +133,9 @@ def execute(module: Module, given: Params, invocation: Invocation) -> dict[str, 
 def _context(params: Params, gateway: Gateway, invocation: Invocation) -> Context:
     # Every setting counts: two sites may use one address, and two users see different things.
     cluster = json.dumps([params[setting.name] for setting in SETTINGS], sort_keys=True)
-    api = Api(parse_login(params), gateway, replace(invocation.sharing, cluster=cluster), invocation.progress)
+    api = Api(
+        parse_login(params), gateway, replace(invocation.sharing, cluster=cluster), invocation.progress, invocation.warn
+    )
     return Context(Cluster(api), gateway, invocation.warn, invocation.log)
 
 
@@ -145,8 +151,9 @@ class _Progress:
             return plan.predict()
         for step in plan.steps:
             invocation.log(step.summary)
-            plan.apply(step)
-            self.done.append(step)
+            with suppress(Overtaken):
+                plan.apply(step)
+                self.done.append(step)
         return plan.report()
 
 

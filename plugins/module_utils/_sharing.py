@@ -54,6 +54,12 @@ class Sharing:
                     fcntl.flock(random.choice(seats), fcntl.LOCK_EX)
             yield
 
+    @contextmanager
+    def reservation(self, thing: str) -> Iterator[bool]:
+        """Whether it is ours for now, which it is unless another fork holds it."""
+        with ExitStack() as stack:
+            yield self.directory is None or _take(stack.enter_context(self._file(f"reserved {thing}").open("a")))
+
     def _file(self, name: str) -> Path:
         return Path(str(self.directory), "drawbridge-" + hashlib.sha256(f"{self.cluster} {name}".encode()).hexdigest())
 

@@ -9,7 +9,8 @@ module: snapshot
 short_description: Take, roll back to and remove snapshots of a Proxmox VE VM
 description:
   - Manages one snapshot of one VM through the API.
-  - An existing snapshot is never replaced. Only its description is brought in line.
+  - An existing snapshot is never replaced. Only its description is brought in line. Keeping one, or rolling back to
+    one, states its age, from an hour on as a warning.
   - A rollback always reports a change, because Proxmox cannot tell whether a disk was written to. Its diff shows the
     config that comes back. Disks that were added since stay with the VM as unused disks.
   - It needs C(VM.Audit) and C(VM.Snapshot). For a rollback, C(VM.Snapshot.Rollback) will do in place of
@@ -23,15 +24,21 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = r"""
+# A snapshot that exists is kept, so last month's has to go first. Only what follows the new one is rescued.
+- name: Remove the snapshot of the last upgrade
+  drawbridge.proxmox.snapshot:
+    name: "{{ inventory_hostname }}"
+    snapshot: before-upgrade
+    state: absent
+
+- name: Take a snapshot
+  drawbridge.proxmox.snapshot:
+    name: "{{ inventory_hostname }}"
+    snapshot: before-upgrade
+    description: Before the monthly upgrade
+
 - name: Upgrade with a way back
   block:
-    - name: Take a snapshot
-      drawbridge.proxmox.snapshot:
-        name: "{{ inventory_hostname }}"
-        snapshot: before-upgrade
-        description: Before the monthly upgrade
-      delegate_to: localhost
-
     - name: Upgrade
       ansible.builtin.apt:
         upgrade: dist
@@ -41,7 +48,6 @@ EXAMPLES = r"""
         name: "{{ inventory_hostname }}"
         snapshot: before-upgrade
         state: rolled_back
-      delegate_to: localhost
 
 - name: Remove a snapshot
   drawbridge.proxmox.snapshot:
@@ -64,7 +70,7 @@ node:
   returned: success
   type: str
 status:
-  description: V(running), V(stopped) or V(absent).
+  description: V(running), V(stopped), V(absent), or the state in which QEMU has halted it, such as V(paused).
   returned: success
   type: str
 snapshots:
@@ -82,6 +88,10 @@ snapshots:
 current:
   description: The snapshot that the VM's present state descends from, or null.
   returned: success
+  type: str
+age:
+  description: How long ago the snapshot was taken, by the controller's clock, such as V(31 days).
+  returned: when the snapshot existed, and is kept or rolled back to
   type: str
 steps:
   description: What was done, or in check mode would be done, in order.

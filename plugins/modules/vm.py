@@ -132,6 +132,11 @@ cloud_init:
       description: The changes that it acts on only once O(cloud_init.reprovision) changes.
       type: list
       elements: str
+destroyed_volumes:
+  description: The volumes whose data the task deletes, or in check mode would. Detached disks and saved memory count.
+  returned: success
+  type: list
+  elements: str
 steps:
   description: What was done, or in check mode would be done, in order. After a failure, what was done before it.
   returned: always

@@ -9,6 +9,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._snapshot.modul
 from lab.pve.access import usual_privileges
 from support.ansible import playbook
 from support.modules import call, writes
+from support.waiting import until
 
 VM = "/nodes/pve1/qemu/100"
 
@@ -217,3 +218,23 @@ def test_through_ansible_in_process_and_as_a_process(site):
     run = playbook(site.env, [{"hosts": "localhost", "gather_facts": False, "tasks": steps}])
     assert [each.status for each in run.results] == ["changed"] * 2, run.output
     assert [each.result["current"] for each in run.results] == ["one", None]
+
+
+def test_an_old_snapshot_is_kept_or_rolled_back_to_with_its_age(site):
+    assert "age" not in snapshot(site)
+    assert (snapshot(site)["age"], snapshot(site)["warnings"]) == ("less than a minute", [])
+    saved = site.cluster.state.vms[100].snapshots["one"]
+    saved["snaptime"] = str(int(saved["snaptime"]) - 31 * 86400)
+    for state in ("present", "rolled_back"):
+        result = snapshot(site, state=state)
+        assert result["age"] == "31 days" and "is 31 days old" in result["warnings"][0]
+
+
+def test_a_snapshot_that_was_taken_again_during_a_wait_is_not_removed(site):
+    snapshot(site)
+    site.cluster.inject("DELETE", "/snapshot/one", message="VM is locked (snapshot)")
+    with ThreadPoolExecutor() as pool:
+        removal = pool.submit(attempt, site, state="absent")
+        until(lambda: any(request.startswith("DELETE") for request in writes(site)))
+        site.cluster.state.vms[100].snapshots["one"]["snaptime"] = "1"
+    assert removal.result()["code"] == "vm_changed"

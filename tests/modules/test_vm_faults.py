@@ -163,3 +163,21 @@ def test_someone_elses_unfinished_clone_is_not_waited_for(pve):
     while not guests(pve):
         time.sleep(0.01)
     assert vm(pve, name="web01", timeout=5)["vmid"] == 100
+
+
+@pytest.mark.parametrize("status", [502, 595])
+def test_a_task_is_waited_for_through_an_outage_of_its_node(pve, status):
+    pve.cluster.inject("GET", "/tasks/UPID.*/status", status=status, message="Connection refused", times=8)
+    vm(pve, **WHOLE)
+    assert_one_correct_vm(pve)
+
+
+def test_a_failed_migration_gives_its_reason(pve):
+    vm(pve, name="web01", clone="debian-13", node="pve1")
+    pve.cluster.fail_task("qmigrate", "can't migrate VM which uses local devices: hostpci0")
+    assert "local devices: hostpci0" in vm_failure(pve, name="web01", node="pve2")["cause"]
+
+
+def test_the_warnings_of_a_task_are_passed_on(pve):
+    (warning,) = vm(pve, name="web01", clone="debian-13", firmware="ovmf", agent=False, state="started")["warnings"]
+    assert "qmstart 100" in warning and "no efidisk configured" in warning

@@ -10,6 +10,7 @@ from typing import Any
 from .._properties import parse_size
 from .seed_names import is_seed, prefix
 from .values import DRIVE, NIC, fields_of
+from .volumes import belongs_to
 
 # QEMU's states in which a guest does not go on by itself. The first three end with a resume.
 RESUMABLE = ("paused", "suspended", "prelaunch")
@@ -96,6 +97,22 @@ class Vm:
     @property
     def drives(self) -> dict[str, Drive]:
         return {key: parse_drive(key, self.config[key]) for key in sorted(self.config) if DRIVE.fullmatch(key)}
+
+    @property
+    def volumes(self) -> dict[str, str]:
+        """Every volume but the media in CD drives, by key: detached ones, saved memory, and those still to leave."""
+        attached = {**self.as_running().drives, **self.drives}
+        others = (key for key in sorted(self.config) if key.startswith("unused") or key == "vmstate")
+        return {
+            **{slot: drive.volume for slot, drive in attached.items() if drive.holds_data or drive.cloud_init},
+            **{key: fields_of("unused", self.config[key])["file"] for key in others},
+        }
+
+    @property
+    def own_volumes(self) -> dict[str, str]:
+        """Those that go with the VM. One that a pending change replaces is under its slot and a word more."""
+        replaced = {f"{slot} in use": v for slot, v in self.as_running().volumes.items() if v != self.volumes[slot]}
+        return {key: v for key, v in {**self.volumes, **replaced}.items() if belongs_to(v, self.vmid)}
 
     @property
     def nics(self) -> dict[str, dict[str, str]]:

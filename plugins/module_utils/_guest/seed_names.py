@@ -35,6 +35,17 @@ def iso_volid(storage: str, start: str, seed: SeedIso, digest: str) -> str:
     return f"{storage}:iso/{start}{seed.instance_id}-{letters}_{digest}.iso"
 
 
+def note_volid(folder: str, start: str, tag: str) -> str:
+    """The note that a removal leaves beside a VM's files. `folder` is such as local:iso."""
+    return f"{folder}/{start}{tag}.removed{'.iso' if folder.endswith(':iso') else ''}"
+
+
+def noted_vm(volid: str, tag: str) -> tuple[int, str] | None:
+    """The id and the prefix of the VM that a note with this tag is about."""
+    match = re.fullmatch(rf"[^/]+/(drawbridge-v1-(\d+)\.\w+-){tag}\.removed(\.iso)?", volid)
+    return (int(match[2]), match[1]) if match else None
+
+
 def parse_iso(volid: str) -> SeedIso | None:
     match = _ISO.fullmatch(volid)
     return SeedIso(match[2], frozenset(part for part in PARTS if part[0] in match[3])) if match else None

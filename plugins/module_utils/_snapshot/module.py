@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import asdict
 from functools import reduce
 from typing import Any
@@ -9,11 +10,12 @@ from typing import Any
 from .._errors import Failure
 from .._guest.identity import refuse_other_uuid
 from .._guest.lookup import Lookup, refuse_other_name
+from .._guest.tracker import Tracker
 from .._options import Params
 from .._runner import Context, Module, Plan
 from .model import History, Step, Take
 from .options import OPTIONS
-from .plan import check_params, diff, notices, plan_snapshot, predict
+from .plan import age_of, check_params, diff, notices, plan_snapshot, predict
 from .remote import RemoteSnapshots
 
 
@@ -25,21 +27,23 @@ def prepare(context: Context, params: Params) -> Plan[Step]:
     if vm is None:
         return _without_vm(context, params)
     refuse_other_name(vm, params["name"])
-    name = params["snapshot"]
-    remote = RemoteSnapshots(context.cluster.api, lookup, vm, params["timeout"])
+    api, name = context.cluster.api, params["snapshot"]
+    remote = RemoteSnapshots(api, Tracker(api, lookup, vm, params["timeout"]), params["timeout"])
     before = remote.read_settled(name)
     rolls_back = params["state"] == "rolled_back" and name in before.snapshots
     steps = plan_snapshot(params, before, remote.saved_config(name) if rolls_back else {})
     if any(isinstance(step, Take) for step in steps):
         remote.require_support()
-    for notice in notices(params, before):
+    now = time.time()
+    age = age_of(params, before, now)
+    for notice in notices(params, before, now):
         context.warn(notice)
     return Plan(
         steps,
         remote.apply,
         diff,
-        predict=lambda: _facts(reduce(predict, steps, before)),
-        report=lambda: _facts(remote.reread() if steps else before),
+        predict=lambda: {**_facts(reduce(predict, steps, before)), **age},
+        report=lambda: {**_facts(remote.reread() if steps else before), **age},
     )
 
 

@@ -17,6 +17,8 @@ _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_-]{1,39}")
 _NOT_IN_DIFF = re.compile(
     r"description|unused\d+|digest|lock|parent|snaptime|vmstate|vmgenid|running.*|cipassword|args"
 )
+_UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
+_NOT_OF_THIS_RUN = 3600
 
 
 def check_params(params: Params) -> None:
@@ -122,8 +124,21 @@ def _without(history: History, gone: Snapshot) -> History:
     return replace(history, snapshots=snapshots, current=relinked(history.current))
 
 
-def notices(params: Params, before: History) -> Iterator[str]:
+def age_of(params: Params, before: History, now: float) -> dict[str, str]:
+    """The return value for a snapshot that is kept or rolled back to, which may be older than its user thinks."""
+    snapshot = before.snapshots.get(params["snapshot"])
+    if snapshot is None or params["state"] == "absent":
+        return {}
+    counts = ((int(now - (snapshot.time or 0)) // seconds, unit) for seconds, unit in _UNITS)
+    said = (f"{count} {unit}{'s' if count > 1 else ''}" for count, unit in counts if count > 0)
+    return {"age": next(said, "less than a minute")}
+
+
+def notices(params: Params, before: History, now: float) -> Iterator[str]:
     existing = before.snapshots.get(params["snapshot"])
+    if existing and (age := age_of(params, before, now)) and now - (existing.time or 0) >= _NOT_OF_THIS_RUN:
+        fate = "is kept, not taken again" if params["state"] == "present" else "the VM goes back to that time"
+        yield f"The snapshot {existing.name} of {before.vm} is {age['age']} old, and {fate}."
     if params["state"] != "present" or not params["ram"]:
         return
     if existing and not existing.ram:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from .._api import Api, path
+from .._api import Api
 from .._api_errors import task_failure
-from .._cluster import Listed
 from .._errors import Failure
-from .._guest.lookup import Lookup, vm_path
+from .._guest.lookup import vm_path
 from .._guest.model import Vm
+from .._guest.tracker import Tracker
 from .._guest.values import same
 from .._runner import PlanOutdated
-from .._tasks import await_running_tasks, perform
+from .._tasks import await_running_tasks, tasks_of
 from .._waiting import attempts
 from .model import Describe, History, Remove, RollBack, Snapshot, Start, Step, Take
 
@@ -22,11 +24,14 @@ _LATE_SECONDS = 1
 
 
 class RemoteSnapshots:
-    def __init__(self, api: Api, lookup: Lookup, vm: Vm, timeout: float) -> None:
+    def __init__(self, api: Api, tracker: Tracker, timeout: float) -> None:
         self._api = api
-        self._lookup = lookup
-        self._vm = vm
+        self._tracker = tracker
         self._timeout = timeout
+
+    @property
+    def _vm(self) -> Vm:
+        return self._tracker.last
 
     def read_settled(self, name: str) -> History:
         """The history once nobody is taking or removing this snapshot."""
@@ -43,10 +48,7 @@ class RemoteSnapshots:
         )
 
     def reread(self) -> History:
-        vm = self._lookup.read(Listed(int(self._vm.vmid or 0), self._vm.node, self._vm.name, None))
-        if vm is None:
-            raise Failure("vm_vanished", f"{self._vm} was removed meanwhile.", fix="See the cluster's task history.")
-        self._vm = vm
+        self._tracker.read()
         return self._read()
 
     def saved_config(self, name: str) -> dict[str, str]:
@@ -67,7 +69,7 @@ class RemoteSnapshots:
         earlier = self._rollbacks() if isinstance(step, RollBack) else {}
         for tries_left in reversed(range(_TRIES)):
             try:
-                return self._send(step)
+                return self._tracker.when_free(partial(self._send, step))
             except Failure as failure:
                 if failure.code != "api_answer_lost":
                     self._notice_race(step, failure)
@@ -86,6 +88,8 @@ class RemoteSnapshots:
 
     def _send(self, step: Take | Describe | Remove | RollBack) -> None:
         snapshot = step.snapshot
+        if not isinstance(step, Take):
+            self._refuse_retaken(snapshot)
         match step:
             case Take():
                 notes = snapshot.description or None
@@ -95,11 +99,24 @@ class RemoteSnapshots:
             case Remove():
                 self._perform("DELETE", "snapshot", snapshot.name)
             case RollBack():
+                self._tracker.expect(replace(self._vm, config=self.saved_config(snapshot.name)))
                 # Proxmox starts the VM itself, so it comes back even if this run is cut off.
                 self._perform("POST", "snapshot", snapshot.name, "rollback", start=step.start)
 
+    def _refuse_retaken(self, planned: Snapshot) -> None:
+        """A snapshot's name can be used again too."""
+        self._tracker.current()
+        now = self._read().snapshots.get(planned.name)
+        if now and now.time != planned.time:
+            raise Failure(
+                "vm_changed",
+                f"The snapshot {planned.name} of {self._vm} was removed and taken again while this task waited.",
+                fix="If the task is meant for the new one, run it again.",
+            )
+
     def _took_effect(self, step: Take | Describe | Remove) -> bool:
         self._await_tasks()
+        self._tracker.read()
         snapshot = self.read_settled(step.snapshot.name).snapshots.get(step.snapshot.name)
         if snapshot is None or not snapshot.complete:
             return snapshot is None and isinstance(step, Remove)
@@ -121,16 +138,14 @@ class RemoteSnapshots:
         return self.reread().current == step.snapshot.name
 
     def _rollbacks(self) -> dict[str, str]:
-        where = path("nodes", self._vm.node, "tasks")
-        tasks = self._api.get(where, source="all", vmid=self._vm.vmid, typefilter="qmrollback")
-        return {task["upid"]: task.get("status", "RUNNING") for task in tasks}
+        return tasks_of(self._api, self._vm.node, int(self._vm.vmid or 0), "qmrollback")
 
     def _start(self) -> None:
         """The start that a rollback asks for is a task of its own. If it failed, a second one says why."""
         if self._runs():
             return
         try:
-            self._perform("POST", "status", "start")
+            self._tracker.when_free(partial(self._perform, "POST", "status", "start"))
         except Failure as failure:
             if failure.code not in ("api_answer_lost", "task_failed") or not self._runs():
                 raise
@@ -144,7 +159,7 @@ class RemoteSnapshots:
 
     def _runs(self) -> bool:
         self._await_tasks()
-        return bool(self._api.get(vm_path(self._vm, "status", "current"))["status"] == "running")
+        return self._tracker.read().running
 
     def _notice_race(self, step: Step, failure: Failure) -> None:
         """A refusal may only mean that another run got there first, or that the VM has moved."""
@@ -160,7 +175,8 @@ class RemoteSnapshots:
         await_running_tasks(self._api, self._timeout, self._vm.node, int(self._vm.vmid or 0))
 
     def _perform(self, method: str, /, *parts: str, **params: Any) -> None:
-        perform(self._api, self._timeout, method, vm_path(self._vm, *parts), **params)
+        """No request about snapshots takes a digest."""
+        self._tracker.write(method, vm_path(self._tracker.confirmed(), *parts), **params)
 
 
 def _parse(entry: dict[str, Any]) -> Snapshot:

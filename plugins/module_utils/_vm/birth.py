@@ -127,6 +127,8 @@ def _cloned(key: str, source: Vm, storage: str | None) -> str:
         return value_of(key, {name: text for name, text in fields.items() if name != "macaddr"})
     if DRIVE.fullmatch(key) and source.drives[key].holds_data:
         return value_of(key, {**fields, "file": f"{storage or source.drives[key].storage}:new"})
+    if DRIVE.fullmatch(key) and source.drives[key].cloud_init:
+        return value_of(key, {**fields, "file": f"{storage or source.drives[key].storage}:new-cloudinit"})
     return source.config[key]
 
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from .._api import path
@@ -10,10 +13,11 @@ from .._api_errors import Refused
 from .._cluster import Cluster, Listed
 from .._errors import Failure
 from .._guest.lookup import Lookup, vm_path
-from .._guest.mark import described
+from .._guest.mark import described, owner_of
 from .._guest.model import Vm
+from .._guest.tracker import Tracker, replaced, vanished
 from .._runner import PlanOutdated
-from .._tasks import await_running_tasks, perform, perform_once
+from .._tasks import await_running_tasks, perform_once
 from .._waiting import attempts
 from .steps import Birth, Clone, Create
 
@@ -24,101 +28,128 @@ _GRACE_SECONDS = 15
 
 class Claim:
     def __init__(self, cluster: Cluster, lookup: Lookup, timeout: float) -> None:
+        self._cluster = cluster
         self._api = cluster.api
         self._lookup = lookup
         self._timeout = timeout
+        self._spoiled: set[int] = set()  # free ids under which a volume was left behind
 
     def make(self, step: Birth) -> Vm:
+        source = self._track(step.source) if isinstance(step, Clone) else None
         collisions = 0
         for _attempt in attempts(self._timeout, first_pause=0.1, longest_pause=3):
-            vmid = step.vmid or self._free_id(collisions)
-            try:
-                return self._keep_one(self._make_as(step, vmid), by_name=step.vmid is None)
-            except Refused as refused:
-                if refused.id_taken(vmid) and step.vmid:
-                    cause = f"The id {vmid} was taken meanwhile, or belongs to a guest that we may not see."
-                    raise PlanOutdated("vmid_taken", cause, fix="Use another vmid, or none.") from refused
-                if not refused.id_taken(vmid) and not refused.busy:
-                    raise
-                collisions += refused.id_taken(vmid)
-                last = refused
-        raise last
+            with self._reserved(step.vmid, collisions) as vmid:
+                try:
+                    made = self._make_as(step, vmid, source)
+                    break
+                except Refused as refused:
+                    collisions += self._collided(step, vmid, refused)
+                    last = refused
+        else:
+            raise last
+        return self._keep_one(made) if step.vmid is None else made
 
-    def _free_id(self, collisions: int) -> int:
-        """nextid reserves nothing and tells every caller the same, so those who collided scatter."""
+    def _collided(self, step: Birth, vmid: int, refused: Refused) -> bool:
+        """Raises where trying again cannot help."""
+        if refused.id_taken(vmid) and step.vmid:
+            cause = f"The id {vmid} was taken meanwhile, or belongs to a guest that we may not see."
+            raise PlanOutdated("vmid_taken", cause, fix="Use another vmid, or none.") from refused
+        if refused.volume_exists(vmid):
+            cause = f"A former VM {vmid} left a volume behind that is in the way of a new one: {refused.text}."
+            fix = f"Find it with pvesm list <storage> --vmid {vmid}, and remove it with pvesm free."
+            if step.vmid:
+                raise Failure("disk_left_behind", cause, fix=fix) from refused
+            self._api.warn(f"{cause} {step.name} gets another id. {fix}")
+            self._spoiled.add(vmid)
+        elif not refused.id_taken(vmid) and not refused.busy:
+            raise refused
+        return refused.id_taken(vmid)
+
+    @contextmanager
+    def _reserved(self, wanted: int | None, collisions: int) -> Iterator[int]:
+        """nextid reserves nothing and tells every caller the same.
+
+        So the forks of one run each hold an id until their VM has it, and whoever met another controller scatters.
+        """
+        if wanted:
+            yield wanted
+            return
         lowest = int(self._api.get("cluster/nextid"))
-        vmid = lowest + random.randrange(min(4**collisions, _WIDEST_SCATTER))
-        try:
-            return lowest if vmid == lowest else int(self._api.get("cluster/nextid", vmid=vmid))
-        except Refused as refused:
-            if not refused.id_taken(vmid):
-                raise
-            return lowest
+        listed: set[int] | None = None
+        for vmid in itertools.count(lowest + random.randrange(min(4**collisions, _WIDEST_SCATTER))):
+            if vmid in self._spoiled or vmid in (listed or ()):
+                continue
+            with self._api.sharing.reservation(f"id {vmid}") as ours:
+                if ours and self._cluster.is_free(vmid):
+                    yield vmid
+                    return
+            if ours and listed is None:
+                listed = {guest.vmid for guest in self._cluster.guests()}
 
-    def _make_as(self, step: Birth, vmid: int) -> Vm:
-        node, worker, where, params = _request(step, vmid)
+    def _make_as(self, step: Birth, vmid: int, source: Tracker | None) -> Vm:
         try:
-            perform_once(self._api, self._timeout, "POST", where, **params)
+            self._send(step, vmid, source)
         except Failure as failure:
             if failure.code != "api_answer_lost":
                 raise
-            await_running_tasks(self._api, self._timeout, node, worker)
+            node, worker = (source.last.node, source.last.vmid) if source else (step.node, vmid)
+            await_running_tasks(self._api, self._timeout, node, int(worker or 0))
             vm = self._lookup.by_id(vmid)
-            if vm and vm.name == step.name:
+            if vm and _is_born_of(vm, step):
                 return vm
-            perform_once(self._api, self._timeout, "POST", where, **params)
+            self._send(step, vmid, source)
         vm = self._lookup.read(Listed(vmid, step.node, step.name, None, pool=step.pool))
         if vm is None:
             raise vanished(step.name)
+        if not _is_born_of(vm, step):
+            raise replaced(step.name, vm)
         return vm
 
-    def _keep_one(self, vm: Vm, *, by_name: bool) -> Vm:
+    def _send(self, step: Birth, vmid: int, source: Tracker | None) -> None:
+        where, params = _request(step, vmid, source.confirmed() if source else None)
+        perform_once(self._api, self._timeout, "POST", where, **params)
+
+    def _keep_one(self, vm: Vm) -> Vm:
         """Names are not unique, so two controllers can each make the VM. Whoever finishes second sees both.
 
         The higher id gives way at once. The lower gives way too if the higher stays, which means that its maker had
         already looked and gone on.
         """
         for _attempt in attempts(_GRACE_SECONDS, first_pause=0.2):
-            others = self._lookup.namesakes(vm) if by_name else []
+            others = self._lookup.namesakes(vm)
             if not others:
                 return vm
             if others[0] < int(vm.vmid or 0):
                 break
-        if vm.flag("protection"):
-            perform(self._api, self._timeout, "PUT", vm_path(vm, "config"), delete="protection")
-        perform(self._api, self._timeout, "DELETE", vm_path(vm))
+        copy = self._track(vm)
+        copy.when_free(lambda: _discard(copy))
         cause = f"Another run made {vm.name} at the same time, as VM {others[0]}, so this run removed its own copy."
         raise PlanOutdated("vm_name_taken", cause, fix="Run again.")
 
-
-def vanished(name: str) -> Failure:
-    return Failure(
-        "vm_vanished",
-        f"{name} was removed while this task worked on it, or is hidden from this user.",
-        fix="Check for another run that removes it, and for VM.Audit on it. Then run again.",
-    )
+    def _track(self, vm: Vm) -> Tracker:
+        return Tracker(self._api, self._lookup, vm, self._timeout)
 
 
-def _request(step: Birth, vmid: int) -> tuple[str, int, str, dict[str, Any]]:
-    """The node and the VM under which Proxmox lists the task, then the path and the parameters."""
+def _discard(copy: Tracker) -> None:
+    if (vm := copy.confirmed()).flag("protection"):
+        copy.write("PUT", vm_path(vm, "config"), delete="protection", digest=vm.config["digest"])
+        vm = copy.confirmed()
+    copy.write("DELETE", vm_path(vm))
+
+
+def _is_born_of(vm: Vm, step: Birth) -> bool:
+    """Until it has been read once, a new VM is known only by what its request gave it."""
+    return vm.name == step.name and owner_of(vm) == step.owner
+
+
+def _request(step: Birth, vmid: int, source: Vm | None) -> tuple[str, dict[str, Any]]:
     description = described(step.notes, step.owner, vmid, None)
     common = {"name": step.name, "pool": step.pool}
-    if isinstance(step, Clone):
-        source = step.source
+    if isinstance(step, Clone) and source:
         # Proxmox keeps the source's description, and its mark, unless it is given one that is not empty.
         description = description or (" " if "description" in source.config else "")
         target = step.node if step.node != source.node else None
         params = {"newid": vmid, "full": step.full, "storage": step.storage, "target": target}
-        return (
-            source.node,
-            int(source.vmid or 0),
-            vm_path(source, "clone"),
-            {**common, **params, "description": description or None},
-        )
+        return vm_path(source, "clone"), {**common, **params, "description": description or None}
     config = step.config if isinstance(step, Create) else {}
-    return (
-        step.node,
-        vmid,
-        path("nodes", step.node, "qemu"),
-        {**config, **common, "vmid": vmid, "description": description or None},
-    )
+    return path("nodes", step.node, "qemu"), {**config, **common, "vmid": vmid, "description": description or None}

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from .._errors import Failure, invalid_option
 from .._guest.model import Drive, Vm, parse_drive
 from .._guest.values import DRIVE, fields_of
+from .._guest.volumes import belongs_to
 from .._options import Params
 from .._properties import GIB, field_value, format_size, parse_size
 from .edits import Edit, Merge, Put
@@ -43,8 +44,8 @@ def plan_disks(params: Params, vm: Vm) -> Iterator[Step]:
     """What an edit cannot do. `vm` is the VM before its edits."""
     drives = _drives(vm)
     for slot, disk in _wanted(params).items():
-        if disk["state"] == "destroyed" and slot in vm.config and disk["volume"] in (None, vm.fields(slot)["file"]):
-            yield DestroyDisk(slot, vm.fields(slot)["file"])
+        if disk["state"] == "destroyed":
+            yield from _destroy(slot, disk, vm)
         elif disk["state"] == "present" and slot in drives and not disk["iso"]:
             # Move first: the old storage may have no room for the larger disk.
             yield from _move(slot, disk, drives[slot])
@@ -54,6 +55,31 @@ def plan_disks(params: Params, vm: Vm) -> Iterator[Step]:
     for slot, option in (("efidisk0", "efi_disk"), ("tpmstate0", "tpm")):
         if params[option] is not None and slot in drives:
             yield from _move(slot, params[option], drives[slot])
+    for slot, value in (params["config"] or {}).items():
+        if slot in drives and (raw := _as_disk(slot, str(value), drives[slot])):
+            yield from _move(slot, raw, drives[slot])
+            yield from _grow(slot, raw, drives[slot])
+
+
+def refuse_doomed_detach(params: Params, vm: Vm, changes: Mapping[str, str | None]) -> None:
+    """Proxmox uses the name of a destroyed volume again, so an entry that has done its work can meet a later disk."""
+    for slot, entry, volume in doomed_when_detached(params, vm):
+        if slot not in vm.with_config(changes).config:
+            raise Failure(
+                "disk_would_be_destroyed",
+                f"Detaching {slot} of {vm} would keep its data only until the next run, because disks also has an "
+                f"entry that destroys {volume} as {entry}. That may have been meant for an earlier disk of that name.",
+                fix=f"To keep the data, take the entry for {entry} out. To delete it, give {slot} state: destroyed.",
+            )
+
+
+def doomed_when_detached(params: Params, vm: Vm) -> Iterator[tuple[str, str, str]]:
+    """The slot of each attached volume that an entry for an unused slot names, then that slot, then the volume."""
+    disks = _wanted(params)
+    for entry, disk in disks.items():
+        for slot, drive in _drives(vm).items() if entry.startswith("unused") else ():
+            if drive.volume == disk["volume"] and disks.get(slot, {}).get("state") != "destroyed":
+                yield slot, entry, drive.volume
 
 
 def storage_for(what: str, disk: Params, params: Params, vm: Vm) -> str:
@@ -146,9 +172,36 @@ def _occupied(slot: str, vm: Vm) -> Failure:
     )
 
 
+def _as_disk(slot: str, value: str, actual: Drive) -> Params | None:
+    """The storage and size in a raw value, as an entry of `disks` would give them."""
+    wanted = parse_drive(slot, value)
+    allocation = _ALLOCATION.fullmatch(wanted.volume)
+    if not (actual.holds_data or actual.cloud_init) or not (allocation or wanted.volume == actual.volume):
+        return None
+    # The number means nothing for an imported disk, and for those of UEFI and the TPM.
+    sized = actual.holds_data and not slot.startswith(("efidisk", "tpmstate"))
+    gib = float(allocation[1]) if allocation and not wanted.cloud_init else (wanted.size or 0) / GIB
+    return {"slot": slot, "storage": wanted.storage, "size": f"{gib:.10f}" if sized and gib else None}
+
+
+def _destroy(slot: str, disk: Params, vm: Vm) -> Iterator[Step]:
+    # A stopped VM has a pending removal only where Proxmox failed at it.
+    volume = vm.fields(slot)["file"] if slot in vm.config else None if vm.running else vm.volumes.get(slot)
+    if volume is None or disk["volume"] not in (None, volume):
+        return
+    if slot in vm.volumes and not belongs_to(volume, vm.vmid):
+        how = f"qm set {vm.vmid} --delete {slot}" if slot.startswith("unused") else "state: detached"
+        raise Failure(
+            "disk_not_owned",
+            f"{volume} in {slot} does not belong to {vm}, so Proxmox VE would only take it out, and keep its data.",
+            fix=f"Take it out with {how}. Then destroy it through the VM whose id is in its name, or with pvesm free.",
+        )
+    yield DestroyDisk(slot, volume)
+
+
 def _move(slot: str, disk: Params, actual: Drive) -> Iterator[Step]:
     if disk["storage"] and disk["storage"] != actual.storage:
-        yield MoveDisk(slot, actual.storage, disk["storage"])
+        yield MoveDisk(slot, actual.volume, disk["storage"])
 
 
 def _grow(slot: str, disk: Params, actual: Drive) -> Iterator[Step]:

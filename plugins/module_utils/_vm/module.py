@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
+from .._cluster import Cluster, Listed
 from .._guest.addresses import static_addresses
 from .._guest.lookup import Lookup
 from .._guest.model import Vm
@@ -14,6 +16,7 @@ from .._options import Params
 from .._runner import Context, Module, Plan
 from .._snippet_store.store import SnippetStore
 from .checks import check_steps
+from .hazards import hazards
 from .notices import notices
 from .options import OPTIONS
 from .plan import Outcome, check_owner, check_params, plan_removal, plan_vm
@@ -21,9 +24,14 @@ from .readiness import Guest
 from .remote import RemoteVm
 from .seed.effects import effects
 from .seed.files import SeedFiles
-from .seed.steps import RemoveSeedFile
+from .seed.leftovers import Leftovers
+from .seed.sparing import serving_clones, serving_snapshots
 from .steps import Power, Step, diff
 from .survey import Survey
+from .volume_guards import check_volumes
+
+# Longer than it takes to ask a guest that is up.
+_LONG_WAIT_SECONDS = 2
 
 
 def prepare(context: Context, params: Params) -> Plan[Step]:
@@ -31,59 +39,56 @@ def prepare(context: Context, params: Params) -> Plan[Step]:
     cluster = context.cluster
     lookup = Lookup(cluster, params["timeout"])
     seed_files = SeedFiles(cluster, SnippetStore(cluster, context.gateway, params["node_addresses"]), params)
+    leftovers = Leftovers(cluster, lookup, seed_files, params)
     survey = Survey(cluster, lookup, seed_files, params)
     before = survey.existing()
     if before:
         check_owner(params, before)
-    if params["state"] != "absent":
-        outcome = plan_vm(params, survey.situation(before))
+    if params["state"] == "absent":
+        outcome = _plan_absence(cluster, leftovers, before)
     else:
-        outcome = plan_removal(before, seed_files.all_of(before)) if before else Outcome([], None)
+        outcome = plan_vm(params, survey.situation(before))
+    if before and outcome.vm:
+        outcome = replace(outcome, steps=serving_snapshots(seed_files, before, outcome.vm, outcome.steps))
+    outcome = replace(outcome, steps=serving_clones(cluster, seed_files, before, outcome.steps))
     if before:
-        outcome = replace(outcome, steps=_sparing_files_in_use(context, seed_files, before, outcome))
+        check_volumes(cluster, before, outcome.steps)
     if located := outcome.vm or before:
         check_steps(cluster, seed_files, outcome.steps, located.node)
-    remote = RemoteVm(cluster, lookup, seed_files, params, before)
-
+    remote = RemoteVm(cluster, lookup, seed_files, leftovers, params, before)
     result = partial(_result, context, params, before, outcome)
-    return Plan(
-        outcome.steps,
-        remote.apply,
-        diff,
-        predict=lambda: result(outcome.vm, for_real=False),
-        report=lambda: result(outcome.vm and remote.current(), for_real=True),
-    )
+
+    def report() -> dict[str, Any]:
+        after, began = remote.finish(), time.monotonic()
+        facts = result(after, for_real=True)
+        if facts.get("host_keys") or facts["addresses"]:
+            # The guest was asked by its id.
+            remote.current(anew=time.monotonic() - began > _LONG_WAIT_SECONDS or bool(outcome.steps))
+        return facts
+
+    return Plan(outcome.steps, remote.apply, diff, predict=lambda: result(outcome.vm, for_real=False), report=report)
 
 
-def _sparing_files_in_use(context: Context, seed_files: SeedFiles, vm: Vm, outcome: Outcome) -> list[Step]:
-    """A clone made by hand names its source's seed, and a snapshot an older one. Neither could start without it."""
-    steps = outcome.steps
-    if outcome.vm and any(isinstance(step, RemoveSeedFile) for step in steps):
-        steps = _not_removing(seed_files.in_snapshots(vm), steps)
-    removals = [step for step in steps if isinstance(step, RemoveSeedFile) and step.node == vm.node]
-    users = seed_files.users([step.volid for step in removals], vm.node) if removals else {}
-    users.pop(int(vm.vmid or 0), None)
-    needed = {volid for volids in users.values() for volid in volids}
-    if needed:
-        clones = ", ".join(map(str, sorted(users)))
-        context.warn(f"These stay, because clones of {vm} need them ({clones}): {', '.join(sorted(needed))}.")
-    return _not_removing(needed, steps)
-
-
-def _not_removing(volids: set[str], steps: list[Step]) -> list[Step]:
-    return [step for step in steps if not (isinstance(step, RemoveSeedFile) and step.volid in volids)]
+def _plan_absence(cluster: Cluster, leftovers: Leftovers, vm: Vm | None) -> Outcome:
+    if vm is None:
+        return Outcome([*leftovers.without_vm()], None)
+    saved = cluster.named_by(Listed(int(vm.vmid or 0), vm.node, vm.name, None), snapshots_only=True)
+    memory = sorted(word for word in saved if f"vm-{vm.vmid}-state-" in word)
+    return plan_removal(vm, leftovers.of(vm, saved), memory)
 
 
 def _result(
     context: Context, params: Params, before: Vm | None, outcome: Outcome, after: Vm | None, *, for_real: bool
 ) -> dict[str, Any]:
+    lost = {"destroyed_volumes": [volume for step in outcome.steps for volume in step.destroys]}
     if after is None:
-        return _absent(before)
+        return {**_absent(before), **lost}
     cloud_init = effects(before, after, outcome.steps, new_id=outcome.new_instance_id)
-    for notice in notices(params, after, outcome.steps, cloud_init):
+    for notice in (*notices(params, after, outcome.steps, cloud_init), *hazards(context.cluster, params, after)):
         context.warn(notice)
     started = Power("start") in outcome.steps
-    if not after.running or (started and not for_real):
+    woken = any(isinstance(step, Power) and step.powers_on for step in outcome.steps)
+    if after.status != "running" or (woken and not for_real):
         reach = {"addresses": static_addresses(after) if after.running else [], "host_keys": []}
     else:
         provisions = before is None or (started and (cloud_init.delivery == "proxmox" or cloud_init.reprovisions))
@@ -92,7 +97,7 @@ def _result(
         if wanted == "linux":
             wanted = None if running.windows else "auto"
         reach = _reach(Guest(context, running, params["timeout"], provisions), params, wanted, started)
-    return {**_facts(after), **reach, "cloud_init": asdict(cloud_init)}
+    return {**_facts(after), **reach, **lost, "cloud_init": asdict(cloud_init)}
 
 
 def _absent(before: Vm | None) -> dict[str, Any]:

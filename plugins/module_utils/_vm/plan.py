@@ -15,13 +15,14 @@ from .._options import Params
 from .._properties import words_of
 from .birth import plan_clone, plan_create, with_defaults
 from .configure import gather_edits, plan_configure, written
-from .disks import plan_disks
+from .disks import plan_disks, refuse_doomed_detach
 from .edits import Edit, Put, outstanding
 from .pending import predict_pending
+from .power import plan_power, plan_waking, refuse_hibernated
 from .seed.model import Found
 from .seed.plan import changes_instance_id, disinherit, plan_delivery, seed_edits
-from .seed.steps import CopySnippet, RemoveSeedFile
-from .steps import Destroy, DestroyDisk, GrowDisk, JoinPool, MakeTemplate, Migrate, MoveDisk, Power, Step
+from .seed.steps import CopySnippet, RemoveSeedFile, WriteSnippets
+from .steps import Destroy, DestroyDisk, GrowDisk, JoinPool, Migrate, MoveDisk, Power, Step
 
 _NAME = re.compile(r"([a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?\.)*[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?")
 _OWNER = re.compile(r"[\w.@/-]{1,64}", re.ASCII)
@@ -71,19 +72,21 @@ def check_owner(params: Params, vm: Vm) -> None:
         refuse_foreign(vm, params["owner"], removing=removing)
 
 
-def plan_removal(vm: Vm, seed_files: list[str]) -> Outcome:
+def plan_removal(vm: Vm, seed_files: Sequence[RemoveSeedFile], saved_memory: Sequence[str] = ()) -> Outcome:
     if vm.flag("protection"):
         raise Failure("vm_protected", f"{vm} is protected.", fix="Set protection: false on it first.")
-    # The seed goes first: once the VM is gone, nothing would lead the next run to it.
-    stop: list[Step] = [Power("stop")] if vm.running else []
-    return Outcome([*stop, *(RemoveSeedFile(volid, vm.node) for volid in seed_files), Destroy(vm)], None)
+    # The seed goes last: a VM that Proxmox refuses to destroy could not start without it.
+    stop: list[Step] = [Power("stop", vm.status)] if vm.running else []
+    return Outcome([*stop, Destroy(vm, tuple(saved_memory)), *seed_files], None)
 
 
 def plan_vm(params: Params, situation: Situation) -> Outcome:
     params, birth, vm = _plan_birth(params, situation)
+    wakes, vm = plan_waking(params, vm)
     found = situation.seed
     inherited = disinherit(params, vm, found) if birth or params["owner"] else ()
     edits = gather_edits(params, vm, [*inherited, *(seed_edits(params, vm, found) if found else ())])
+    refuse_doomed_detach(params, vm, outstanding(edits, vm))
     ejects, ejected = plan_configure(_ejects(edits, vm) if vm.node != situation.node else [], vm)
     configure, configured = plan_configure(edits, ejected)
     reshape, other_disks = _plan_disks(params, vm, created=situation.vm is None and situation.source is None)
@@ -92,14 +95,18 @@ def plan_vm(params: Params, situation: Situation) -> Outcome:
 
     new_id = not birth and changes_instance_id(params, delivery.vm, found)
     pending = predict_pending(vm, delivery.vm) if vm.running else ()
-    stops, ends, running = _plan_power(params, vm, bool(pending) or new_id)
-    final = replace(delivery.vm, running=running, pending=() if stops else pending)
+    power = plan_power(params, vm, bool(pending) or new_id)
+    stops, ends = power.stops, power.ends
+    halted = None if stops or ends else vm.run_state
+    final = replace(delivery.vm, running=power.running, run_state=halted, pending=() if stops else pending)
     if vm.running and not stops:
         _refuse_under_pending(vm, final, [*reshape, *configure])
     copies = [copy for copy in situation.copies if copy.volid in words_of(final.config)]
     moves = [*copies, *ejects, *_plan_moves(params, vm, situation.node)]
     steps = [*birth, *stops, *delivery.before, *moves, *reshape, *configure, *other_disks, *delivery.after, *ends]
-    return Outcome(steps, final, new_id)
+    if vm.hibernated and not all(isinstance(step, (WriteSnippets, RemoveSeedFile, JoinPool)) for step in steps):
+        raise refuse_hibernated(vm)
+    return Outcome([*wakes, *steps], final, new_id)
 
 
 def _plan_birth(params: Params, situation: Situation) -> tuple[Params, list[Step], Vm]:
@@ -143,6 +150,11 @@ def _plan_disks(params: Params, vm: Vm, *, created: bool) -> tuple[list[Step], l
 def _refuse_under_pending(vm: Vm, final: Vm, steps: list[Step]) -> None:
     """Some changes go wrong while another waits for a restart."""
     for step in steps:
+        if isinstance(step, MoveDisk) and step.slot in vm.drives and vm.drives[step.slot].cloud_init:
+            fix = "Use state: restarted once, or stop the VM first."
+            raise Failure(
+                "restart_needed", f"{vm} cannot {step.summary}, its cloud-init drive, while it runs.", fix=fix
+            )
         if isinstance(step, (MoveDisk, GrowDisk)) and step.slot in vm.pending:
             waiting = step.slot
         elif "cipassword" in step.changes and "ostype" in final.pending and final.windows:
@@ -154,18 +166,3 @@ def _refuse_under_pending(vm: Vm, final: Vm, steps: list[Step]) -> None:
             f"{vm} cannot {step.summary} while a change to {waiting} waits for a restart.",
             fix="Set restart_if_pending, or restart the VM first.",
         )
-
-
-def _plan_power(params: Params, vm: Vm, needs_restart: bool) -> tuple[list[Step], list[Step], bool]:
-    """The steps before the changes, those after, and whether the VM ends up running."""
-    state = params["state"]
-    if vm.template and state in ("started", "restarted"):
-        raise Failure("vm_is_template", f"{vm} is a template, which cannot run.", fix="Clone it under another name.")
-    running = state in ("started", "restarted") or (state == "present" and vm.running)
-    restarts = state == "restarted" or (params["restart_if_pending"] and needs_restart)
-    # Down first, so that no change is hot-plugged only to be powered off.
-    stops: list[Step] = [Power("shutdown")] if vm.running and (restarts or not running) else []
-    ends: list[Step] = [Power("start")] if running and (stops or not vm.running) else []
-    if state == "template" and not vm.template:
-        ends.append(MakeTemplate())
-    return stops, ends, running

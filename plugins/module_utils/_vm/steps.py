@@ -27,6 +27,11 @@ class Step:
     def changes(self) -> Changes:
         return {}
 
+    @property
+    def destroys(self) -> list[str]:
+        """The volumes whose data is lost."""
+        return []
+
     def holds(self, vm: Vm) -> bool:
         return False
 
@@ -119,7 +124,7 @@ ROUNDING = 4 * 1024**2
 @dataclass(frozen=True)
 class MoveDisk(Step):
     slot: str
-    before: str
+    volume: str
     storage: str
 
     @property
@@ -128,7 +133,7 @@ class MoveDisk(Step):
 
     @property
     def changes(self) -> Changes:
-        return {f"{self.slot} storage": (self.before, self.storage)}
+        return {f"{self.slot} storage": (self.volume.partition(":")[0], self.storage)}
 
     def holds(self, vm: Vm) -> bool:
         return self.slot in vm.drives and vm.drives[self.slot].storage == self.storage
@@ -147,11 +152,13 @@ class DestroyDisk(Step):
     def changes(self) -> Changes:
         return {self.slot: (self.volume, None)}
 
+    @property
+    def destroys(self) -> list[str]:
+        return [self.volume]
+
     def holds(self, vm: Vm) -> bool:
-        # A clone's volume has no name yet when it is planned.
-        return self.slot not in vm.config or not (
-            self.volume.endswith(":new") or vm.fields(self.slot)["file"] == self.volume
-        )
+        # A running VM may keep the disk until its restart.
+        return self.slot not in vm.config and (vm.running or self.volume not in vm.volumes.values())
 
 
 @dataclass(frozen=True)
@@ -190,7 +197,12 @@ class JoinPool(Step):
 
 @dataclass(frozen=True)
 class Power(Step):
-    action: str  # start, shutdown or stop, as the API names them
+    action: str  # start, resume, shutdown or stop, as the API names them
+    before: str | None = None  # the status, where the action does not imply it
+
+    @property
+    def powers_on(self) -> bool:
+        return self.action in ("start", "resume")
 
     @property
     def summary(self) -> str:
@@ -198,10 +210,11 @@ class Power(Step):
 
     @property
     def changes(self) -> Changes:
-        return {"status": ("stopped", "running") if self.action == "start" else ("running", "stopped")}
+        before, after = ("stopped", "running") if self.powers_on else ("running", "stopped")
+        return {"status": (self.before or before, after)}
 
     def holds(self, vm: Vm) -> bool:
-        return vm.running == (self.action == "start")
+        return vm.status == ("running" if self.powers_on else "stopped")
 
 
 @dataclass(frozen=True)
@@ -221,6 +234,7 @@ class MakeTemplate(Step):
 @dataclass(frozen=True)
 class Destroy(Step):
     vm: Vm
+    saved_memory: tuple[str, ...] = ()  # the volumes of its snapshots with RAM
 
     @property
     def summary(self) -> str:
@@ -228,8 +242,13 @@ class Destroy(Step):
 
     @property
     def changes(self) -> Changes:
-        disks = {slot: (drive.volume, None) for slot, drive in self.vm.drives.items() if drive.holds_data}
-        return {"name": (self.vm.name, None), "node": (self.vm.node, None), "status": ("stopped", None), **disks}
+        saved = {f"vmstate {number}": volume for number, volume in enumerate(self.saved_memory, start=1)}
+        facts = {"name": self.vm.name, "node": self.vm.node, "status": "stopped", **self.vm.own_volumes, **saved}
+        return {key: (value, None) for key, value in facts.items()}
+
+    @property
+    def destroys(self) -> list[str]:
+        return [*self.vm.own_volumes.values(), *self.saved_memory]
 
 
 def diff(steps: Sequence[Step]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 from ..._api import path
 from ..._cluster import Cluster, Listed, Storage
@@ -23,6 +24,8 @@ from .steps import CopySnippet, RemoveSeedFile, UploadSeed, WriteSnippets
 # Ours, or the SHA-1 that Proxmox gave a guest before we took it over.
 _INSTANCE_ID = re.compile(r"^instance-id: '?([0-9a-f.]+)'?$", re.MULTILINE)
 _LOST_UPLOAD_SECONDS = 10
+# An upload for another node holds one of the three workers of the node that took it.
+_UPLOADS_AT_ONCE = 2
 
 
 class SeedFiles:
@@ -39,30 +42,19 @@ class SeedFiles:
         snippets = own_snippets(vm) if vm else {}
         if not (asks_for_seed(self._params) or iso or (vm and snippets and vm.node != node)):
             return None
-        delivery, storage = self._destination(vm, node)
+        delivery, storage = self.destination(vm, node)
         if vm is None:
             return Found(delivery, storage.name, storage.shared)
-        now = self._read(snippets, vm.node)
+        here = self._read(snippets, vm.node)
+        elsewhere, strays = self._on_other_nodes({part: snippets[part] for part in snippets.keys() - here}, vm.node)
+        now = {**elsewhere, **here}
         wanted = self._snippet_volids(vm, storage) if delivery == "snippet" else {}
         stays = (vm.node == node or storage.shared) and snippets.items() <= wanted.items()
         isos = self._isos_beside(iso, vm, storage.name, node) if delivery == "iso" else ()
         known = self._instance_id(vm, now, [*filter(None, [iso]), *isos])
-        there = now if stays else self._read(wanted, node)
+        there = here if stays else self._read(wanted, node)
         in_place = {wanted[part]: content for part, content in there.items() if part in wanted}
-        return Found(delivery, storage.name, storage.shared, now, in_place, isos, known)
-
-    def all_of(self, vm: Vm) -> list[str]:
-        """Every file of a VM that is to go, with those that a cut-off run wrote and never attached."""
-        snippets, iso = set(own_snippets(vm).values()), own_iso(vm)
-        snippets.update(volid for volid in self.in_snapshots(vm) if ":snippets/" in volid)
-        isos = {iso, *self._isos(vm, iso.partition(":")[0], vm.node)} if iso else set()
-        if asks_for_seed(self._params):
-            delivery, storage = self._destination(vm, vm.node)
-            if delivery == "iso":
-                isos.update(self._isos(vm, storage.name, vm.node))
-            else:
-                snippets.update(self._snippet_volids(vm, storage).values())
-        return sorted({*self._read({volid: volid for volid in snippets}, vm.node), *isos})
+        return Found(delivery, storage.name, storage.shared, now, in_place, isos, known, strays)
 
     def in_snapshots(self, vm: Vm) -> set[str]:
         """The VM's own files that a rollback would need."""
@@ -80,14 +72,28 @@ class SeedFiles:
                 copies.append(CopySnippet(volid, vm.node, node))
         return copies
 
+    def is_shared(self, volid: str) -> bool:
+        storage = self._cluster.storages.get(volid.partition(":")[0])
+        return storage is not None and storage.shared
+
+    def local_snippets_on(self, node: str, volids: Collection[str]) -> set[str]:
+        local = {volid: volid for volid in volids if ":snippets/" in volid and not self.is_shared(volid)}
+        return set(self._read(local, node))
+
+    def listing(self, folder: str, node: str) -> list[str]:
+        """The volume ids in a folder such as local:snippets."""
+        storage, _colon, content = folder.partition(":")
+        if content == "iso":
+            return sorted(self._all_isos(storage, node))
+        return [f"{folder}/{name}" for name in self._store.names(self._place(folder, node))]
+
     def copy(self, step: CopySnippet) -> None:
         name = _name(step.volid)
         if file := self._store.read(self._place(step.volid, step.source), [name])[name]:
             self._store.write(self._place(step.volid, step.node), {name: file.content}, file.mode & 0o777)
 
     def users(self, volids: Collection[str], node: str) -> dict[int, list[str]]:
-        storages = (self._cluster.storages.get(volid.partition(":")[0]) for volid in volids)
-        where = None if any(each and each.shared for each in storages) else node
+        where = None if any(map(self.is_shared, volids)) else node
         # An offline node must not stop the others' VMs from being edited or removed.
         return self._cluster.users_of(volids, where, certain=False)
 
@@ -107,26 +113,40 @@ class SeedFiles:
             case RemoveSeedFile():
                 self._require(step.volid.partition(":")[0], "Datastore.Allocate", "remove a seed ISO from")
 
-    def write(self, step: WriteSnippets, vm: Vm) -> None:
-        files = {_name(volid): content for volid, content in step.files(vm).items()}
-        self._store.write(self._place(f"{step.storage}:", step.final.node), files)
+    def write(self, step: WriteSnippets, vm: Vm) -> list[RemoveSeedFile]:
+        """Returns what would undo it, as `upload` does."""
+        files = step.files(vm)
+        named = {_name(volid): content for volid, content in files.items()}
+        self._store.write(self._place(f"{step.storage}:", step.final.node), named)
+        return [RemoveSeedFile(volid, step.final.node) for volid in files]
 
-    def upload(self, step: UploadSeed, vm: Vm) -> None:
+    def upload(self, step: UploadSeed, vm: Vm) -> list[RemoveSeedFile]:
+        volid = step.seed.iso_volid(vm, step.storage)
+        self._upload(volid, step.node, step.seed.iso_files(vm))
+        return [RemoveSeedFile(volid, step.node)]
+
+    def create_empty(self, volid: str, node: str) -> None:
+        if ":snippets/" in volid:
+            self._store.write(self._place(volid, node), {_name(volid): b""})
+        else:
+            self._upload(volid, node, {})
+
+    def _upload(self, volid: str, node: str, files: Mapping[str, bytes]) -> None:
         """The name follows from the content, so a second upload after a lost answer can only write the same file."""
-        volid, files = step.seed.iso_volid(vm, step.storage), step.seed.iso_files(vm)
-        where = path("nodes", step.node, "storage", step.storage, "upload")
+        storage = volid.partition(":")[0]
+        where = path("nodes", node, "storage", storage, "upload")
 
         def send() -> None:
             image = build_iso(_name(volid), files)
-            perform_once(self._api, self._params["timeout"], "POST", where, content="iso", filename=image)
+            with self._api.sharing.turn("seed uploads", _UPLOADS_AT_ONCE):
+                perform_once(self._api, self._params["timeout"], "POST", where, content="iso", filename=image)
 
         try:
             send()
         except Failure as failure:
             if failure.code != "api_answer_lost":
                 raise
-            listings = (self._isos(vm, step.storage, step.node) for _attempt in attempts(_LOST_UPLOAD_SECONDS))
-            if not any(volid in listing for listing in listings):
+            if not any(volid in self._all_isos(storage, node) for _attempt in attempts(_LOST_UPLOAD_SECONDS)):
                 send()
 
     def remove(self, step: RemoveSeedFile) -> None:
@@ -136,7 +156,7 @@ class SeedFiles:
             where = path("nodes", step.node, "storage", step.volid.partition(":")[0], "content", step.volid)
             perform_once(self._api, self._params["timeout"], "DELETE", where)
 
-    def _destination(self, vm: Vm | None, node: str) -> tuple[str, Storage]:
+    def destination(self, vm: Vm | None, node: str | None) -> tuple[str, Storage]:
         current = {"iso": own_iso(vm), "snippet": next(iter(own_snippets(vm).values()), None)} if vm else {}
         delivery = self._wanted.get("delivery") or ("iso" if current.get("iso") else "snippet")
         name = self._wanted.get("storage") or (current.get(delivery) or "").partition(":")[0] or None
@@ -147,6 +167,19 @@ class SeedFiles:
             self._cluster.storages_for("iso", node), key=lambda each: (not each.shared, each.name != "local")
         )
         return delivery, self._cluster.require_storage(name or (ranked[0].name if ranked else "local"), "iso", node)
+
+    def _on_other_nodes(self, missing: Mapping[str, str], node: str) -> tuple[dict[str, bytes], dict[str, str]]:
+        """Proxmox migrates a VM without its snippets. Their content by part, and their node by volume id."""
+        contents: dict[str, bytes] = {}
+        nodes: dict[str, str] = {}
+        others = self._cluster.nodes if missing else []
+        for other in (each for each in others if each != node and self._cluster.is_online(each)):
+            wanted = {part: volid for part, volid in missing.items() if part not in contents}
+            with suppress(Failure):
+                found = self._read({part: volid for part, volid in wanted.items() if not self.is_shared(volid)}, other)
+                contents |= found
+                nodes |= {missing[part]: other for part in found}
+        return contents, nodes
 
     def _snippet_volids(self, vm: Vm, storage: Storage) -> dict[str, str]:
         return {

@@ -30,6 +30,7 @@ class Found:
     in_place: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # on the node it is to be on, by volume id
     isos: tuple[str, ...] = ()  # the VM's seed ISOs on the storage, attached or not
     instance_id: str | None = None  # the one that the guest last saw, where that is known
+    strays: Mapping[str, str] = field(default_factory=dict)  # the node of each snippet that a migration left behind
 
 
 def given_parts(params: Params) -> dict[str, object]:
@@ -49,6 +50,10 @@ def own_snippets(vm: Vm) -> dict[str, str]:
 
 def own_iso(vm: Vm) -> str | None:
     return next((drive.volume for drive in vm.drives.values() if is_seed_of(drive.volume, vm.vmid)), None)
+
+
+def own_files(vm: Vm) -> set[str]:
+    return {*own_snippets(vm).values(), *filter(None, [own_iso(vm)])}
 
 
 def local_snippets(vm: Vm, storages: Mapping[str, Storage]) -> list[str]:

@@ -17,7 +17,7 @@ from ..cloud_init import drive_slot, new_drive
 from ..configure import plan_configure
 from ..edits import Edit, Merge, Put
 from ..steps import Configure, Step
-from .model import Found, Seed, given_parts, own_iso, own_snippets
+from .model import Found, Seed, given_parts, own_files, own_iso, own_snippets
 from .steps import RemoveSeedFile, UploadSeed, UseIso, UseSnippets, WriteSnippets
 from .text import as_mapping
 
@@ -75,8 +75,14 @@ def plan_delivery(params: Params, vm: Vm, final: Vm, found: Found | None, edits:
     else:
         delivery = _deliver_iso(params, vm, final, found, edits)
     moved = vm.node != final.node and not (found and found.shared)
-    kept = set() if moved else _own_files(delivery.vm)
-    leaving = [RemoveSeedFile(volid, vm.node) for volid in sorted(_own_files(vm) - kept)]
+    kept = set() if moved else own_files(delivery.vm)
+    strays = found.strays if found else {}
+    leaving = [RemoveSeedFile(volid, vm.node) for volid in sorted(own_files(vm) - kept - strays.keys())]
+    leaving += [
+        RemoveSeedFile(volid, node)
+        for volid, node in sorted(strays.items())
+        if node != final.node or volid not in own_files(delivery.vm)
+    ]
     return Delivery(delivery.vm, delivery.before, [*delivery.after, *leaving])
 
 
@@ -186,7 +192,3 @@ def _is_windows(params: Params, vm: Vm) -> bool:
 
 def _is_inherited(volid: str, vm: Vm) -> bool:
     return is_seed(volid) and not is_seed_of(volid, vm.vmid)
-
-
-def _own_files(vm: Vm) -> set[str]:
-    return {*own_snippets(vm).values(), *filter(None, [own_iso(vm)])}

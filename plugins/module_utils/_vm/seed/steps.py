@@ -61,7 +61,7 @@ class UploadSeed(Step):
 
 @dataclass(frozen=True)
 class CopySnippet(Step):
-    """For a snippet that the VM needs and that is not ours. The original stays, since others may need it too."""
+    """For a snippet that is not ours, or that only a snapshot needs."""
 
     volid: str
     source: str

@@ -1,0 +1,23 @@
+"""What the name of a disk's volume tells."""
+
+from __future__ import annotations
+
+import re
+
+# In a directory the folder names the owner, and elsewhere the volume does. A linked clone's base comes before either.
+_OWNER = re.compile(r"[:/](?:(\d+)/[^/]+|(?:vm|base)-(\d+)-[^/]*)$")
+_BASE = re.compile(r"(?<=:)(?:\d+/)?base-[^/]+/")
+_LUN = re.compile(r"[^:]+:(\d+\.\d+\.\d+\..*|lun\d+)")
+
+
+def belongs_to(volume: str, vmid: int | None) -> bool:
+    """Whether Proxmox deletes it with that VM. A third party's storage has names of its own, and is assumed to."""
+    if volume.startswith("/") or ":" not in volume or _LUN.fullmatch(volume):
+        return False
+    match = _OWNER.search(volume)
+    return match is None or int(match[1] or match[2]) == vmid
+
+
+def spellings(volume: str) -> set[str]:
+    """A linked clone's volume can be attached with its base in the name or without."""
+    return {volume, _BASE.sub("", volume)}

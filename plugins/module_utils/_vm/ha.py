@@ -1,0 +1,55 @@
+"""Waiting for the HA manager. A task only files a request with it, and it works in rounds of ten seconds."""
+
+from __future__ import annotations
+
+from .._api import Api
+from .._errors import Failure
+from .._guest.model import Vm
+from .._guest.tracker import Tracker
+from .._waiting import attempts
+from .steps import Migrate, Step
+
+# In any other state, the manager's next round erases a request that was filed meanwhile.
+_AT_REST = (None, "started", "stopped", "disabled", "ignored")
+_MOVING = ("migrate", "relocate")
+# Without HA, the VM is as asked when the task ends.
+_GRACE_SECONDS = 5
+
+
+def await_ha(api: Api, tracker: Tracker, timeout: float) -> None:
+    """Until the manager would take a request."""
+    for attempt in attempts(timeout, first_pause=0.2, tell=api.waiting_for(f"HA to finish with {tracker.last}")):
+        # An answer of the guest agent stood in for the status, and says nothing of HA.
+        if _is_at_rest(tracker.read() if attempt or tracker.last.interfaces is not None else tracker.current()):
+            return
+    raise _gave_up(tracker.last, f"is still in the HA state {tracker.last.ha_state} after {timeout:g} s")
+
+
+def await_outcome(api: Api, tracker: Tracker, timeout: float, step: Step, *, by_ha: bool) -> None:
+    seconds = timeout if by_ha else min(timeout, _GRACE_SECONDS)
+    was_moving = False
+    for _attempt in attempts(seconds, first_pause=0.2, tell=api.waiting_for(f"HA to {step.summary}")):
+        vm = tracker.read()
+        if _is_at_rest(vm):
+            if step.holds(vm):
+                return
+            if was_moving:
+                raise _gave_up(vm, f"is still on {vm.node}: HA tried to {step.summary}, and gave up")
+        was_moving |= vm.ha_state in _MOVING and isinstance(step, Migrate)
+    raise Failure(
+        "task_timeout",
+        f"Proxmox VE took the request to {step.summary} for {tracker.last}, "
+        f"but after {seconds:g} s it is {tracker.last.status} on {tracker.last.node}.",
+        fix="See the VM's task history and ha-manager status, or raise timeout.",
+    )
+
+
+def _is_at_rest(vm: Vm) -> bool:
+    if vm.ha_state == "error":
+        raise _gave_up(vm, "is in the HA state error, in which HA takes no request")
+    return vm.ha_state in _AT_REST
+
+
+def _gave_up(vm: Vm, what: str) -> Failure:
+    reset = f" Then clear the state: ha-manager set vm:{vm.vmid} --state disabled" if vm.ha_state == "error" else ""
+    return Failure("ha_failed", f"{vm} {what}.", fix=f"Find the cause in the VM's task history, and remove it.{reset}")

@@ -1,0 +1,26 @@
+"""Warnings about a VM that is as declared, and that something outside this run could harm."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._cluster import Cluster
+from .._guest.model import Vm
+from .._options import Params
+from .disks import doomed_when_detached
+from .seed.model import own_files
+
+
+def hazards(cluster: Cluster, params: Params, vm: Vm) -> Iterator[str]:
+    for slot, entry, volume in doomed_when_detached(params, vm):
+        yield (
+            f"{volume} is the disk in {slot} of {vm}, and disks has an entry that destroys it as {entry}. "
+            "Take that entry out: if someone detaches the disk by hand, the next run deletes it."
+        )
+    names = {volid.partition(":")[0] for volid in own_files(vm)} if vm.ha_state else set()
+    for name in sorted(names):
+        if name in cluster.storages and not cluster.storages[name].shared:
+            yield (
+                f"HA manages {vm}, but could not start it on another node: its cloud-init data is on {name}, "
+                "which is not shared. Set cloud_init.storage to a shared storage."
+            )

@@ -1,0 +1,147 @@
+"""Cloud-init files go after their VM, from every node, whatever happens in between."""
+
+import pytest
+import requests
+
+from support.modules import guests, in_this_process, vm, vm_failure
+from support.waiting import until
+
+WEB = {"name": "web01", "clone": "debian-13", "node": "pve1", "agent": False}
+DATA = {"user_data": {"packages": ["nginx"]}}
+WAYS = {
+    "local snippets": DATA,
+    "shared snippets": {**DATA, "storage": "shared"},
+    "iso": {**DATA, "delivery": "iso"},
+}
+each_way = pytest.mark.parametrize("cloud_init", WAYS.values(), ids=WAYS)
+
+
+@pytest.fixture
+def lab(shared_lab):
+    shared_lab.cluster.set_timing(task=0)
+    yield shared_lab
+    for each in guests(shared_lab):
+        vm(shared_lab, vmid=each["vmid"], state="absent")
+    assert files(shared_lab) == []
+
+
+def files(lab):
+    return sorted([*lab.dir.glob("nodes/*/**/drawbridge-*"), *lab.dir.glob("shared/**/drawbridge-*")])
+
+
+def nodes(lab):
+    return {path.parent.parent.name for path in files(lab)}
+
+
+class Cut(BaseException):
+    """The controller dies."""
+
+
+def around_request(patch, method, ending, act):
+    """Calls `act` with a function that sends our first such request."""
+    send, waiting = requests.adapters.HTTPAdapter.send, [act]
+
+    def sending(adapter, request, **kwargs):
+        if waiting and request.method == method and request.url.partition("?")[0].endswith(ending):
+            return waiting.pop()(lambda: send(adapter, request, **kwargs))
+        return send(adapter, request, **kwargs)
+
+    patch.setattr(requests.adapters.HTTPAdapter, "send", sending)
+
+
+@each_way
+def test_a_vm_that_proxmox_refuses_to_destroy_still_starts(lab, cloud_init):
+    vm(lab, **WEB, cloud_init=cloud_init, state="started")
+    before = files(lab)
+    lab.cluster.fail_task("qmdestroy", "base volume is still in use by linked cloned")
+    assert vm_failure(lab, **WEB, state="absent")["code"] == "task_failed"
+    assert files(lab) == before
+    assert vm(lab, **WEB, state="started")["status"] == "running"
+
+
+@in_this_process
+@each_way
+def test_a_removal_that_is_cut_off_after_the_vm_is_finished_by_the_next(lab, monkeypatch, cloud_init):
+    task = {**WEB, "cloud_init": cloud_init}
+    vm(lab, **task)
+
+    def die(send):
+        send()
+        raise Cut
+
+    around_request(monkeypatch, "DELETE", "/qemu/100", die)
+    with pytest.raises(Cut):
+        vm(lab, **task, state="absent")
+    until(lambda: not guests(lab))
+    left = files(lab)
+    vm(lab, **{**task, "name": "web02"})
+    assert not vm(lab, **{**task, "name": "web03"}, state="absent")["changed"]
+    theirs = [path for path in files(lab) if path not in left]
+    assert left and vm(lab, **task, state="absent")["changed"]
+    assert files(lab) == theirs
+    assert not vm(lab, **task, state="absent")["changed"]
+
+
+@in_this_process
+def test_a_note_does_not_doom_the_files_of_a_vm_that_lives_on_under_another_name(lab, monkeypatch):
+    vm(lab, **WEB, cloud_init=DATA)
+
+    def die(_send):
+        raise Cut
+
+    around_request(monkeypatch, "DELETE", "/qemu/100", die)
+    with pytest.raises(Cut):
+        vm(lab, **WEB, state="absent")
+    lab.cluster.call("PUT", "/nodes/pve1/qemu/100/config", name="kept")
+    result = vm(lab, **WEB, cloud_init=DATA, state="absent")
+    assert (result["changed"], result["warnings"]) == (False, [])
+    lab.cluster.call("PUT", "/nodes/pve1/qemu/100/config", name="web01")
+    vm(lab, **WEB, state="absent")
+
+
+@in_this_process
+@each_way
+def test_a_run_whose_vm_is_removed_under_it_takes_its_files_back(lab, monkeypatch, cloud_init):
+    vm(lab, **WEB)
+
+    def remove_first(send):
+        assert files(lab)
+        lab.cluster.call("DELETE", "/nodes/pve1/qemu/100")
+        return send()
+
+    around_request(monkeypatch, "PUT", "/config", remove_first)
+    assert vm_failure(lab, **WEB, cloud_init=cloud_init)["code"] == "vm_vanished"
+    assert files(lab) == []
+
+
+def test_the_snippets_of_a_snapshot_move_with_the_vm(lab):
+    vm(lab, **WEB, cloud_init={**DATA, "vendor_data": {"timezone": "UTC"}})
+    lab.cluster.call("POST", "/nodes/pve1/qemu/100/snapshot", snapname="before")
+    vm(lab, **WEB, cloud_init={**DATA, "vendor_data": ""})
+    vm(lab, name="web01", node="pve2")
+    assert (nodes(lab), len(files(lab))) == ({"pve2"}, 3)
+    lab.cluster.call("POST", "/nodes/pve2/qemu/100/snapshot/before/rollback")
+    assert vm(lab, name="web01", state="started")["status"] == "running"
+
+
+def test_after_a_migration_by_hand_the_snippets_follow_without_a_restart(lab):
+    task = {"name": "web01", "cloud_init": {**DATA, "reprovision": "2"}, "restart_if_pending": True}
+    vm(lab, **{**WEB, **task}, state="started")
+    lab.cluster.call("POST", "/nodes/pve1/qemu/100/migrate", target="pve2", online=1)
+    result = vm(lab, **task)
+    assert [step.split()[0] for step in result["steps"]] == ["write", "remove", "remove"]
+    assert (result["cloud_init"]["reprovisions"], nodes(lab)) == (False, {"pve2"})
+    assert not vm(lab, **task)["changed"]
+
+
+def test_a_removal_finds_the_snippets_on_a_node_that_the_vm_has_left(lab):
+    vm(lab, **WEB, cloud_init=DATA)
+    lab.cluster.call("POST", "/nodes/pve1/qemu/100/migrate", target="pve2")
+    vm(lab, name="web01", state="absent")
+    assert files(lab) == []
+
+
+def test_an_ha_vm_with_local_snippets_is_warned_of(lab):
+    lab.cluster.manage_with_ha(vm(lab, **WEB, cloud_init=DATA)["vmid"])
+    assert "could not start it on another node" in vm(lab, **WEB, cloud_init=DATA)["warnings"][0]
+    assert not any("HA" in each for each in vm(lab, **WEB, cloud_init=WAYS["shared snippets"])["warnings"])
