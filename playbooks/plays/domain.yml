@@ -2,7 +2,7 @@
 # domain_join_domain may be set for the whole inventory, Linux VMs and controllers included. Under --check, a VM that
 # is only planned can't be read, so its role just plans.
 - name: Create the forests
-  hosts: &hosts "{{ hostvars | default(none) | drawbridge.proxmox._windows_hosts }}"
+  hosts: &hosts "{{ lookup('drawbridge.proxmox._own', 'hostvars | default(none) | drawbridge.proxmox._windows_hosts') }}"
   gather_facts: false
   vars: &stage
     __domain_concerned: >-
@@ -13,7 +13,9 @@
   tasks:
     - name: Pass over the other hosts
       ansible.builtin.meta: end_host
-      when: domain_controller_domain is undefined or __domain_replica or not __domain_concerned
+      when: >-
+        lookup('drawbridge.proxmox._own',
+               'domain_controller_domain is undefined or __domain_replica or not __domain_concerned')
 
     - &promote
       name: Make a domain controller
@@ -29,7 +31,9 @@
   tasks:
     - name: Pass over the other hosts
       ansible.builtin.meta: end_host
-      when: domain_controller_domain is undefined or not __domain_replica or not __domain_concerned
+      when: >-
+        lookup('drawbridge.proxmox._own',
+               'domain_controller_domain is undefined or not __domain_replica or not __domain_concerned')
 
     - *promote
 
@@ -40,7 +44,9 @@
   tasks:
     - name: Pass over the other hosts
       ansible.builtin.meta: end_host
-      when: domain_join_domain is undefined or domain_controller_domain is defined or not __domain_concerned
+      when: >-
+        lookup('drawbridge.proxmox._own',
+               'domain_join_domain is undefined or domain_controller_domain is defined or not __domain_concerned')
 
     - name: Join the domain
       ansible.builtin.include_role:

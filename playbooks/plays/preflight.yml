@@ -14,4 +14,8 @@
       vars:
         ansible_become: false
       run_once: true
-      when: preflight_enabled | default(true) | bool
+      when: lookup('drawbridge.proxmox._own', 'preflight_enabled | default(true) | bool')
+
+    # Preflight reports a missing owner among the other problems, but can be told not to.
+    - name: Check the owners
+      ansible.builtin.import_tasks: ../tasks/owners.yml

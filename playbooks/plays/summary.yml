@@ -7,9 +7,12 @@
       ansible.builtin.set_stats:
         data: "{{ dict.fromkeys(__names, __machines) }}"
       vars:
-        __machines: "{{ hostvars | drawbridge.proxmox._machines(hosts=ansible_play_hosts_all, alive=ansible_play_hosts) }}"
+        __machines: >-
+          {{ lookup('drawbridge.proxmox._own',
+                    'hostvars | drawbridge.proxmox._machines(hosts=ansible_play_hosts_all, alive=ansible_play_hosts)') }}
         # In a workflow, the artifacts of one slice replace another's of the same name.
-        __names: "{{ ['drawbridge_machines'] + (['drawbridge_machines_' ~ awx_job_id] if awx_job_id is defined else []) }}"
+        __names: "{{ ['drawbridge_machines'] + (['drawbridge_machines_' ~ __job] if __job else []) }}"
+        __job: "{{ lookup('drawbridge.proxmox._own', 'awx_job_id | default(none)') }}"
       run_once: true
 
     - name: List the machines

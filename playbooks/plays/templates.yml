@@ -6,8 +6,10 @@
     - name: Go on to the machines if no template is declared
       ansible.builtin.meta: end_play
       when:
-        - cloud_templates is undefined
-        - ansible_play_hosts | map('extract', hostvars) | selectattr('cloud_templates', 'defined') | list == []
+        - lookup('drawbridge.proxmox._own', 'cloud_templates is undefined')
+        - >-
+          lookup('drawbridge.proxmox._own',
+                 'ansible_play_hosts | map("extract", hostvars) | selectattr("cloud_templates", "defined") | list == []')
 
     - name: Build the templates that these hosts clone  # noqa: run-once[task]
       drawbridge.proxmox._cloud_templates:
@@ -24,7 +26,7 @@
 
     - name: Pass over the hosts whose template is ready
       ansible.builtin.meta: end_host
-      when: inventory_hostname not in __cloud_templates.held
+      when: lookup('drawbridge.proxmox._own', 'inventory_hostname not in __cloud_templates.held')
 
     - name: Hold back a new VM whose template is missing
       drawbridge.proxmox._template_clone:

@@ -1,11 +1,13 @@
 ---
 - name: Set up Windows
-  hosts: "{{ hostvars | default(none) | drawbridge.proxmox._windows_hosts }}"
+  hosts: "{{ lookup('drawbridge.proxmox._own', 'hostvars | default(none) | drawbridge.proxmox._windows_hosts') }}"
   gather_facts: false
   tasks:
     - name: Pass over the other hosts
       ansible.builtin.meta: end_host
-      when: not (provision_machine.bootstrap | default(false) and provision_machine.status == 'running')
+      when: >-
+        lookup('drawbridge.proxmox._own',
+               'not (provision_machine.bootstrap | default(false) and provision_machine.status == "running")')
 
     - name: Set up Windows
       ansible.builtin.include_role:

@@ -9,3 +9,4 @@ from ..plugin_utils._action import ModuleAction
 
 class ActionModule(ModuleAction):
     module = ACCESS
+    of_a_role = True

@@ -22,6 +22,7 @@ _FAILURE = ("code", "cause", "fix", "docs")
 
 class ActionModule(ModuleAction):
     module = VM
+    of_a_role = True
 
     _supports_async = False
 
@@ -60,8 +61,6 @@ class ActionModule(ModuleAction):
         return {**_summed_up(built), "held": held}
 
     def _build(self, name: str, templar: Templar, task_vars: dict[str, Any]) -> dict[str, Any]:
-        environment: dict[str, Any] = {}
-        self._compute_environment_string(environment)
         try:
             owner = value_of(templar, "cloud_template_owner")
             entry = entries_of(value_of(templar, "cloud_templates"))[name]
@@ -70,7 +69,7 @@ class ActionModule(ModuleAction):
         except Failure as failure:
             failed = {"failed": True, "msg": str(failure), **failure.as_result()}
             return {"name": name, **failed, "ready": False, "steps": [], "diff": []}
-        settings = resolve_settings(self._task.args, variables, {**os.environ, **environment})
+        settings = resolve_settings(self._task.args, variables, {**os.environ, **self._environment()})
         return Build(template, settings, self._invocation(task_vars)).run()
 
 

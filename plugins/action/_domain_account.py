@@ -6,7 +6,6 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._errors import Failure
@@ -16,12 +15,13 @@ from ..module_utils._ssh.options import ROUTE_SETTINGS
 from ..plugin_utils._domain.action import as_failed, rendered
 from ..plugin_utils._domain.directory import delete_account
 from ..plugin_utils._domain.wanted import Member, parse_member
+from ..plugin_utils._own_action import OwnAction
 from ..plugin_utils._route import broker_socket
 
 display = Display()
 
 
-class ActionModule(ActionBase):
+class ActionModule(OwnAction):
     _supports_check_mode = True
     _requires_connection = False
 

@@ -13,6 +13,7 @@ from ..plugin_utils._preflight.windows import check_windows, in_a_domain
 
 
 class ActionModule(PreflightAction):
+    of_a_role = True
     _supports_async = False
     _site: Site
 

@@ -12,15 +12,18 @@ from ..plugin_utils._action import ModuleAction
 from ..plugin_utils._handover import connection_variables, declared_names, is_windows, wants_bootstrap
 from ..plugin_utils._provisioning import vm_options
 
+_NOT_THE_MODULES = ("vm", "host", "owner", "wait", "dry_run", "armed")
+
 
 class ActionModule(ModuleAction):
     module = VM
+    of_a_role = True
     _supports_async = False
     _bootstraps = False
 
     def options(self) -> dict[str, Any]:
         args = dict(self._task.args)
-        vm, host, owner, wait = (args.pop(name, None) for name in ("vm", "host", "owner", "wait"))
+        vm, host, owner, wait, *_ = (args.pop(name, None) for name in _NOT_THE_MODULES)
         return {**vm_options(vm, host, owner, wait=bool(wait), bootstraps=self._bootstraps), **args}
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -31,6 +34,8 @@ class ActionModule(ModuleAction):
             **({"windows_bootstrap_method": method} if method else {}),
         }
         self._bootstraps = wants_bootstrap({**task_vars, **rendered})
+        dry_run = bool(self._task.args.get("dry_run")) or not self._task.args.get("armed", True)
+        self._task.check_mode = self._task.check_mode or dry_run
         result = super().run(tmp, task_vars)
         if result.get("code") == "vm_not_owned" and self._task.args.get("state") == "absent":
             return {"changed": False, "msg": result["cause"], "machine": {"status": "kept: not ours", "steps": []}}
@@ -51,7 +56,7 @@ class ActionModule(ModuleAction):
         connection = connection_variables(result, bool(password), declared)
         if "state" not in self._task.args:
             self._hand_over(machine, connection, password)
-        return {**result, "machine": machine, "connection": connection}
+        return {**result, "changed": result["changed"] and not dry_run, "machine": machine, "connection": connection}
 
     def _hand_over(self, machine: dict[str, Any], connection: dict[str, Any], password: object) -> None:
         """Before ansible-core 2.21 an action cannot, and the role's converge_and_set_facts.yml does the same."""

@@ -12,6 +12,7 @@ from ..plugin_utils._action import ModuleAction
 
 class ActionModule(ModuleAction):
     module = VM
+    of_a_role = True
 
     def options(self) -> dict[str, Any]:
         return {name: value for name, value in self._task.args.items() if name not in ("template", "node")}

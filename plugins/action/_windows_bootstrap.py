@@ -11,7 +11,6 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._api import Api
@@ -34,6 +33,7 @@ from ..plugin_utils._bootstrap.network import usable_addresses
 from ..plugin_utils._bootstrap.plan import Machine, diff, notices, plan, with_planned_cards
 from ..plugin_utils._bootstrap.wanted import VARIABLES, Wanted, parse_wanted, refuse_misspelt
 from ..plugin_utils._handover import bootstrapped_variables, declared_names
+from ..plugin_utils._own_action import OwnAction
 from ..plugin_utils._route import broker_socket
 
 display = Display()
@@ -41,7 +41,7 @@ display = Display()
 _AGENT_PATIENCE = 15
 
 
-class ActionModule(ActionBase):
+class ActionModule(OwnAction):
     _supports_check_mode = True
     _requires_connection = False
 

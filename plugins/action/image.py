@@ -22,8 +22,8 @@ class ActionModule(ModuleAction):
             return options
         if self._connection.transport != "local":
             raise invalid_option(
-                "src is a file on the controller, and this task runs on another host.",
-                fix="Add delegate_to: localhost.",
+                "src is a file on the controller, and this task is delegated to another host.",
+                fix="Remove delegate_to.",
             )
         src = str(options["src"])
         try:

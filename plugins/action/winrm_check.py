@@ -8,12 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._errors import Failure, invalid_option
 from ..module_utils._options import Params, argument_spec, refuse_unknown, without_nulls
 from ..module_utils._settings import SETTINGS
+from ..plugin_utils._own_action import OwnAction
+from ..plugin_utils._variables import Sources
 from ..plugin_utils._winrm.caller import Caller
 from ..plugin_utils._winrm.check import OPTIONS, check
 
@@ -27,7 +28,7 @@ _OF_THIS_HOST = frozenset(
 ) | {"ansible_winrm_allow_unverified"}
 
 
-class ActionModule(ActionBase):
+class ActionModule(OwnAction):
     _requires_connection = False
     _supports_check_mode = True
 
@@ -50,9 +51,7 @@ class ActionModule(ActionBase):
         """In a delegated task, Ansible fills the gaps in the host's connection variables with the delegate's."""
         if not self._task.delegate_to:
             return task_vars
-        manager = self._task.get_variable_manager()
-        host = manager._inventory.get_host(task_vars["inventory_hostname"])
-        return dict(manager.get_vars(play=self._task.get_play(), host=host, task=self._task))
+        return Sources(self._turn.manager).get_vars(self._turn.host, play=self._task.get_play(), task=self._task)
 
     def _caller(self, given: Params, task_vars: Params) -> Caller:
         options = {_CONNECTION_OPTIONS.get(name, name): value for name, value in given.items() if value is not None}
@@ -64,7 +63,7 @@ class ActionModule(ActionBase):
             options.setdefault("port", 5985 if given["scheme"] == "http" else 5986)
         loader = self._shared_loader_obj.connection_loader
         connection = loader.get("drawbridge.proxmox.winrm", self._play_context)
-        variables = connection._resolve_option_variables(task_vars, self._templar)
+        variables = connection._resolve_option_variables(task_vars, self._templar._engine)
         connection.set_options({} if given["host"] else self._keywords(), variables, options)
         caller: Caller = connection.caller()
         caller.patience = replace(caller.patience, wait=max(0, given["wait"]), reconnecting=False, one_login=True)

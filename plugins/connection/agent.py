@@ -164,13 +164,14 @@ from ..plugin_utils._agent.settings import read_settings
 from ..plugin_utils._agent.target import Target, find_vm, parse_target
 from ..plugin_utils._failures import failed, unreachable
 from ..plugin_utils._route import broker_socket
+from ..plugin_utils._variables import OwnOptions
 
 display = Display()
 
 _HOST_WAS_REACHED = ("remote_file_", "guest_output_")
 
 
-class Connection(ConnectionBase):
+class Connection(OwnOptions, ConnectionBase):
     transport = "drawbridge.proxmox.agent"
     has_pipelining = True
     has_tty = False

@@ -193,6 +193,7 @@ from ..module_utils._ssh.route import Endpoint, endpoint, parse_credentials, par
 from ..plugin_utils._become import escalate
 from ..plugin_utils._failures import failed, unreachable
 from ..plugin_utils._route import gateway_for
+from ..plugin_utils._variables import OwnOptions
 
 display = Display()
 
@@ -200,7 +201,7 @@ _HOST_WAS_REACHED = ("remote_file_", "become_")
 _BECOME_SECONDS = 30
 
 
-class Connection(ConnectionBase):
+class Connection(OwnOptions, ConnectionBase):
     transport = "drawbridge.proxmox.ssh"
     has_pipelining = True
 

@@ -180,6 +180,7 @@ from ansible.utils.display import Display
 from ..module_utils._errors import Failure
 from ..plugin_utils._failures import unreachable
 from ..plugin_utils._route import gateway_for
+from ..plugin_utils._variables import OwnOptions
 from ..plugin_utils._winrm.caller import Caller, Patience
 from ..plugin_utils._winrm.endpoint import Endpoint, Login, parse_pin
 from ..plugin_utils._winrm.requirements import check_endpoint, check_login, check_proxy, check_transports
@@ -195,7 +196,7 @@ _UNSET = ("", "none", "legacy_requests")
 _CALLED: set[str] = set()
 
 
-class Connection(builtin.Connection):
+class Connection(OwnOptions, builtin.Connection):
     """Leaves commands and file transfer to the builtin, whose shell handling differs between releases."""
 
     protocol: Any

@@ -62,14 +62,16 @@ from ..module_utils._settings import _parse_host, resolve_settings, variable_nam
 from ..module_utils._ssh.gateway import Gateway
 from ..module_utils._ssh.options import ROUTE_SETTINGS
 from ..plugin_utils._route import broker_socket
+from ..plugin_utils._variables import own_templar
 
 
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[str]:
         self.set_options(direct=kwargs)
         names = map(variable_name, ("api_host", *(option.name for option in ROUTE_SETTINGS)))
-        templar: Any = self._templar
-        rendered = {name: templar.template(variables[name]) for name in names if name in (variables or {})}
+        templar = own_templar(self._templar, variables)
+        own = templar.available_variables
+        rendered = {name: templar.template(own[name]) for name in names if name in own}
         settings = resolve_settings(kwargs, rendered, os.environ)
         gateway = Gateway(settings, broker_socket, Display().v)
         try:

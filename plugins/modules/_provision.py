@@ -20,6 +20,8 @@ options:
   adopt: {type: bool, description: Whether to mark a VM that exists.}
   wait: {type: bool, description: Whether to wait for the guest.}
   state: {type: str, description: Overrides the state in O(vm).}
+  dry_run: {type: bool, description: Whether to only plan.}
+  armed: {type: bool, description: Whether the run was confirmed. If it is false the task only plans.}
 """
 
 EXAMPLES = r"""

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from typing import Any, ClassVar
 
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ...module_utils._errors import Failure
+from .._own_action import OwnAction
 from .actual import parse_actual
 from .checks import NOT_YET
 from .course import Course
@@ -37,7 +37,7 @@ def as_failed(failure: Failure, variables: Mapping[str, Any]) -> dict[str, Any]:
     return {**masked.as_result(), "failed": True, "msg": str(masked)}
 
 
-class DomainAction(ActionBase):
+class DomainAction(OwnAction):
     parse: ClassVar[Callable[..., Any]]
     plan_unseen: ClassVar[Callable[..., list[Step]]]
     course: ClassVar[type[Course[Any]]]

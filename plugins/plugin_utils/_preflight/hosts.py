@@ -15,10 +15,12 @@ from ...module_utils._settings import SETTINGS, variable_name
 from ...module_utils._templates import declared_source, entries_of
 from .._cloud_templates.needs import value_of, variables_of
 from .._handover import wants_bootstrap
+from .._inventory.hosts import VM_VARIABLE
+from .._listed import with_uuid
 from .._provisioning import vm_options
 
 SETTING_VARIABLES = tuple(variable_name(setting.name) for setting in SETTINGS)
-_OF_THE_VM = ("provision_vm", "provision_owner", "provision_wait", "windows_bootstrap_method")
+_OF_THE_VM = ("provision_vm", "provision_owner", "provision_wait", "windows_bootstrap_method", VM_VARIABLE)
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ def _with_vm(host: Host) -> Host:
     bootstraps = wants_bootstrap({**host.templar.available_variables, **given})
     wait = str(given["provision_wait"]).lower() in ("true", "yes", "on", "1")
     vm = vm_options(given["provision_vm"], host.name, given.get("provision_owner"), wait=wait, bootstraps=bootstraps)
+    vm = with_uuid(vm, given.get(VM_VARIABLE))
     return Host(
         host.name, host.templar, vm, bootstraps, bootstraps and given.get("windows_bootstrap_method") != "winrm"
     )

@@ -15,7 +15,8 @@
     domain_controller_result: "{{ __domain_controller_outcome.summary }}"
     ansible_user: "{{ __domain_controller_login.user | default(omit) }}"
     ansible_password: >-
-      {{ lookup(__domain_controller_login.lookup, __domain_controller_login.source) if __domain_controller_login else omit }}
+      {{ lookup('drawbridge.proxmox._own', 'lookup(__domain_controller_login.lookup, __domain_controller_login.source)')
+         if __domain_controller_login else omit }}
   vars:
     __domain_controller_login: "{{ __domain_controller_outcome.login | default({}) }}"
   no_log: "{{ 'login' in __domain_controller_outcome }}"

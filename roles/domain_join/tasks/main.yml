@@ -15,7 +15,8 @@
     domain_join_result: "{{ __domain_join_outcome.summary }}"
     ansible_user: "{{ __domain_join_login.user | default(omit) }}"
     ansible_password: >-
-      {{ lookup(__domain_join_login.lookup, __domain_join_login.source) if __domain_join_login else omit }}
+      {{ lookup('drawbridge.proxmox._own', 'lookup(__domain_join_login.lookup, __domain_join_login.source)')
+         if __domain_join_login else omit }}
   vars:
     __domain_join_login: "{{ __domain_join_outcome.login | default({}) }}"
   no_log: "{{ 'login' in __domain_join_outcome }}"

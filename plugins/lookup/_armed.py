@@ -1,0 +1,44 @@
+# Copyright: the drawbridge.proxmox maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: _armed
+short_description: Private to the playbook down
+description:
+  - B(Not part of the collection's interface.) Whether the run may remove this host's VM and account. It may if
+    C(confirm) is true as an extra variable, unless C(provision_dry_run) is.
+author: The drawbridge.proxmox maintainers (!UNKNOWN)
+version_added: 0.1.0
+"""
+
+EXAMPLES = r"""
+armed: "{{ lookup('drawbridge.proxmox._armed') }}"
+"""
+
+RETURN = r"""
+_raw:
+  description: One boolean.
+  type: list
+  elements: bool
+"""
+
+from typing import Any
+
+from ansible.plugins.lookup import LookupBase
+from ansible.template import trust_as_template
+
+from ..plugin_utils._turn import current_turn
+from ..plugin_utils._variables import own_templar
+
+_ARMED = trust_as_template("confirm | bool and not provision_dry_run | default(false) | bool")
+
+
+class LookupModule(LookupBase):
+    # Or an attribute of an undefined variable fails before `default` sees it.
+    accept_lazy_markers = True
+
+    def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[bool]:
+        given = "confirm" in current_turn().manager.extra_vars
+        return [given and own_templar(self._templar, variables).evaluate_conditional(_ARMED)]

@@ -1,0 +1,31 @@
+"""Holds a task to the VM that the inventory plugin found for its host. Two clusters may share an id and a name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from ansible import constants
+
+
+def with_uuid(options: Mapping[str, Any], listed: object) -> dict[str, Any]:
+    """`listed` is the host's proxmox_vm. Options that name another VM, or give a UUID, stay as they are."""
+    if not isinstance(listed, Mapping) or options.get("uuid"):
+        return dict(options)
+    uuid = listed.get("config", {}).get("smbios1", {}).get("uuid")
+    named = any(
+        options.get(key) and str(options[key]).strip().lower() == str(listed.get(key)).lower()
+        for key in ("name", "vmid")
+    )
+    return {**options, "uuid": uuid} if uuid and named and not _removal(uuid).exists() else dict(options)
+
+
+def note_removal(uuid: str) -> None:
+    """The inventory was read before this run removed the VM, which a later task may make anew."""
+    _removal(uuid).touch()
+
+
+def _removal(uuid: str) -> Path:
+    return Path(constants.DEFAULT_LOCAL_TMP, f"drawbridge-removed-{quote(uuid, safe='')}")  # type: ignore[attr-defined]
