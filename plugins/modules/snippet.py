@@ -13,7 +13,7 @@ description:
     directory and the node's address, then logs in to the node as O(ssh_user), through O(bastion) if that is set.
   - The account must be root or own the directory, unless O(ssh_sudo) is set.
   - A file is replaced atomically, and only when its content or mode differs. No Python runs on the node.
-  - A diff hides private keys and the values of keys named like secrets. Set C(diff=false) for any other secret.
+  - A diff says which files change, and shows their text only with O(diff_content).
 author:
   - The drawbridge.proxmox maintainers (!UNKNOWN)
 version_added: 0.1.0

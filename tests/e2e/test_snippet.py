@@ -33,7 +33,7 @@ def test_a_snippet_is_written_once_privately_and_replaced_atomically(lab):
     assert file.stat().st_mtime_ns == written.st_mtime_ns
 
     with file.open() as reader:
-        assert snippet(lab, **{**options, "content": "new\n"})["diff"][0]["after"] == "new\n"
+        assert snippet(lab, **{**options, "content": "new\n"}, diff_content=True)["diff"][0]["after"] == "new\n"
         assert (reader.read(), file.read_text()) == (VENDOR, "new\n")
     assert files(lab) == ["nodes/pve2/snippets/vendor.yaml"]
     assert snippet(lab, **{**options, "content": "new\n"}, mode="0755")["changed"]
@@ -84,20 +84,34 @@ def test_snippet_info_lists_files_and_the_vms_that_need_them(lab):
     assert call(SNIPPET_INFO, lab.env, storage="shared")["snippets"] == []
 
 
-def test_a_diff_hides_what_looks_secret(lab):
-    content = "user: ops\npassword: hunter2\nssh_keys:\n  rsa_private: |\n    line-of-key\nhostname: web01\n"
-    shown = snippet(lab, name="u.yaml", content=content, node="pve1", check=True)["diff"][0]["after"]
-    assert shown == "user: ops\npassword: ********\nssh_keys:\n  rsa_private: ********\nhostname: web01\n"
+def test_a_diff_shows_that_a_file_changes_and_neither_its_old_nor_its_new_text(lab):
+    options = {"name": "u.yaml", "node": "pve1"}
+    results = [
+        snippet(lab, **options, content="runcmd: [join --token hunter2]"),
+        snippet(lab, **options, content="runcmd: [get a://u:hunter3@h/]"),
+        snippet(lab, **options, content="runcmd: [get a://u:hunter3@h/]", mode="0644"),
+        snippet(lab, **options, state="absent"),
+    ]
+    assert [(each["diff"][0]["before"], each["diff"][0]["after"]) for each in results] == [
+        ("", "(content, 30 bytes)\n"),
+        ("(content, 30 bytes)\n", "(other content, 30 bytes)\n"),
+        ("(mode 0600)\n(content, 30 bytes)\n", "(mode 0644)\n(content, 30 bytes)\n"),
+        ("(content, 30 bytes)\n", ""),
+    ]
+    assert "hunter" not in repr(results)
 
 
-def test_a_diff_hides_secrets_inside_a_line_and_all_of_a_vault_file(lab, tmp_path):
-    content = "users:\n- {name: ops, plain_text_passwd: hunter2}\nruncmd:\n- export DB_PASSWORD=hunter2\n"
-    shown = snippet(lab, name="u.yaml", content=content, node="pve1", check=True)["diff"][0]["after"]
-    assert shown == "users:\n- {name: ops, plain_text_passwd: ********\nruncmd:\n- export DB_PASSWORD= ********\n"
-
+def test_a_vault_file_stays_out_of_a_diff_that_shows_content(lab, tmp_path):
     (tmp_path / "key").write_text("vault key")
     (tmp_path / "u.yaml").write_bytes(VaultLib().encrypt("hunter2", VaultSecret(b"vault key")))
-    step = {"drawbridge.proxmox.snippet": {"name": "u.yaml", "src": str(tmp_path / "u.yaml"), "node": "pve1"}}
+    step = {
+        "drawbridge.proxmox.snippet": {
+            "name": "u.yaml",
+            "src": str(tmp_path / "u.yaml"),
+            "node": "pve1",
+            "diff_content": True,
+        }
+    }
     plays = [{"hosts": "localhost", "gather_facts": False, "tasks": [step]}]
     done = playbook(lab.env, plays, "--diff", "-vvv", "--vault-password-file", tmp_path / "key")
     assert ((lab.dir / "nodes/pve1/snippets/u.yaml").read_text(), "hunter2" in done.output) == ("hunter2", False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from .._errors import Failure, invalid_option
@@ -25,7 +26,9 @@ def prepare(context: Context, params: Params) -> Plan[Sync]:
         steps += plan_node(node, wanted, actual)
     for step in steps:
         store.check_writable(places[step.node])
-        if params["state"] == "absent" and not params["force"]:
+        if params["state"] == "present":
+            store.check_room(places[step.node], [len(change.after.content) for change in step.changes if change.after])
+        elif not params["force"]:
             _refuse_if_used(store, places[step.node], step.names)
 
     def apply(step: Sync) -> None:
@@ -39,7 +42,7 @@ def prepare(context: Context, params: Params) -> Plan[Sync]:
         volids = {name: next(iter(places.values())).volid(name) for name in wanted}
         return {"volid": volids.get(params["name"]), "volids": volids, "nodes": list(places)}
 
-    return Plan(steps, apply, diff, predict=report, report=report)
+    return Plan(steps, apply, partial(diff, with_content=params["diff_content"]), predict=report, report=report)
 
 
 def _wanted_files(params: Params) -> dict[str, File | None]:

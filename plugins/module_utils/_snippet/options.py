@@ -28,4 +28,11 @@ OPTIONS = (
     Option("mode", "raw", "Permissions in octal, such as V(0755) for a hook script.", default="0600"),
     Option("state", "str", "Whether the snippets should exist.", default="present", choices=("present", "absent")),
     Option("force", "bool", "Remove a snippet although a VM needs it to start.", default=False),
+    Option(
+        "diff_content",
+        "bool",
+        "Show the old and the new text in a diff, with any secret that either holds. Without it, a diff has only sizes "
+        "and modes.",
+        default=False,
+    ),
 )

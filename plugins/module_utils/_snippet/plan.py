@@ -64,13 +64,13 @@ def plan_node(node: str, wanted: Mapping[str, File | None], actual: Mapping[str,
     return [Sync(node, changes)] if changes else []
 
 
-def diff(steps: Sequence[Sync]) -> list[dict[str, Any]]:
+def diff(steps: Sequence[Sync], *, with_content: bool) -> list[dict[str, Any]]:
     return [
         {
             "before_header": _header(step.node, change.name, change.before),
             "after_header": _header(step.node, change.name, change.after),
-            "before": _shown(change.before, change),
-            "after": _shown(change.after, change),
+            "before": _shown(change.before, change, with_content),
+            "after": _shown(change.after, change, with_content),
         }
         for step in steps
         for change in step.changes
@@ -81,29 +81,12 @@ def _header(node: str, name: str, file: File | None) -> str:
     return f"{node}: {name}" if file else f"{node}: no {name}"
 
 
-def _shown(file: File | None, change: Change) -> str:
+def _shown(file: File | None, change: Change, with_content: bool) -> str:
+    """No pattern finds every secret, and a digest would let a short one be guessed."""
     if file is None:
         return ""
-    mode_changes = change.before and change.after and change.before.mode != change.after.mode
-    return (f"(mode {file.mode:04o})\n" if mode_changes else "") + _masked(file.content.decode(errors="replace"))
-
-
-_SECRET_KEY = re.compile(r"""(passw|secret|token|private|_key\b)[\w.-]*["']?\s*[:=]""", re.IGNORECASE)
-_KEY_BLOCK = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----", re.DOTALL)
-
-
-def _masked(text: str) -> str:
-    """Hide private keys, and whatever stands under a key that is named like a secret."""
-    lines = []
-    hidden_below = None
-    for line in _KEY_BLOCK.sub("********", text).splitlines(keepends=True):
-        if hidden_below is not None and _indent(line) > hidden_below:
-            continue
-        match = _SECRET_KEY.search(line)
-        hidden_below = _indent(line) if match else None
-        lines.append(f"{line[: match.end()]} ********\n" if match else line)
-    return "".join(lines)
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip(" -\r\n"))
+    before, after = change.before or file, change.after or file
+    mode = f"(mode {file.mode:04o})\n" if before.mode != after.mode else ""
+    if with_content:
+        return mode + file.content.decode(errors="replace")
+    return f"{mode}({'' if file.content == before.content else 'other '}content, {len(file.content)} bytes)\n"

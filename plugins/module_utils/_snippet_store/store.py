@@ -15,6 +15,7 @@ from .sudo import SudoFiles
 
 PRIVATE = 0o600
 _LARGEST = 1024**2
+_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,20 @@ class SnippetStore:
 
     def check_writable(self, place: Place) -> None:
         self._cluster.api.sharing.answer(f"writable {place.node} {place.path('')}", lambda: self._probe(place))
+
+    def check_room(self, place: Place, sizes: Iterable[int]) -> None:
+        """For files of these sizes. One that is replaced needs it too, since the old one stays until the new is whole.
+
+        A removal must not ask for this: it is what mends a full directory.
+        """
+        size = sum(-(-size // _BLOCK) * _BLOCK for size in sizes)
+
+        def probe() -> bool:
+            with self._files(place) as files:
+                files.check_room(str(place.storage.snippet_directory), size)
+            return True
+
+        self._cluster.api.sharing.answer(f"room {size} {place.node} {place.path('')}", probe)
 
     def _probe(self, place: Place) -> bool:
         # Without this, a network storage that is not mounted would have us write to the node's own disk.

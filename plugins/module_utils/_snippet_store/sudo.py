@@ -80,6 +80,20 @@ class SudoFiles:
         trial = f"if [ -d {shlex.quote(directory)} ]; then {_sudo(commands[0])}; {_sudo(commands[-1])}; fi"
         self._run("write in", [*(f"sudo -n -l {shlex.join(command)}" for command in commands), trial])
 
+    def check_room(self, directory: str, size: int) -> None:
+        """Try a file of that size. Where that would create the directory, its parent's free blocks have to tell."""
+        probe, quoted = self._temporary(), shlex.quote(directory)
+        trial = [
+            f"trap {shlex.quote(_sudo(_remove(probe)))} EXIT",
+            _sudo(_create(probe, 0o600)),
+            f"head -c {size} /dev/urandom | {_sudo(_fill(probe))}",
+        ]
+        estimate = [
+            f"""free=$(stat -fc '%f*%S' "$(dirname {quoted})")""",
+            f"[ $(($free)) -ge {size} ] || {{ echo 'stat: No space left on device' >&2; exit 1; }}",
+        ]
+        self._run(f"find room for {size} bytes in", [f"if [ -d {quoted} ]; then", *trial, "else", *estimate, "fi"])
+
     def _temporary(self) -> str:
         return f"{self._directory}/.tmp-{secrets.token_hex(8)}"
 

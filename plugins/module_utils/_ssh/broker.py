@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from .._errors import Failure
 from .commands import relay
-from .files import check_writable, list_files, read_files, remove_files, write_files
+from .files import check_room, check_writable, list_files, read_files, remove_files, write_files
 from .hops import Chain, Resolver, describe
 from .identity import host_name
 from .link import Link
@@ -59,6 +59,7 @@ class Broker:
             "write": self._write,
             "remove": lambda call: self._with_sftp(call, lambda sftp: remove_files(sftp, call.arguments["paths"])),
             "probe": lambda call: self._with_sftp(call, lambda sftp: check_writable(sftp, call.arguments["path"])),
+            "fits": lambda call: self._with_sftp(call, lambda sftp: check_room(sftp, **call.arguments)),
             "upload": self._upload,
             "download": self._download,
         }

@@ -61,6 +61,15 @@ def list_files(sftp: Sftp, directory: str) -> list[str]:
 
 def check_writable(sftp: Sftp, directory: str) -> None:
     """Create and remove a file, since modes say nothing about ACLs, root squashing or read-only mounts."""
+    _try_file(sftp, directory, b"")
+
+
+def check_room(sftp: Sftp, directory: str, size: int) -> None:
+    """Write that many bytes, since free space says nothing about quotas. Random ones, which ZFS cannot compress."""
+    _try_file(sftp, directory, secrets.token_bytes(size))
+
+
+def _try_file(sftp: Sftp, directory: str, content: bytes) -> None:
     directory = posixpath.normpath(directory)
     for place in (directory, posixpath.dirname(directory)):
         probe = _temporary_name(posixpath.join(place, "probe"))
@@ -68,8 +77,9 @@ def check_writable(sftp: Sftp, directory: str) -> None:
         if reply.status != NO_SUCH_FILE:
             break
     sftp.check(reply, "write in" if place == directory else "create", directory)
-    for cleared in sftp.wave([protocol.close(reply.data), protocol.remove(probe)]):
-        sftp.check(cleared, "write in", place)
+    writes = _writes(sftp, reply.data, content, 0o600) if content else [protocol.close(reply.data)]
+    for each in sftp.wave([*writes, protocol.remove(probe)]):
+        sftp.check(each, f"find room for {len(content)} bytes in" if content else "write in", place)
 
 
 def _batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:

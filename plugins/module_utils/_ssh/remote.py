@@ -126,6 +126,9 @@ class Remote:
     def check_writable(self, directory: str) -> None:
         self._ask("probe", path=directory)
 
+    def check_room(self, directory: str, size: int) -> None:
+        self._ask("fits", directory=directory, size=size)
+
     def upload(self, source: BinaryIO, path: str, mode: int) -> None:
         with self._request("upload", path=path, mode=mode) as wire:
             # If the broker has hung up, its last frame says why.
