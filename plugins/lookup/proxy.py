@@ -72,9 +72,9 @@ class LookupModule(LookupBase):
         templar = own_templar(self._templar, variables)
         own = templar.available_variables
         rendered = {name: templar.template(own[name]) for name in names if name in own}
-        settings = resolve_settings(kwargs, rendered, os.environ)
-        gateway = Gateway(settings, broker_socket, Display().v)
         try:
+            settings = resolve_settings(kwargs, rendered, os.environ)
+            gateway = Gateway(settings, broker_socket, Display().v)
             hosts = terms or [_parse_host(str(settings["api_host"]))[0] if "api_host" in settings else None]
             return [gateway.proxy_url(host, self.get_option("scheme")) or "" for host in hosts]
         except Failure as failure:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
+from ._api_client import StatusError
 from ._errors import Failure
+from ._settings import Login
 
 _BUSY = re.compile(r"VM is locked \(|can't lock file '.*' - got timeout|got lock request timeout")
 _ID_TAKEN = re.compile(r"(VM|CT) \d+ already exists|config file already exists|atomic file .* failed: File exists")
@@ -15,6 +19,9 @@ _AGENT_SILENT = re.compile(
 )
 _NODE_NOT_REACHED = 595
 _ANSWER_NOT_FORWARDED = (596, 597, 599)
+# Proxmox sends none of these. The ones from 520 are Cloudflare's.
+_PROXY_GOT_NO_ANSWER = (502, 503, 504, *range(520, 528), 530)
+_PROXY_TIMED_OUT = (504, 524)
 
 
 class Refused(Failure):
@@ -55,15 +62,64 @@ class Refused(Failure):
         return bool(_ID_TAKEN.search(self.text)) or f"/lock-{vmid}.conf" in self.text
 
 
-def refusal(request: str, identity: str, status: int, text: str, errors: object) -> Refused:
-    if status == 401:
+class ProxyFailure(Failure):
+    """A reverse proxy got no answer from the API. Unlike a refusal, that says nothing about the cluster."""
+
+    def __init__(self, request: str, address: str, status: int) -> None:
+        super().__init__(
+            "api_answer_lost",
+            f"The proxy at {address} got no answer to {request} from Proxmox VE (HTTP {status}), "
+            "which may have acted on it.",
+            fix="Check that the proxy reaches pveproxy on its nodes. Run again, which carries on from the real state.",
+        )
+        self.timed_out = status in _PROXY_TIMED_OUT
+
+
+def bad_status(request: str, login: Login, answer: StatusError) -> Failure:
+    """Proxmox's text is the reason phrase, which a proxy may replace by the standard one, and is in the body too."""
+    status, fields = answer.status, _fields(answer.body)
+    if status in _PROXY_GOT_NO_ANSWER:
+        return ProxyFailure(request, login.address, status)
+    if status < 400:
+        return Failure(
+            "api_unreachable",
+            f"{login.address} redirects {request} to {answer.location or 'another place'}, which is not followed.",
+            fix="Set api_host to the address that serves the API, or exempt /api2/json from the proxy's login page.",
+        )
+    # What fails before the API's own code is reached has the bare text as its body.
+    plain = "" if fields or answer.body.lstrip().startswith(b"<") else answer.body[:500].decode(errors="replace")
+    text = re.split(r"[\r\n]", str(fields.get("message") or plain).strip())[0] or answer.reason or f"HTTP {status}"
+    if 401 < status < 500 and "data" not in fields and not text.startswith("Permission"):
         return Refused(
-            "api_auth_failed",
-            f"Proxmox VE rejected the credentials of {identity}.",
-            fix="Check the user and the token's name and secret, or the password, and that neither has expired. "
-            "An account with a second factor needs a token.",
+            "api_refused",
+            f"A proxy at {login.address} refused {request} with HTTP {status}: {text}.",
+            fix="Let the proxy pass all of /api2/json on, with every method and uploads of any size.",
             text=text,
         )
+    if status == 401:
+        return rejected(login.label)
+    return refusal(request, login.identity, status, text, fields.get("errors"))
+
+
+def _fields(body: bytes) -> Mapping[str, object]:
+    with suppress(ValueError):
+        if isinstance(fields := json.loads(body), dict):
+            return fields
+    return {}
+
+
+def rejected(label: str) -> Refused:
+    """Proxmox's own words are left out, since they can quote what stood in the token's place."""
+    return Refused(
+        "api_auth_failed",
+        f"Proxmox VE rejected the credentials of {label}.",
+        fix="Check the user and the token's name and secret, or the password, and that neither has expired. "
+        "An account with a second factor needs a token.",
+        text="",
+    )
+
+
+def refusal(request: str, identity: str, status: int, text: str, errors: object) -> Refused:
     if status == 403:
         return _denied(request, identity, text)
     if status == 400 and isinstance(errors, Mapping):

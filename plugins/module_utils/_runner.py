@@ -170,7 +170,10 @@ def run(module: Module) -> None:
         ansible.check_mode, ansible._diff, ansible.warn, broker_socket=(lambda: socket) if socket else None
     )
     options = {option.name: ansible.params[option.name] for option in module.options}
-    result = execute(module, {**options, **resolve_settings(ansible.params, {}, os.environ)}, invocation)
+    try:
+        result = execute(module, {**options, **resolve_settings(ansible.params, {}, os.environ)}, invocation)
+    except Failure as failure:
+        result = {**failed(module, options, failure), "changed": False, "steps": []}
     if result.pop("failed", False):
         ansible.fail_json(invocation={}, **result)
     ansible.exit_json(invocation={}, **result)

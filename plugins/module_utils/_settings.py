@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from ._errors import Failure, invalid_option
 from ._options import Option, Params
 from ._ssh.options import SSH_SETTINGS
+from ._terraform import terraform_settings
 
 DEFAULT_PORT = 8006
 # Proxmox gives up on a request that it forwards to another node after 30 s. Its answer says more than our timeout.
@@ -18,9 +19,10 @@ DEFAULT_TIMEOUT = 45
 
 API_SETTINGS = (
     Option("api_host", "str", "Name, address or URL of any node of the cluster."),
-    Option("api_port", "int", f"Port of the API. Without it, the port in O(api_host), or else {DEFAULT_PORT}."),
+    Option("api_port", "int", f"Port of the API, unless O(api_host) has one. Without either, {DEFAULT_PORT}."),
     Option("api_user", "str", "User with realm, such as V(ansible@pve). Not needed when O(api_token_id) names it."),
     Option("api_password", "str", "Password of O(api_user). A token wins over a password.", no_log=True),
+    Option("api_otp", "str", "One-time code that is sent with O(api_password).", no_log=True),
     Option(
         "api_token_id",
         "str",
@@ -31,20 +33,19 @@ API_SETTINGS = (
     Option("ca_path", "path", "File with the CA that signed the API's certificate."),
     Option("api_fingerprint", "str", "SHA-256 fingerprint of the API's certificate, to trust it and no other."),
     Option("validate_certs", "bool", "Whether to verify the API's certificate. It is verified unless this is false."),
+    Option("api_min_tls", "str", "V(1.3) refuses TLS 1.2. Older versions are never used."),
     Option("api_timeout", "int", f"Seconds to wait for one answer of the API. Without it, {DEFAULT_TIMEOUT}."),
 )
 SETTINGS = API_SETTINGS + SSH_SETTINGS
 
 # These follow community.proxmox. Every other setting is PROXMOX_<NAME>.
 _SHORT_NAMES = {"api_host", "api_port", "api_user", "api_password", "api_token_id", "api_token_secret"}
-_TERRAFORM_NAMES = {
-    "api_host": "PROXMOX_VE_ENDPOINT",
-    "api_user": "PROXMOX_VE_USERNAME",
-    "api_password": "PROXMOX_VE_PASSWORD",
-    "ssh_user": "PROXMOX_VE_SSH_USERNAME",
-    "ssh_password": "PROXMOX_VE_SSH_PASSWORD",
-    "ssh_private_key": "PROXMOX_VE_SSH_PRIVATE_KEY",
-}
+
+# The secret of every token is a UUID.
+_SECRET = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_TOKEN_NAME = r"[A-Za-z0-9._-]+"
+_USER = r"[^\s:/]+@[A-Za-z][A-Za-z0-9._-]+"
+_TOKEN_FIX = "Give user@realm!name as api_token_id, and the UUID as api_token_secret."
 
 
 def variable_name(setting: str) -> str:
@@ -62,11 +63,11 @@ def resolve_settings(options: Params, variables: Params, environment: Mapping[st
         {name: options.get(name) for name in names},
         {name: variables.get(variable_name(name)) for name in names},
         {name: environment.get(environment_name(name)) for name in names},
-        _from_terraform(environment),
     )
-    given = ({name: value for name, value in source.items() if value not in (None, "")} for source in sources)
-    layers = [_split_token(layer) for layer in given]
-    resolved = {name: value for layer in reversed(layers) for name, value in layer.items()}
+    layers = [_layer(source) for source in sources]
+    layers.append(_layer(terraform_settings(environment, _merged(layers))))
+    resolved = _merged(layers)
+    _refuse_stray_secret(resolved)
     if "api_password" in resolved and _token_user(layers) not in (None, resolved.get("api_user")):
         # A task that logs in as root@pam must not pick up another user's token from the environment.
         resolved.pop("api_token_id", None)
@@ -74,12 +75,24 @@ def resolve_settings(options: Params, variables: Params, environment: Mapping[st
     return resolved
 
 
-def _from_terraform(environment: Mapping[str, str]) -> dict[str, Any]:
-    found: dict[str, Any] = {name: environment.get(source) for name, source in _TERRAFORM_NAMES.items()}
-    found["api_token_id"] = environment.get("PROXMOX_VE_API_TOKEN")
-    if environment.get("PROXMOX_VE_INSECURE", "").strip().lower() in ("1", "true"):
-        found["validate_certs"] = False
-    return found
+def _layer(source: Params) -> dict[str, Any]:
+    return _split_token({name: value for name, value in source.items() if value not in (None, "")})
+
+
+def _merged(layers: list[dict[str, Any]]) -> dict[str, Any]:
+    return {name: value for layer in reversed(layers) for name, value in layer.items()}
+
+
+def _refuse_stray_secret(settings: Params) -> None:
+    """Errors and -v quote these settings, and DNS and SSH servers log them. Paths and names may hold other UUIDs."""
+    secret = str(settings.get("api_token_secret", "")).strip()
+    for setting in SETTINGS:
+        if setting.no_log or setting.name in ("api_user", "api_token_id"):
+            continue
+        value = str(settings.get(setting.name, "")).strip()
+        holds_ours = re.fullmatch(_SECRET, secret) and secret in value
+        if holds_ours or re.search(rf"(^\W*|=|!{_TOKEN_NAME}\W+){_SECRET}\W*$", value):
+            raise invalid_option(f"{setting.name} holds what looks like the secret of an API token.", fix=_TOKEN_FIX)
 
 
 def _split_token(layer: dict[str, Any]) -> dict[str, Any]:
@@ -107,12 +120,14 @@ class Login:
 
     host: str
     port: int
-    user: str
-    token_name: str | None
+    user: str = field(repr=False)
+    token_name: str | None = field(repr=False)
     secret: str = field(repr=False)
     verify: bool | str
     timeout: int
     fingerprint: str | None = None  # in hexadecimal. It takes the place of `verify`
+    otp: str | None = field(default=None, repr=False)
+    min_tls: str | None = None
 
     @property
     def address(self) -> str:
@@ -120,7 +135,17 @@ class Login:
 
     @property
     def identity(self) -> str:
+        """Safe to show once Proxmox has accepted it. Until then, `label`."""
         return f"{self.user}!{self.token_name}" if self.token_name else self.user
+
+    @property
+    def label(self) -> str:
+        """As much of the identity as cannot be a secret that was put in the wrong place."""
+        if re.search(_SECRET, self.user) or re.fullmatch(f"{_USER}(!.*)?", self.secret):
+            return "the API user"
+        if self.token_name and (re.search(_SECRET, self.token_name) or not re.fullmatch(_SECRET, self.secret)):
+            return f"a token of {self.user}"
+        return self.identity
 
 
 def parse_login(settings: Params) -> Login:
@@ -128,18 +153,13 @@ def parse_login(settings: Params) -> Login:
         return str(settings.get(name) or "").strip()
 
     host, port = _parse_host(text("api_host") or _missing("api_host"))
-    token_user, _bang, token_name = text("api_token_id").rpartition("!")
-    if token_name:
-        secret = text("api_token_secret") or _missing("api_token_secret")
+    if text("api_token_id"):
+        user, token_name, secret = _parse_token(text("api_token_id"), text("api_token_secret"), text("api_user"))
     else:
         secret = settings.get("api_password") or _missing("api_token_id", ", or else api_password")
-    user = token_user or text("api_user") or _missing("api_user")
-    if "@" not in user:
-        raise invalid_option(f"The API user {user} has no realm.", fix=f"Write it as {user}@pve or {user}@pam.")
-    if token_name and not all("!" <= character <= "~" for character in user + token_name + secret):
-        raise invalid_option(
-            "The API token holds a space, a line break or a non-ASCII character.", fix="Paste it again."
-        )
+        user, token_name = _checked_user(text("api_user") or _missing("api_user"), "api_user"), None
+    if text("api_min_tls") not in ("", "1.0", "1.1", "1.2", "1.3"):
+        raise invalid_option("api_min_tls is not a version of TLS.", fix="Give 1.2 or 1.3.")
     if (settings.get("api_timeout") or 1) < 1:
         raise invalid_option("api_timeout is negative.", fix="Give a number of seconds.")
     fingerprint = _parse_fingerprint(text("api_fingerprint"))
@@ -147,12 +167,45 @@ def parse_login(settings: Params) -> Login:
         host=host,
         port=port or settings.get("api_port") or DEFAULT_PORT,
         user=user,
-        token_name=token_name or None,
+        token_name=token_name,
         secret=secret,
         verify=not fingerprint and settings.get("validate_certs") is not False and (text("ca_path") or True),
         timeout=settings.get("api_timeout") or DEFAULT_TIMEOUT,
         fingerprint=fingerprint,
+        otp=text("api_otp") or None,
+        min_tls=text("api_min_tls") or None,
     )
+
+
+def _parse_token(token_id: str, secret: str, api_user: str) -> tuple[str, str, str]:
+    """No error quotes a value, since a malformed one may be the secret or have it attached."""
+    owner, _bang, name = token_id.rpartition("!")
+    if not re.fullmatch(_TOKEN_NAME, name):
+        raise invalid_option(
+            "api_token_id is not a token's name, user@realm!name, or that with =secret.", fix=_TOKEN_FIX
+        )
+    if re.search(_SECRET, token_id) and not re.fullmatch(_SECRET, secret):
+        raise invalid_option(
+            "api_token_id looks like it holds the secret, and api_token_secret does not.", fix=_TOKEN_FIX
+        )
+    secret = secret or _missing("api_token_secret")
+    user = _checked_user(owner or api_user or _missing("api_user"), "api_token_id" if owner else "api_user")
+    if not all("!" <= character <= "~" for character in user + secret):
+        raise invalid_option(
+            "The API token holds a space, a line break or a non-ASCII character.", fix="Paste it again."
+        )
+    return user, name, secret
+
+
+def _checked_user(user: str, setting: str) -> str:
+    if not re.fullmatch(_USER, user):
+        problem = "is not of the form name@realm" if "@" in user else "has no realm"
+        raise invalid_option(
+            f"The user in {setting} {problem}.",
+            fix="Write it as ansible@pve or root@pam. A token's name goes in api_token_id, and its secret in "
+            "api_token_secret.",
+        )
+    return user
 
 
 def _parse_fingerprint(text: str) -> str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -21,6 +22,7 @@ from ._controller import INTERPRETER, interpreter, local_connection
 from ._inventory.hosts import VM_VARIABLE
 from ._listed import note_removal, with_uuid
 from ._own_action import OwnAction
+from ._password import vouch_for_password
 from ._route import broker_socket
 
 display = Display()
@@ -121,6 +123,8 @@ class ModuleAction(OwnAction):
             self._task.environment = [{**self._environment(), BROKER_VARIABLE: broker_socket()}]
         if self._moved:
             task_vars = self._as_the_controller(task_vars)
+        if not self._beside_the_broker:
+            vouch_for_password(given, self._task._uuid, partial(self._execute_module, task_vars=task_vars))
         wrap_async = bool(self._task.async_val) and not self._connection.has_native_async
         result: dict[str, Any] = self._execute_module(
             f"drawbridge.proxmox.{self.module.name}", given, task_vars=task_vars, wrap_async=wrap_async

@@ -19,7 +19,7 @@ from ansible.utils.display import Display
 
 from ..module_utils._errors import Failure
 from ..module_utils._settings import resolve_settings
-from ..module_utils._ssh.client import connect_unix, require_paramiko
+from ..module_utils._ssh.client import connect_unix
 from ..module_utils._ssh.gateway import Gateway
 from ..module_utils._ssh.options import ROUTE_SETTINGS
 
@@ -77,7 +77,6 @@ def gateway_for(connection: Any) -> Gateway:
 
 
 def _start_broker(run_directory: Path) -> str:
-    require_paramiko()
     places = (str(run_directory), tempfile.gettempdir(), "/tmp")
     parent = next(place for place in places if len(os.fsencode(place)) <= _LONGEST_PARENT)
     directory = tempfile.mkdtemp(prefix="drawbridge-", dir=parent)

@@ -53,6 +53,7 @@ class Broker:
             "reset": lambda call: self._pool.reset(call.chain),
             "proxy": self._proxy,
             "explain": self._explain,
+            "outage": self._outage,
             "run": self._run,
             "read": self._read,
             "list": lambda call: self._with_sftp(call, lambda sftp: list_files(sftp, call.arguments["path"])),
@@ -95,6 +96,11 @@ class Broker:
     def _explain(self, call: _Call) -> dict[str, str] | None:
         tunnel = self._resolver.tunnel(call.route)
         failure = tunnel and self._tunnels.last_failure(tunnel, call.arguments["host"], call.arguments["port"])
+        return failure.as_result() if failure else self._outage(call)
+
+    def _outage(self, call: _Call) -> dict[str, str] | None:
+        tunnel = self._resolver.tunnel(call.route)
+        failure = self._pool.outage(tunnel.hops) if tunnel and tunnel.hops else None
         return failure.as_result() if failure else None
 
     def _run(self, call: _Call) -> int:

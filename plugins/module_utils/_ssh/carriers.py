@@ -7,19 +7,19 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
 from typing import Any
 
-from .._errors import missing_library
+from .._libraries import require
 from .route import SocksProxy
 from .shared_socket import SharedSocket
 
 # paramiko asks for a tenth of this, which keeps hundreds of idle connections busy.
 _POLL_SECONDS = 1.0
 _RESTING_POLL_SECONDS = 60.0
+_FIRST_WORDS = 64
 
 
 class Carrier:
@@ -29,6 +29,7 @@ class Carrier:
         self._stream = SharedSocket(stream) if isinstance(stream, socket.socket) else stream
         self._closed = False
         self.heard_at: float | None = None
+        self.first_words = b""
         stream.settimeout(_POLL_SECONDS)
 
     def settimeout(self, _seconds: float | None) -> None:
@@ -45,6 +46,8 @@ class Carrier:
         data: bytes = self._stream.recv(size)
         if data:
             self.heard_at = time.monotonic()
+            if len(self.first_words) < _FIRST_WORDS:
+                self.first_words += data[:_FIRST_WORDS]
         return data
 
     def close(self) -> None:
@@ -122,10 +125,9 @@ class CommandStream:
 
 
 def connect_socks(proxy: SocksProxy, host: str, port: int, timeout: float) -> socket.socket:
-    try:
-        import socks
-    except ImportError:
-        raise missing_library("PySocks", sys.executable) from None
+    require("PySocks")
+    import socks
+
     try:
         stream: socket.socket = socks.create_connection(
             (host, port),

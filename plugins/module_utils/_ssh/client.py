@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import socket
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from .._errors import Failure, missing_library
+from .._errors import Failure
+from .._libraries import require
 from .route import Route
 from .wire import PeerGoneError, Wire
 
@@ -20,9 +19,7 @@ if TYPE_CHECKING:
 
 
 def require_paramiko() -> None:
-    """Check without importing, which costs a fifth of a second."""
-    if importlib.util.find_spec("paramiko") is None:
-        raise missing_library("paramiko", sys.executable)
+    require("paramiko", "cryptography")
 
 
 class Client:
@@ -38,6 +35,7 @@ class Client:
 
     @contextlib.contextmanager
     def request(self, operation: str, route: Route, **arguments: Any) -> Iterator[Wire]:
+        require_paramiko()
         try:
             with contextlib.closing(Wire(self._connect())) as wire:
                 wire.send_message({"operation": operation, "route": asdict(route), "arguments": arguments})
@@ -71,7 +69,6 @@ class Client:
     def _private_broker(self) -> Broker:
         with self._lock:
             if self._private is None:
-                require_paramiko()
                 from .broker import Broker
 
                 self._private = Broker()

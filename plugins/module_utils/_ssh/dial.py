@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import random
+import math
 import threading
 import time
 
 from .._errors import Failure
+from .._waiting import attempts
 from .carriers import Carrier, CommandCarrier, connect_socks, connect_tcp
 from .hops import Chain, name_last
 from .host_keys import HostKeyCheck, key_type
@@ -19,7 +20,10 @@ from .transport import Transport
 with contextlib.suppress(ImportError):
     from paramiko.ssh_exception import IncompatiblePeer
 
-# sshd drops connections before the banner while MaxStartups others are logging in.
+# What sshd says in place of its banner while MaxStartups others are logging in. From 9.8 it says the second, and also
+# to an address under PerSourcePenalties, which last 15 s or more.
+_TURNED_AWAY = (b"Exceeded MaxStartups", b"Not allowed at this time")
+# A reset can swallow those words, but a port forward with nothing behind it is as silent.
 _TRIES_WHEN_DROPPED = 3
 
 
@@ -64,21 +68,23 @@ def _verified(chain: Chain, bastion: Link | None) -> tuple[Carrier, Transport]:
 
 
 def _negotiated(chain: Chain, bastion: Link | None, check: HostKeyCheck, shown: set[str]) -> tuple[Carrier, Transport]:
-    tries = 0
-    while True:
+    hop, started, notice = chain[-1], time.monotonic(), ""
+    for attempt in attempts(math.inf, first_pause=0.25):
         carrier = _reach(chain, bastion)
-        transport = Transport(carrier, chain[-1].timeout)
+        transport = Transport(carrier, hop.timeout)
         unseen = [name for name in transport.host_key_algorithms if key_type(name) not in shown]
         transport.host_key_algorithms = check.algorithms(unseen)
         try:
             _handshake(chain, carrier, transport)
         except _DroppedError:
-            tries += 1
-            if tries == _TRIES_WHEN_DROPPED or chain[-1].proxy_command:
-                raise _unreachable(chain, "banner", f"the connection was closed{carrier.last_words()}") from None
-            time.sleep(random.uniform(0.1, 0.4) * tries)
+            notice = carrier.first_words.decode(errors="replace").strip() or notice
         else:
             return carrier, transport
+        if notice and time.monotonic() - started >= hop.patience:
+            raise _turned_away(chain, notice)
+        if not notice and (attempt + 1 == _TRIES_WHEN_DROPPED or hop.proxy_command):
+            break
+    raise _unreachable(chain, "banner", f"the connection was closed{carrier.last_words()}")
 
 
 def _reach(chain: Chain, bastion: Link | None) -> Carrier:
@@ -118,9 +124,20 @@ def _handshake(chain: Chain, carrier: Carrier, transport: Transport) -> None:
         raise _unreachable(chain, stage, f"no answer in {timeout} s{carrier.last_words()}")
     if transport.remote_version:
         raise _unreachable(chain, stage, str(error or "") or "the connection was closed")
-    if carrier.heard_at is not None:
+    if carrier.first_words and not carrier.first_words.startswith(_TURNED_AWAY):
         raise _unreachable(chain, stage, f"what answered did not greet as an SSH server{carrier.last_words()}")
     raise _DroppedError
+
+
+def _turned_away(chain: Chain, notice: str) -> Failure:
+    failure = _unreachable(chain, "banner", f"for {chain[-1].patience} s, sshd turned every connection away ({notice})")
+    return Failure(
+        failure.code,
+        failure.cause,
+        fix="Its log says whether too many logins were under way (MaxStartups) or failed logins from this address are "
+        "being punished (PerSourcePenalties). Run again later, or raise MaxStartups or add the address to "
+        "PerSourcePenaltyExemptList in its sshd_config.",
+    )
 
 
 def _unreachable(chain: Chain, stage: str, reason: str) -> Failure:

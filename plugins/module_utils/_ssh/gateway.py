@@ -6,13 +6,14 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from .._errors import Failure
 from .client import Client
 from .hops import Resolver
 from .remote import Remote, RemoteFile
-from .route import Credentials, Endpoint, Route, endpoint, parse_route, text
+from .route import Credentials, Endpoint, Route, endpoint, parse_route, parse_socks_proxy, text
 
 __all__ = ["Gateway", "Remote", "RemoteFile"]
 
@@ -31,6 +32,7 @@ class Gateway:
         log: Callable[[str], None] = lambda _line: None,
     ) -> None:
         self._settings = settings
+        self._broker_socket = broker_socket
         self._client = Client(broker_socket)
         self._log = log
         self._announced: set[Route] = set()
@@ -40,6 +42,10 @@ class Gateway:
     @property
     def uses_sudo(self) -> bool:
         return bool(self._settings.get("ssh_sudo"))
+
+    def run_directory(self) -> Path | None:
+        """A private directory that the run's processes share. The broker removes it when the run ends."""
+        return Path(self._broker_socket()).parent if self._broker_socket else None
 
     def proxy_url(self, host: str | None = None, scheme: str = "socks5h") -> str | None:
         """Log in to the bastions and return a proxy's URL, which holds a password. None if the way is direct.
@@ -63,22 +69,36 @@ class Gateway:
     def explain(self, host: str, port: int) -> Failure | None:
         """Say why the last connection there through the proxy failed, which SOCKS itself cannot."""
         route = self._tunnel_route(host)
-        fields = route and self._client.ask("explain", route, host=str(host), port=int(port))
-        return Failure(fields["code"], fields["cause"], fix=fields["fix"]) if fields else None
+        return _failure(self._client.ask("explain", route, host=str(host), port=int(port))) if route else None
+
+    def outage(self, host: str) -> Failure | None:
+        """After a silence or a cut on the way to `host`: the bastion's part in it, if it has one."""
+        route = self._tunnel_route(host)
+        return _failure(self._client.ask("outage", route)) if route else None
 
     def node(self, address: str) -> Remote:
-        settings = self._settings
-        credentials = Credentials(password=text(settings.get("ssh_password")))
-        return self.host(
-            endpoint(address, settings.get("ssh_port"), settings.get("ssh_user"), credentials=credentials, is_node=True)
+        settings, route = self._settings, self._route
+        target = endpoint(
+            address,
+            settings.get("ssh_port"),
+            settings.get("ssh_user"),
+            credentials=Credentials(password=text(settings.get("ssh_password"))),
+            is_node=True,
+            uses_agent=settings.get("node_ssh_agent") is not False,
         )
+        if not route.bastions and not route.socks_proxy:
+            route = replace(route, socks_proxy=parse_socks_proxy(settings, "node_socks_proxy"))
+        return self._remote(route, target)
 
     def host(self, target: Endpoint) -> Remote:
-        return self._remotes.setdefault(target, Remote(self._client, replace(self._route, target=target), self._log))
+        return self._remote(self._route, target)
 
     def close(self) -> None:
         """End a private broker. The shared one stays for the next task."""
         self._client.close()
+
+    def _remote(self, route: Route, target: Endpoint) -> Remote:
+        return self._remotes.setdefault(target, Remote(self._client, replace(route, target=target), self._log))
 
     def _tunnel_route(self, host: str | None) -> Route | None:
         route = self._route
@@ -91,4 +111,10 @@ class Gateway:
 
     @cached_property
     def _route(self) -> Route:
-        return parse_route(self._settings, os.environ.get("SSH_AUTH_SOCK"))
+        return parse_route(
+            self._settings, os.environ.get("SSH_AUTH_SOCK") or os.environ.get("PROXMOX_VE_SSH_AUTH_SOCK")
+        )
+
+
+def _failure(fields: Mapping[str, str] | None) -> Failure | None:
+    return Failure(fields["code"], fields["cause"], fix=fields["fix"]) if fields else None

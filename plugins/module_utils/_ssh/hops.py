@@ -185,7 +185,7 @@ def _hop(endpoint: Endpoint, config: Config, route: Route, *, is_first: bool) ->
         port=int(tokens["p"]),
         user=tokens["r"],
         credentials=endpoint.credentials.over(route.credentials),
-        identities=_identities(config, route, tokens),
+        identities=_identities(endpoint, config, route, tokens),
         trust=_trust(endpoint, config, route, tokens),
         proxy_command=command and _expand(command, tokens),
         socks_proxy=route.socks_proxy if is_first else None,
@@ -195,8 +195,8 @@ def _hop(endpoint: Endpoint, config: Config, route: Route, *, is_first: bool) ->
     )
 
 
-def _identities(config: Config, route: Route, tokens: Mapping[str, str]) -> Identities:
-    agent = config.get("identityagent", ["SSH_AUTH_SOCK"])[0]
+def _identities(endpoint: Endpoint, config: Config, route: Route, tokens: Mapping[str, str]) -> Identities:
+    agent = config.get("identityagent", ["SSH_AUTH_SOCK"])[0] if endpoint.uses_agent else "none"
     if agent in ("SSH_AUTH_SOCK", "$SSH_AUTH_SOCK"):
         agent_socket = route.agent_socket
     else:

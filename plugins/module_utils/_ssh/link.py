@@ -64,7 +64,7 @@ class Link:
         return self._stalled or (self._bastion is not None and self._bastion.stalled)
 
     def lost(self) -> Failure:
-        if self._bastion and not self._bastion.alive:
+        if self._bastion and not self._bastion.answers():
             return self._bastion.lost()
         what = f"stopped answering (the limit is {self.patience} s)" if self.stalled else "was cut"
         return Failure(
@@ -73,6 +73,17 @@ class Link:
             fix="Check that the machines on the route are up, then run again. On a slow link, raise "
             "proxmox_ssh_timeout.",
         )
+
+    def answers(self) -> bool:
+        """Tell this hop's silence from that of a machine behind it. It may take as long as the watch does."""
+        since = time.monotonic()
+        if self.alive and self._asked_at <= (self._carrier.heard_at or 0.0):
+            self._ask(since)
+        while self.alive and not self.stalled:
+            if (self._carrier.heard_at or 0.0) >= since:
+                return True
+            time.sleep(0.01)
+        return False
 
     def forward(self, host: str, port: int, timeout: float) -> Channel:
         """Connect from this hop, which also resolves the name."""
@@ -109,8 +120,7 @@ class Link:
         if self._asked_at > heard_at:
             self._stalled = now - self._asked_at > self.patience * 0.6
         elif (silence := now - heard_at) > self.patience * 0.3 and (silence > _IDLE_SECONDS or self._busy):
-            self._asked_at = now
-            threading.Thread(target=self._ask_for_sign_of_life, daemon=True).start()
+            self._ask(now)
         return not self._stalled
 
     @property
@@ -140,7 +150,7 @@ class Link:
                 self._channels[channel] = kind
         except (SSHException, EOFError, OSError):
             refusal = self._transport.refusal()
-            if refusal is None and self.has_died():
+            if refusal is None and not self.answers():
                 raise self.lost() from None
             code, words = refusal or (0, f"no answer in {timeout} s")
             if code == _PROHIBITED:
@@ -205,6 +215,10 @@ class Link:
             fix="Check the 'Subsystem sftp' line in its sshd_config, and that the user's shell prints nothing "
             "when it starts without a terminal.",
         )
+
+    def _ask(self, now: float) -> None:
+        self._asked_at = now
+        threading.Thread(target=self._ask_for_sign_of_life, daemon=True).start()
 
     def _ask_for_sign_of_life(self) -> None:
         with contextlib.suppress(SSHException, EOFError, OSError):

@@ -70,9 +70,21 @@ SSH_SETTINGS: tuple[Option, ...] = (
         "connection may be silent for 45.",
     ),
     Option("node_addresses", "dict", "The SSH address of each node, by node name, where the cluster's own won't do."),
+    Option(
+        "node_socks_proxy", "str", "Like C(socks_proxy), but only for SSH to nodes without C(bastion).", no_log=True
+    ),
+    Option("node_ssh_agent", "bool", "V(false) offers none of the SSH agent's keys to the nodes."),
 )
 
-_FOR_NODES_ONLY = ("ssh_user", "ssh_port", "ssh_password", "ssh_sudo", "node_addresses")
+_FOR_NODES_ONLY = (
+    "ssh_user",
+    "ssh_port",
+    "ssh_password",
+    "ssh_sudo",
+    "node_addresses",
+    "node_socks_proxy",
+    "node_ssh_agent",
+)
 ROUTE_SETTINGS = tuple(option for option in SSH_SETTINGS if option.name not in _FOR_NODES_ONLY)
 
 _HOP_SECRETS = ("private_key", "passphrase", "password")

@@ -70,6 +70,11 @@ class Pool:
                 raise
         return work(self.link(chain))
 
+    def outage(self, chain: Chain) -> Failure | None:
+        """Why the last hop's connection carries nothing, if that is so. It dials nobody."""
+        link = self._slot(chain).link
+        return link.lost() if link and not link.answers() else None
+
     def reset(self, chain: Chain) -> None:
         """Make the next use of the last hop a fresh login. The bastions stay."""
         slot = self._slot(chain)
@@ -100,7 +105,7 @@ class Pool:
             try:
                 link = dial(chain, bastion)
             except Failure as failure:
-                if bastion and not bastion.alive:
+                if bastion and not bastion.answers():
                     raise bastion.lost() from None
                 slot.setbacks[hop.role] = _Setback(failure, _expiry(failure, started), _evidence(hop, failure))
                 raise

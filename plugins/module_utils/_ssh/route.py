@@ -44,6 +44,7 @@ class Endpoint:
     host_key_checking: str | None = None
     ssh_args: tuple[str, ...] = ()
     is_node: bool = False
+    uses_agent: bool = True
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def parse_route(settings: Mapping[str, Any], agent_socket: str | None) -> Route:
         host_key_checking=checking,
         timeout=_number(settings.get("ssh_timeout"), "ssh_timeout", 86400),
         agent_socket=agent_socket or None,
-        socks_proxy=_parse_socks_proxy(text(settings.get("socks_proxy"))),
+        socks_proxy=parse_socks_proxy(settings, "socks_proxy"),
     )
 
 
@@ -160,7 +161,8 @@ def _endpoint_from_json(data: Mapping[str, Any]) -> Endpoint:
     return Endpoint(**{**data, **nested})
 
 
-def _parse_socks_proxy(value: str | None) -> SocksProxy | None:
+def parse_socks_proxy(settings: Mapping[str, Any], name: str) -> SocksProxy | None:
+    value = text(settings.get(name))
     if value is None or value.lower() == "none":
         return None
     try:
@@ -175,7 +177,7 @@ def _parse_socks_proxy(value: str | None) -> SocksProxy | None:
     except ValueError:
         pass
     raise invalid_option(
-        "socks_proxy is not the URL of a SOCKS5 proxy.",
+        f"{name} is not the URL of a SOCKS5 proxy.",
         fix="Write it as socks5://user:password@proxy.example.com:1080, with the login percent-encoded or left out.",
     )
 

@@ -93,7 +93,7 @@ class _Connection(BaseHTTPRequestHandler):
             "Server: pve-api-daemon/3.0",
             f"Connection: {'close' if self.close_connection else 'Keep-Alive'}",
             f"Content-Length: {len(result.body)}",
-            *(["Content-Type: application/json;charset=UTF-8"] if result.body else []),
+            *(["Content-Type: application/json;charset=UTF-8"] if result.body.startswith(b"{") else []),
         ]
         self.wfile.write("\r\n".join([*head, "", ""]).encode() + result.body)
 

@@ -97,7 +97,8 @@ def _answer(cluster: Cluster, node: str, request: HttpRequest) -> Answer:
         _check_framing(request)
         caller = _caller(cluster, request)
     except ApiError as error:
-        return Answer(error.status, error.message)
+        # Before the API's own code is reached, the body is the bare text. A 401 has none.
+        return Answer(error.status, error.message, b"" if error.status == 401 else error.message.encode())
     try:
         data = cluster.handle(caller, request.method, request.path, _params(request), node)
     except ApiError as error:
