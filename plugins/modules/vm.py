@@ -75,7 +75,9 @@ node:
   returned: success
   type: str
 status:
-  description: V(running), V(stopped) or V(absent).
+  description:
+    - V(running), V(stopped) or V(absent).
+    - For a VM that is powered on and stands still, QEMU's word for it, such as V(paused), V(suspended) or V(io-error).
   returned: success
   type: str
 addresses:
