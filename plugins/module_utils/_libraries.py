@@ -11,29 +11,29 @@ from importlib.util import find_spec
 
 from ._errors import Failure
 
-# By package: the module that it brings, and its lower bound in requirements.txt.
+# By package: the module that it brings, and its bounds in requirements.txt. Only the lower one is enforced.
 LIBRARIES = {
-    "cryptography": ("cryptography", "41.0"),
-    "paramiko": ("paramiko", "4.0"),
-    "proxmoxer": ("proxmoxer", "2.2"),
-    "pycdlib": ("pycdlib", "1.14"),
-    "PySocks": ("socks", "1.7"),
-    "pyspnego": ("spnego", "0.7"),
-    "pywinrm": ("winrm", "0.5"),
-    "PyYAML": ("yaml", "6.0"),
-    "requests": ("requests", "2.31"),
-    "requests-credssp": ("requests_credssp", "2.0"),
-    "requests-ntlm": ("requests_ntlm", "1.2"),
-    "requests-toolbelt": ("requests_toolbelt", "1.0"),
-    "sansldap": ("sansldap", "0.1"),
-    "urllib3": ("urllib3", "2.0.2"),
+    "cryptography": ("cryptography", ">=41.0"),
+    "paramiko": ("paramiko", ">=4.0,<6"),
+    "proxmoxer": ("proxmoxer", ">=2.2,<3"),
+    "pycdlib": ("pycdlib", ">=1.14"),
+    "PySocks": ("socks", ">=1.7"),
+    "pyspnego": ("spnego", ">=0.7"),
+    "pywinrm": ("winrm", ">=0.5,<0.6"),
+    "PyYAML": ("yaml", ">=6.0"),
+    "requests": ("requests", ">=2.31,<3"),
+    "requests-credssp": ("requests_credssp", ">=2.0,<3"),
+    "requests-ntlm": ("requests_ntlm", ">=1.2,<2"),
+    "requests-toolbelt": ("requests_toolbelt", ">=1.0"),
+    "sansldap": ("sansldap", ">=0.1,<0.2"),
+    "urllib3": ("urllib3", ">=2.0.2,<3"),
 }
 
 
 def require(*packages: str) -> None:
     """Call it before the packages are used. It imports none of them."""
     if unfit := {package: problem for package in packages if (problem := problem_with(package))}:
-        wanted = (f"{package}>={LIBRARIES[package][1]}" for package in unfit)
+        wanted = (package + LIBRARIES[package][1] for package in unfit)
         raise Failure(
             "missing_library",
             " ".join(f"The Python package {package} {problem}." for package, problem in unfit.items()),
@@ -41,15 +41,19 @@ def require(*packages: str) -> None:
         )
 
 
-@cache
 def problem_with(package: str) -> str | None:
-    module, oldest = LIBRARIES[package]
-    found = next(iter(metadata.distributions(name=package)), None)
-    if found is None or find_spec(module) is None:
+    module, bounds = LIBRARIES[package]
+    version, oldest = _version(package), bounds.removeprefix(">=").partition(",")[0]
+    if version is None or find_spec(module) is None:
         return f"is not installed for {sys.executable}"
-    if _release(version := found.version) < _release(oldest):
+    if _release(version) < _release(oldest):
         return f"is at {version} for {sys.executable}, and {oldest} or newer is needed"
     return None
+
+
+@cache
+def _version(package: str) -> str | None:
+    return next((found.version for found in metadata.distributions(name=package)), None)
 
 
 def _release(version: str) -> list[int]:

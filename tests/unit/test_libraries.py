@@ -1,6 +1,5 @@
 """A library that is too old is refused by name, and the pin does not depend on that."""
 
-import re
 import shlex
 from pathlib import Path
 
@@ -9,8 +8,10 @@ from requests.adapters import HTTPAdapter
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils import _api_client
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._libraries import LIBRARIES, problem_with, require
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._libraries import LIBRARIES, _version, require
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.seed.iso import build_iso
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._winrm.requirements import check_transports
 from lab.pve import standalone
 from support.modules import vm_failure
 
@@ -26,10 +27,10 @@ def pretend(tmp_path, monkeypatch):
         record.mkdir(parents=True)
         (record / "METADATA").write_text(f"Name: {package}\nVersion: {version}\n")
         monkeypatch.syspath_prepend(record.parent)
-        problem_with.cache_clear()
+        _version.cache_clear()
 
     yield install
-    problem_with.cache_clear()
+    _version.cache_clear()
 
 
 @pytest.fixture
@@ -39,8 +40,8 @@ def pve(tmp_path):
 
 
 def test_the_bounds_are_those_of_requirements_txt():
-    written = re.findall(r"^([\w-]+)>=([\d.]+)", (Path(__file__).parents[2] / "requirements.txt").read_text(), re.M)
-    assert dict(written) == {package: oldest for package, (_module, oldest) in LIBRARIES.items()}
+    written = (Path(__file__).parents[2] / "requirements.txt").read_text().split()
+    assert written == [package + bounds for package, (_module, bounds) in LIBRARIES.items()]
     require(*LIBRARIES)
 
 
@@ -52,13 +53,23 @@ def test_an_old_library_sends_nothing_and_gives_the_command(pve, pretend, packag
     result = vm_failure(pve, **ABSENT)
     assert (result["code"], pve.requests()) == ("missing_library", [])
     assert f"{package} is at {version}" in result["cause"]
-    assert shlex.split(result["fix"])[-2:] == ["install", f"{package}>={LIBRARIES[package][1]}"]
+    assert shlex.split(result["fix"])[-2:] == ["install", package + LIBRARIES[package][1]]
 
 
-def test_an_old_paramiko_dials_nobody(pretend):
-    pretend("paramiko", "2.12.0")
-    with pytest.raises(Failure, match="paramiko is at 2") as refused:
-        Gateway({"ssh_config": "none"}).node("127.0.0.1").describe()
+@pytest.mark.parametrize(
+    ("package", "version", "use"),
+    [
+        ("paramiko", "2.12.0", lambda: Gateway({"ssh_config": "none"}).node("127.0.0.1").describe()),
+        ("pycdlib", "1.12.0", lambda: build_iso("", {})),
+        ("pywinrm", "0.4.3", lambda: check_transports(["ntlm"])),
+        ("requests-ntlm", "1.1.0", lambda: check_transports(["ntlm"])),
+        ("pyspnego", "0.5.0", lambda: check_transports(["credssp", "ntlm"])),
+    ],
+)
+def test_an_old_library_is_refused_where_it_is_needed(pretend, package, version, use):
+    pretend(package, version)
+    with pytest.raises(Failure, match=f"{package} is at {version}") as refused:
+        use()
     assert refused.value.code == "missing_library"
 
 

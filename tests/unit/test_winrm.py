@@ -48,7 +48,7 @@ def test_the_connection_keeps_every_option_of_the_builtin():
 def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "requests_credssp", None)
     requirements.check_transports(["credssp", "ntlm"])
-    with pytest.raises(Failure, match="pip install requests-credssp") as raised:
+    with pytest.raises(Failure, match="pip install 'requests-credssp>=") as raised:
         requirements.check_transports(["credssp"])
     assert raised.value.code == "missing_library"
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 import hashlib
 import io
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
-from .._errors import Failure, invalid_option, missing_library
+from .._errors import Failure, invalid_option
+from .._libraries import require
 from .wanted import Image, compressed
 
 FIRST_WORD_SECONDS = 5
@@ -73,8 +72,7 @@ def size_of(image: Image) -> int:
 
 def check_uploadable(image: Image) -> None:
     # Without it, proxmoxer reads the whole file into memory and gives up at 2 GiB.
-    if find_spec("requests_toolbelt") is None:
-        raise missing_library("requests-toolbelt", sys.executable)
+    require("requests-toolbelt")
     if image.checksum is None:
         return
     with opened(image) as file:

@@ -9,15 +9,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ...module_utils._errors import Failure, invalid_option, missing_library
+from ...module_utils._libraries import problem_with, require
 from .endpoint import Endpoint, Login
 from .session import SEALING
 
-# By transport: the module and the package that has it.
-_LIBRARIES = {
-    "ntlm": ("requests_ntlm", "requests-ntlm"),
-    "credssp": ("requests_credssp", "requests-credssp"),
-    "kerberos": ("kerberos", "pykerberos"),
-}
+_PACKAGES = {"ntlm": ("requests-ntlm", "pyspnego"), "credssp": ("requests-credssp", "pyspnego")}
 _WITH_PASSWORD = frozenset({"ntlm", "credssp", "basic", "plaintext"})
 _TRANSPORTS = _WITH_PASSWORD | {"kerberos", "certificate", "ssl"}
 
@@ -30,13 +26,16 @@ def check_transports(transports: Iterable[str]) -> None:
             f"ansible_winrm_transport is {wanted}, which WinRM does not know.",
             fix=f"Choose from: {', '.join(sorted(_TRANSPORTS))}.",
         )
-    _require("winrm", "pywinrm")
+    require("pywinrm", "requests", "urllib3")
     if not any(map(installed, wanted)):
-        _require(*_LIBRARIES[wanted[0]])
+        require(*_PACKAGES.get(wanted[0], ()))
+        raise missing_library("pykerberos", sys.executable)
 
 
 def installed(transport: str) -> bool:
-    return transport not in _LIBRARIES or find_spec(_LIBRARIES[transport][0]) is not None
+    if transport == "kerberos":
+        return find_spec("kerberos") is not None
+    return not any(map(problem_with, _PACKAGES.get(transport, ())))
 
 
 def check_login(endpoint: Endpoint, login: Login) -> None:
@@ -73,9 +72,4 @@ def check_endpoint(endpoint: Endpoint) -> None:
 
 def check_proxy(endpoint: Endpoint) -> None:
     if (endpoint.proxy or "").startswith("socks"):
-        _require("socks", "PySocks")
-
-
-def _require(module: str, package: str) -> None:
-    if not find_spec(module):
-        raise missing_library(package, sys.executable)
+        require("PySocks")

@@ -100,9 +100,11 @@ class SeedFiles:
     def check(self, step: Step) -> None:
         match step:
             case WriteSnippets():
-                for volid, content in step.files(step.final).items():
+                files, place = step.files(step.final), self._place(f"{step.storage}:", step.final.node)
+                for volid, content in files.items():
                     refuse_oversized(volid, content)
-                self._store.check_writable(self._place(f"{step.storage}:", step.final.node))
+                self._store.check_writable(place)
+                self._store.check_room(place, map(len, files.values()))
             case UploadSeed():
                 build_iso("", {})
                 self._require(step.storage, "Datastore.AllocateTemplate", "upload a seed ISO to")

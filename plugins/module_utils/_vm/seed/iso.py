@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import io
-import sys
 from collections.abc import Mapping
 
-from ..._errors import missing_library
+from ..._libraries import require
 
 
 class NamedFile(io.BytesIO):
@@ -16,11 +15,10 @@ class NamedFile(io.BytesIO):
 
 
 def build_iso(name: str, files: Mapping[str, bytes]) -> NamedFile:
+    require("pycdlib")
     # Imported here, so that the tasks which build no ISO do not pay for it.
-    try:
-        from pycdlib.pycdlib import PyCdlib
-    except ImportError as error:
-        raise missing_library("pycdlib", sys.executable) from error
+    from pycdlib.pycdlib import PyCdlib
+
     iso = PyCdlib()
     iso.new(interchange_level=3, joliet=3, rock_ridge="1.09", vol_ident="cidata")
     for file, content in files.items():
