@@ -39,6 +39,7 @@ def test_the_token_and_the_account_run_the_demo(start_lab, tmp_path, version):
     variables = {
         "access_user": "fleet@pve",
         "access_token_file": file,
+        "access_uses": ["vms", "windows", "images"],
         "access_ssh_keys": [lab.env["LAB_SSH_PUBLIC_KEY"]],
     }
 

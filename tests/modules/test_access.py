@@ -21,6 +21,7 @@ from support.modules import call, vm, writes
 ROOT = Path(__file__).parents[2]
 DEFAULTS = yaml.safe_load((ROOT / "roles/access/defaults/main.yml").read_text())
 OPTIONS = {name.removeprefix("access_"): value for name, value in DEFAULTS.items() if "_ssh_" not in name}
+DEFAULT_USES, WITH_WINDOWS = ["vms", "images"], ["vms", "windows", "images"]
 TOKEN = "fleet@pve!fleet"
 only_on_9 = pytest.mark.parametrize("pve", [9], indirect=True)
 
@@ -65,6 +66,31 @@ def test_it_plans_makes_keeps_and_narrows(pve, access, file):
     assert access(uses=[], paths=["/vms"])["changed"]
     held = pve.cluster.call("GET", "/access/permissions", userid=TOKEN)
     assert (list(held), "Sys.AccessNetwork" in held["/vms"]) == (["/vms"], False)
+
+
+@only_on_9
+def test_root_in_the_guests_is_given_and_taken_only_on_request(pve, access, tmp_path):
+    def is_root():
+        return "VM.GuestAgent.Unrestricted" in pve.cluster.call("GET", "/access/permissions", userid=TOKEN)["/"]
+
+    assert (access()["changed"], is_root()) == (True, False)
+    assert (access(uses=WITH_WINDOWS)["warnings"], is_root()) == ([], True)
+    mark, kept = len(pve.requests()), access()
+    assert ("keeps that right" in kept["warnings"][0], "VM.GuestAgent.Unrestricted" in kept["privileges"]) == (
+        True,
+        True,
+    )
+    further = access(token="ci", token_file=str(tmp_path / "ci.env"))
+    assert ("set access_uses" in further["fix"], writes(pve, mark)) == (True, [])
+    assert (access(replace_token=True, extra_privileges=["Sys.Console"])["changed"], is_root()) == (True, True)
+    assert (access(uses=DEFAULT_USES)["changed"], is_root(), access()["changed"]) == (True, False, False)
+
+
+def test_a_further_token_takes_nothing_from_one_that_lives_on_its_user():
+    roles = {"Administrator": frozenset(PRIVILEGES), "Drawbridge": role_for(WITH_WINDOWS, 9)}
+    actual = Actual(9, roles, {"old": ""}, {Entry("/", "ansible@pve", "Drawbridge"): True}, None)
+    with pytest.raises(Failure, match="also granted to ansible@pve!old"):
+        list(plan_access(OPTIONS | {"uses": None, "token_file": "token.env"}, actual))
 
 
 @only_on_9
@@ -196,12 +222,12 @@ STAGES = {
 }
 
 
-@pytest.mark.parametrize("uses", [DEFAULTS["access_uses"], ["pools", "devices"]], ids=["default", "others"])
+@pytest.mark.parametrize("uses", [WITH_WINDOWS, ["pools", "devices"]], ids=["windows", "others"])
 def test_without_any_one_privilege_preflight_names_it_and_vm_is_refused(pve, access, file, uses):
     pve.cluster.call("POST", "/pools", poolid="web")
     vm(pve, name="old")
     granted, env = access(uses=uses)["privileges"], pve.env | token_in(file)
-    of_default = set(access(check=True)["privileges"]) if uses != DEFAULTS["access_uses"] else set()
+    of_default = set(access(check=True)["privileges"]) if uses != WITH_WINDOWS else set()
     for number, privilege in enumerate(sorted(set(granted) - of_default)):
         options = STAGES.get(privilege) or {"vms": [{"name": f"vm{number}"} | (NEEDS | WANTS)[privilege]]}
         pve.cluster.call("PUT", "/access/roles/Drawbridge", privs=",".join(granted))
@@ -224,7 +250,7 @@ def test_the_documentation_has_the_table():
     rows = re.findall(r"^\| `([A-Z][\w.]+)` \| (?:`(\w+)` )?\| (.+?) \|", page, re.MULTILINE)
     assert rows == [(row.name, row.use, row.purpose[0].upper() + row.purpose[1:]) for row in PRIVILEGES.values()]
     by_hand = re.search(r'--privs "(.+?)"', page, re.DOTALL)[1].replace("\\", "").split()
-    assert set(by_hand) == role_for(DEFAULTS["access_uses"], 9)
+    assert set(by_hand) == role_for(DEFAULT_USES, 9)
     spec = yaml.safe_load((ROOT / "roles/access/meta/argument_specs.yml").read_text())["argument_specs"]["main"]
     assert spec["options"]["access_uses"]["choices"] == list(USES)
     assert {name: option["default"] for name, option in spec["options"].items() if "default" in option} == DEFAULTS

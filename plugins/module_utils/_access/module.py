@@ -11,7 +11,7 @@ from .._runner import Context, Module, Plan
 from .._snippet_store.store import Place, SnippetStore
 from .account import Account, parse_account, plan_account, reading
 from .options import OPTIONS
-from .plan import check_params, holds_secret, plan_access, roles_of, token_of
+from .plan import check_params, holds_secret, keeps_windows, plan_access, roles_of, token_of
 from .remote import RemoteAccess
 from .steps import AddToken, AllowContent, Step, diff
 
@@ -35,7 +35,12 @@ def prepare(context: Context, params: Params) -> Plan[Step]:
             f"{token} exists, and its secret is not in {params['token_file']}. If that is lost, run once with "
             "access_replace_token."
         )
-    result = {"token": token, "privileges": sorted(roles_of(params, actual.version)[params["role"]])}
+    if keeps_windows(params, actual):
+        context.warn(
+            f"{token} may run any command in any guest with an agent, and keeps that right. Set access_uses to "
+            "[vms, images] to take it away, or to [vms, windows, images] if the token sets up Windows."
+        )
+    result = {"token": token, "privileges": sorted(roles_of(params, actual)[params["role"]])}
     return Plan(steps, remote.apply, diff, predict=result.copy, report=result.copy)
 
 

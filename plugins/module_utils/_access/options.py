@@ -11,7 +11,7 @@ OPTIONS = (
     Option("token_file", "path", "Where the token's secret goes.", required=True, no_log=False),
     Option("replace_token", "bool", "Whether a token that exists is replaced.", default=False, no_log=False),
     Option("role", "str", "Name of the role.", required=True),
-    Option("uses", "list", "What the role is for.", required=True, elements="str", choices=USES),
+    Option("uses", "list", "What the role is for.", elements="str", choices=USES),
     Option("extra_privileges", "list", "Further privileges of the role.", elements="str", default=[]),
     Option("paths", "list", "Where the role applies.", required=True, elements="str"),
     Option("seed_storages", "list", "Storages on which volumes may be deleted.", elements="str", default=[]),

@@ -12,6 +12,7 @@ from .._privileges import role_for
 from .steps import AddToken, AddUser, Entry, RemoveToken, SetEntry, SetRole, Step
 from .token_file import Stored, serial_in
 
+_DEFAULT_USES = ("vms", "images")
 _FORMS = {
     "user": (r"[^\s:/!,;]+@[A-Za-z][\w.-]+", "Write it as ansible@pve."),
     "token": (r"[A-Za-z][\w.-]+", "Use a letter, then letters, digits and _.-."),
@@ -42,14 +43,29 @@ def token_of(params: Params) -> str:
     return f"{params['user']}!{params['token']}"
 
 
-def roles_of(params: Params, version: int) -> dict[str, frozenset[str]]:
+def keeps_windows(params: Params, actual: Actual) -> bool:
+    """Root in the guests is given only on request, and taken only on request. A further token does not inherit it."""
+    holds = bool(_holders(params["role"], actual) & {params["user"], token_of(params)})
+    is_further = bool(actual.tokens) and params["token"] not in (actual.tokens or ())
+    return _has_windows_unasked(params, actual) and holds and not is_further
+
+
+def _has_windows_unasked(params: Params, actual: Actual) -> bool:
+    wanted = role_for(_DEFAULT_USES, actual.version) | set(params["extra_privileges"])
+    beyond = role_for(["windows"], actual.version) - wanted
+    return params["uses"] is None and bool(beyond & actual.roles.get(params["role"], frozenset()))
+
+
+def roles_of(params: Params, actual: Actual) -> dict[str, frozenset[str]]:
     """Datastore.Allocate has a role of its own. On / it would allow defining storages in any directory."""
-    roles = {params["role"]: role_for({"vms", *params["uses"]}, version) | set(params["extra_privileges"])}
+    uses = {"vms", *(_DEFAULT_USES if params["uses"] is None else params["uses"])}
+    uses |= {"windows"} if keeps_windows(params, actual) else set()
+    roles = {params["role"]: role_for(uses, actual.version) | set(params["extra_privileges"])}
     return roles | ({_seed_role(params): frozenset({"Datastore.Allocate"})} if params["seed_storages"] else {})
 
 
 def plan_access(params: Params, actual: Actual) -> Iterator[Step]:
-    for name, privileges in roles_of(params, actual.version).items():
+    for name, privileges in roles_of(params, actual).items():
         for unknown in sorted(privileges - actual.roles["Administrator"]):
             cause = f"Proxmox VE {actual.version} has no privilege {unknown}."
             raise invalid_option(cause, fix="Correct access_extra_privileges.")
@@ -95,12 +111,20 @@ def _plan_token(params: Params, actual: Actual) -> list[Step]:
     return [*([RemoveToken(token_of(params))] if exists else []), AddToken(token_of(params), params["token_file"])]
 
 
+def _holders(role: str, actual: Actual) -> set[str]:
+    return {entry.who for entry in actual.entries if entry.role == role}
+
+
 def _refuse_shared_role(params: Params, role: str, actual: Actual) -> None:
-    holders = {entry.who for entry in actual.entries if entry.role == role}
+    holders, fix = _holders(role, actual), "Set access_role to a name of its own for this token."
+    if role == params["role"] and _has_windows_unasked(params, actual) and not keeps_windows(params, actual):
+        fix += " Or, to share the role, set access_uses to [vms, windows, images]."
+        # A token without separated privileges has no entry of its own.
+        holders |= {f"{params['user']}!{name}" for name in actual.tokens or () if params["user"] in holders}
     if others := sorted(holders - {params["user"], token_of(params)}):
         raise invalid_option(
             f"The role {role} would have to change, and it is also granted to {', '.join(others)}.",
-            fix="Set access_role to a name of its own for this token.",
+            fix=fix,
         )
 
 

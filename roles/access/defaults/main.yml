@@ -3,7 +3,6 @@ access_user: ansible@pve
 access_token: fleet
 access_replace_token: false
 access_role: Drawbridge
-access_uses: [vms, windows, images]
 access_extra_privileges: []
 access_paths: [/]
 access_seed_storages: []

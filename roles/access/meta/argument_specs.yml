@@ -40,9 +40,10 @@ argument_specs:
       access_uses:
         type: list
         elements: str
-        default: [vms, windows, images]
         choices: [vms, windows, images, snapshots, pools, devices]
-        description: What the token is for. V(vms) is always included.
+        description:
+          - What the token is for. V(vms) is always included. V(windows) lets it run any command in any guest with an agent.
+          - Without it, a token gets V(vms) and V(images), and one that has V(windows) keeps that.
       access_extra_privileges:
         type: list
         elements: str

@@ -6,7 +6,7 @@
     token_file: "{{ access_token_file }}"
     replace_token: "{{ access_replace_token }}"
     role: "{{ access_role }}"
-    uses: "{{ access_uses }}"
+    uses: "{{ access_uses | default(omit) }}"
     extra_privileges: "{{ access_extra_privileges }}"
     paths: "{{ access_paths }}"
     seed_storages: "{{ access_seed_storages }}"
