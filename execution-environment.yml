@@ -12,7 +12,7 @@ dependencies:
     package_system: python3.12
     python_path: /usr/bin/python3.12
   ansible_core:
-    package_pip: ansible-core>=2.19
+    package_pip: ansible-core>=2.19,<2.23
   ansible_runner:
     package_pip: ansible-runner>=2.4
   # The collection brings ansible.windows and microsoft.ad, and names its Python libraries in requirements.txt.
@@ -22,6 +22,10 @@ dependencies:
         type: file
   system:
     - openssh-clients
+  # The roles use only its PowerShell modules. Its LDAP plugins want krb5 and gssapi, which have to be compiled.
+  exclude:
+    all_from_collections:
+      - microsoft.ad
 
 additional_build_files:
   - src: dist/drawbridge-proxmox-0.1.0.tar.gz

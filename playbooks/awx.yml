@@ -33,6 +33,8 @@
         name: "{{ __awx_name }}"
         organization: "{{ __awx_organization }}"
         image: "{{ awx_image }}"
+        # Or a node keeps an older image of the same tag.
+        pull: always
         credential: "{{ awx_image_credential | default(omit) }}"
 
     - name: Load the project
@@ -72,6 +74,7 @@
         inventory: "{{ __awx_inventories.declared }}"
         execution_environment: "{{ __awx_name }}"
         credentials: "{{ awx_credentials | default(omit) }}"
+        forks: "{{ awx_forks | default(10) }}"
         job_slice_count: "{{ awx_slices | default(omit) if item == 'up' else omit }}"
       module_defaults:
         awx.awx.job_template: "{{ __awx.job_templates[item] }}"

@@ -180,9 +180,10 @@ job_templates:
           type: multiplechoice
           choices: ["false", "true"]
           default: "false"
-          required: true
+          # AWX refuses a launch that leaves a required question out, whatever its default.
+          required: false
   up:
-    description: Bring the declared machines up
+    description: Bring the declared machines up. With a limit, launch it with 1 job slice
     playbook: up.yml
     job_type: run
     diff_mode: true
@@ -206,4 +207,4 @@ job_templates:
           type: multiplechoice
           choices: ["false", "true"]
           default: "false"
-          required: true
+          required: false

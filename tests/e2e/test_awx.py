@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from support.ansible import playbook, task
 from support.awx_api import awx_api
-from support.awx_job import DATA, ROOT, TYPES, Job, sliced
+from support.awx_job import DATA, ROOT, TYPES, Job, launch_variables, sliced
 from support.mirror import mirror
 from support.modules import guests, writes
 
@@ -133,15 +133,22 @@ def test_the_playbook_loads_the_data_through_awx_awx():
     assert {
         name: {key: each[key] for key in TYPES[name]} for name, each in awx.named("credential_types").items()
     } == TYPES
+    assert awx.named("execution_environments")["Fleet"]["pull"] == "always"
     sources = {each["source_path"]: each.get("credential") for each in awx.objects["inventory_sources"]}
     assert sources == {"fleet.yml": None, "proxmox.yml": both}
     for name, data in DATA["job_templates"].items():
         loaded = awx.named("job_templates")[f"Fleet {name}"]
         assert (loaded["job_type"], loaded["playbook"]) == (data["job_type"], data["playbook"])
         assert loaded["inventory"] == awx.named("inventories")["Fleet"]["id"]
-        assert loaded.get("job_slice_count") == (4 if name == "up" else None)
+        assert (loaded.get("job_slice_count"), loaded["forks"]) == (4 if name == "up" else None, 10)
         assert awx.posted[f"{loaded['url']}survey_spec/"] == [data["survey_spec"]]
         assert awx.posted[f"{loaded['url']}credentials/"] == [{"id": token}]
+
+
+def test_a_launch_without_answers_adopts_and_removes_nothing():
+    launched = {name: launch_variables(template, {}) for name, template in DATA["job_templates"].items()}
+    adopts = {"provision_adopt": "false"}
+    assert launched == {"plan": adopts, "up": adopts, "down": {"confirm": "false"}}
 
 
 @pytest.mark.parametrize("kind", TYPES.values(), ids=TYPES)

@@ -148,6 +148,16 @@ def test_ansible_builder_accepts_the_definition_and_finds_the_libraries(source, 
     assert (build / collection["name"]).read_bytes() == tarball.read_bytes()
 
     shutil.unpack_archive(tarball, tmp_path / INSTALLED, filter="data")
-    run(BIN / "ansible-builder", "introspect", "--write-pip", tmp_path / "pip.txt", tmp_path)
+    for name in yaml.safe_load((ROOT / "galaxy.yml").read_text())["dependencies"]:
+        link = tmp_path.joinpath("ansible_collections", *name.split("."))
+        link.parent.mkdir()
+        link.symlink_to(next(iter(import_module(f"ansible_collections.{name}").__path__)))
+    # With the exclusions of the image's own build step.
+    steps = (tmp_path / "context").glob("*file")
+    [step] = [line for file in steps for line in file.read_text().splitlines() if "introspect.py introspect" in line]
+    exclusions = [word for word in step.split() if word.startswith("--exclude")]
+    written = ("--write-pip", tmp_path / "pip.txt", "--write-bindep", tmp_path / "bindep.txt")
+    run(BIN / "ansible-builder", "introspect", *exclusions, *written, tmp_path, cwd=build)
+    assert not (tmp_path / "bindep.txt").exists()
     found = [line.split()[0] for line in (tmp_path / "pip.txt").read_text().splitlines()]
     assert found == (ROOT / "requirements.txt").read_text().split()

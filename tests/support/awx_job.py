@@ -56,8 +56,9 @@ class Job:
         return json.loads(self._call([BIN / "ansible-inventory", "--list", "--export", "-i", path], env=env))
 
     def run(self, template: str, inventory: Mapping[str, Any], job_id: int = 1, **answers: str) -> Outcome:
-        self._prepare(DATA["job_templates"][template], inventory, {"awx_job_id": job_id, **answers})
-        runner, playbook = BIN / "ansible-runner", ["-p", DATA["job_templates"][template]["playbook"], "-i", "job"]
+        data = DATA["job_templates"][template]
+        self._prepare(data, inventory, {"awx_job_id": job_id, **launch_variables(data, answers)})
+        runner, playbook = BIN / "ansible-runner", ["-p", data["playbook"], "-i", "job"]
         if self.mounted == self.private:
             self._call([runner, "run", self.private, *playbook], check=False)
         else:
@@ -72,10 +73,9 @@ class Job:
             int((results / "rc").read_text()), text, stats[0]["artifact_data"] if stats else {}, json.dumps(events)
         )
 
-    def _prepare(self, template: Mapping[str, Any], inventory: Mapping[str, Any], answers: Mapping[str, Any]) -> None:
-        survey = {question["variable"]: question["default"] for question in template["survey_spec"]["spec"]}
+    def _prepare(self, template: Mapping[str, Any], inventory: Mapping[str, Any], extra: Mapping[str, Any]) -> None:
         flags = ["--check"] * (template["job_type"] == "check") + ["--diff"] * template.get("diff_mode", False)
-        (self.private / "env/extravars").write_text(json.dumps({**survey, **answers}))
+        (self.private / "env/extravars").write_text(json.dumps(extra))
         (self.private / "env/envvars").write_text(json.dumps(self._env))
         (self.private / "env/cmdline").write_text(shlex.join([*flags, *self._args]))
         script = self.private / "inventory/hosts"
@@ -118,6 +118,17 @@ class Job:
         )
         assert not (check and done.returncode), done.stderr.decode()
         return done.stdout
+
+
+def launch_variables(template: Mapping[str, Any], answers: Mapping[str, Any]) -> dict[str, Any]:
+    """The extra variables of a launch by API. What the survey does not ask for is dropped."""
+    variables = {}
+    for question in template["survey_spec"]["spec"]:
+        name = question["variable"]
+        assert name in answers or not question["required"], f"AWX refuses the launch: {name} is missing"
+        variables[name] = answers.get(name, question["default"])
+        assert variables[name] in question["choices"], f"AWX refuses the launch: {name} is none of the choices"
+    return variables
 
 
 def sliced(inventory: Mapping[str, Any], number: int, count: int) -> dict[str, Any]:
