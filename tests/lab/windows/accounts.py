@@ -10,13 +10,15 @@ from .membership import WindowsError
 class Accounts:
     def __init__(self, disk: Disk) -> None:
         self._disk = disk
+        self._not_required = disk.directory / "password-not-required"
 
     def local_users(self) -> list[dict[str, Any]]:
         disk = self._disk
         changed = disk.admin_password_set and int(disk.admin_password_set * 1000)
+        state = {"enabled": disk.admin_enabled, "password_set": changed, "required": not self._not_required.exists()}
         return [
-            {"name": "Administrator", "sid": f"{disk.sid}-500", "enabled": disk.admin_enabled, "password_set": changed},
-            {"name": "Guest", "sid": f"{disk.sid}-501", "enabled": False, "password_set": None},
+            {"name": "Administrator", "sid": f"{disk.sid}-500", **state},
+            {"name": "Guest", "sid": f"{disk.sid}-501", "enabled": False, "password_set": None, "required": False},
         ]
 
     def set_password(self, name: str, password: str) -> None:
@@ -35,6 +37,10 @@ class Accounts:
     def demand_new_password(self, name: str, demand: bool) -> None:
         _require_administrator(name)
         self._disk.set_admin_password(self._disk.admin_password, must_change=demand)
+
+    def require_password(self, name: str) -> None:
+        _require_administrator(name)
+        self._not_required.unlink(missing_ok=True)
 
     def enable_user(self, name: str) -> None:
         _require_administrator(name)

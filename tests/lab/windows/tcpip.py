@@ -9,6 +9,7 @@ from ..plan import GATEWAY, PREFIX
 from .disk import Adapter, Disk
 from .membership import WindowsError
 from .sandbox import write_resolv_conf
+from .winrm_config import read_json
 
 _NO_IPV6_SERVERS = [f"fec0:0:0:ffff::{number}" for number in (1, 2, 3)]
 
@@ -44,6 +45,7 @@ class TcpIp:
     def __init__(self, disk: Disk, macs: Sequence[str], lease: str) -> None:
         """Only the first card's network has a DHCP server, and that names no DNS server."""
         self._disk = disk
+        self._left_by_dhcp: set[tuple[int, int]] = set()  # the cards that still have its route, each with the boot
         # Windows numbers cards as it finds them, which need not be the order of their slots.
         self.cards = [
             Card(number + 3, f"Ethernet {number}".removesuffix(" 1"), mac, None if slot else lease, self._kept(mac))
@@ -98,9 +100,10 @@ class TcpIp:
             for address, origin in card.addresses
         ]
 
-    def routes(self) -> list[dict[str, Any]]:
-        routes = [(card, "224.0.0.0/4", "0.0.0.0") for card in self.cards]
-        routes += [(card, "::/0" if ":" in hop else "0.0.0.0/0", hop) for card in self.cards for hop in card.gateways]
+    def routes(self, lasting: bool) -> list[dict[str, Any]]:
+        hops = [(card, hop) for card in self.cards for hop in (card.settings.gateways if lasting else self._hops(card))]
+        routes = [(card, "224.0.0.0/4", "0.0.0.0") for card in self.cards if not lasting]
+        routes += [(card, "::/0" if ":" in hop else "0.0.0.0/0", hop) for card, hop in hops]
         return [{**_named(card), "DestinationPrefix": prefix, "NextHop": hop} for card, prefix, hop in routes]
 
     def resolvers(self) -> list[dict[str, Any]]:
@@ -120,7 +123,10 @@ class TcpIp:
         self._disk.search_domains = domains
 
     def set_dhcp(self, index: int, on: bool) -> None:
-        self._card(index).settings.dhcp = on
+        card = self._card(index)
+        if card.leased and not on and self._quirk("keeps_dhcp_route"):
+            self._left_by_dhcp.add((index, self._disk.boots))
+        card.settings.dhcp = on
 
     def add_address(self, index: int, address: str) -> None:
         new, settings = ip_interface(address), self._card(index).settings
@@ -136,15 +142,17 @@ class TcpIp:
         addresses.remove(found[0])
 
     def add_gateway(self, index: int, gateway: str) -> None:
-        if gateway in self._card(index).gateways:
+        if gateway in self._hops(self._card(index)):
             raise WindowsError("Instance MSFT_NetRoute already exists")
         self._card(index).settings.gateways.append(gateway)
 
     def remove_gateway(self, index: int, gateway: str) -> None:
         settings = self._card(index).settings
-        if gateway not in self._card(index).gateways:
+        if gateway not in self._hops(self._card(index)):
             raise WindowsError("No matching MSFT_NetRoute objects found.")
         settings.gateways = [each for each in settings.gateways if each != gateway]
+        if gateway == str(GATEWAY):
+            self._left_by_dhcp.discard((index, self._disk.boots))
 
     def set_resolvers(self, index: int, servers: list[str]) -> None:
         settings, families = self._card(index).settings, {":" in each for each in servers}
@@ -154,7 +162,16 @@ class TcpIp:
     def _kept(self, mac: str) -> Adapter:
         return self._disk.adapters.setdefault(mac.upper(), Adapter())
 
+    def _hops(self, card: Card) -> list[str]:
+        return [*card.gateways, *[str(GATEWAY)] * ((card.index, self._disk.boots) in self._left_by_dhcp)]
+
+    def _quirk(self, name: str) -> bool:
+        return bool(read_json(self._disk.directory / "tcpip.json", {}).get(name))
+
     def _card(self, index: int) -> Card:
+        """The card that a cmdlet is to change."""
+        if self._quirk("refuses_changes"):
+            raise WindowsError("Access is denied.")
         for card in self.cards:
             if card.index == index:
                 return card

@@ -26,3 +26,8 @@ function global:Get-ItemProperty {
 
 . (Join-Path $env:LAB_SHIMS LabWindows/types.ps1)
 . (Join-Path $env:LAB_SHIMS LabDomain/types.ps1)
+
+# As under AppLocker or WDAC.
+if (Test-Path -LiteralPath (Join-Path $env:SystemRoot ../constrained-language)) {
+    $ExecutionContext.SessionState.LanguageMode = 'ConstrainedLanguage'
+}

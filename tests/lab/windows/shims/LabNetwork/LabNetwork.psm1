@@ -1,15 +1,20 @@
 # Adapters, addresses, routes and DNS, with a subset of their documented parameters. The work is done in tcpip.py.
 
+# These cmdlets are functions in a module on Windows too. Their errors end nothing unless the global preference says so.
+function Invoke-Cim([string]$Call, [hashtable]$Arguments = @{}) {
+    try { Invoke-System $Call $Arguments } catch { Write-Error -ErrorRecord $_ }
+}
+
 function Get-NetAdapter {
     [CmdletBinding()]
     param()
-    Invoke-System net_adapters
+    Invoke-Cim net_adapters
 }
 
 function Get-NetIPInterface {
     [CmdletBinding()]
     param()
-    Invoke-System ip_interfaces
+    Invoke-Cim ip_interfaces
 }
 
 function Set-NetIPInterface {
@@ -19,13 +24,13 @@ function Set-NetIPInterface {
         [Parameter(Mandatory)][ValidateSet('IPv4')][string]$AddressFamily,
         [Parameter(Mandatory)][ValidateSet('Enabled', 'Disabled')][string]$Dhcp
     )
-    Invoke-System set_dhcp @{ index = $InterfaceIndex; on = $Dhcp -eq 'Enabled' }
+    Invoke-Cim set_dhcp @{ index = $InterfaceIndex; on = $Dhcp -eq 'Enabled' }
 }
 
 function Get-NetIPAddress {
     [CmdletBinding()]
     param([Parameter(Position = 0)][string]$IPAddress, [uint32]$InterfaceIndex)
-    $found = @(Invoke-System ip_addresses).Where({
+    $found = @(Invoke-Cim ip_addresses).Where({
             (-not $IPAddress -or $_.IPAddress -eq $IPAddress) -and (-not $InterfaceIndex -or $_.InterfaceIndex -eq $InterfaceIndex)
         })
     $found.Count ? $found : (Write-Error 'No matching MSFT_NetIPAddress objects found.')
@@ -34,7 +39,7 @@ function Get-NetIPAddress {
 function New-NetIPAddress {
     [CmdletBinding()]
     param([Parameter(Mandatory, Position = 0)][string]$IPAddress, [Parameter(Mandatory)][uint32]$InterfaceIndex, [byte]$PrefixLength = 32)
-    Invoke-System add_address @{ index = $InterfaceIndex; address = "$IPAddress/$PrefixLength" }
+    Invoke-Cim add_address @{ index = $InterfaceIndex; address = "$IPAddress/$PrefixLength" }
     Get-NetIPAddress -IPAddress $IPAddress -InterfaceIndex $InterfaceIndex
 }
 
@@ -42,14 +47,15 @@ function Remove-NetIPAddress {
     [CmdletBinding(SupportsShouldProcess, ConfirmImpact = 'High')]
     param([Parameter(Mandatory, Position = 0)][string]$IPAddress, [Parameter(Mandatory)][uint32]$InterfaceIndex)
     if ($PSCmdlet.ShouldProcess($IPAddress)) {
-        Invoke-System remove_address @{ index = $InterfaceIndex; address = $IPAddress }
+        Invoke-Cim remove_address @{ index = $InterfaceIndex; address = $IPAddress }
     }
 }
 
 function Get-NetRoute {
     [CmdletBinding()]
-    param()
-    Invoke-System routes
+    param([ValidateSet('ActiveStore', 'PersistentStore')][string]$PolicyStore = 'ActiveStore')
+    $found = @(Invoke-Cim routes @{ lasting = $PolicyStore -eq 'PersistentStore' })
+    $found.Count ? $found : (Write-Error 'No MSFT_NetRoute objects found.' -Category ObjectNotFound)
 }
 
 function New-NetRoute {
@@ -59,7 +65,7 @@ function New-NetRoute {
         [Parameter(Mandatory)][uint32]$InterfaceIndex,
         [Parameter(Mandatory)][string]$NextHop
     )
-    Invoke-System add_gateway @{ index = $InterfaceIndex; gateway = $NextHop }
+    Invoke-Cim add_gateway @{ index = $InterfaceIndex; gateway = $NextHop }
     [pscustomobject]@{ InterfaceIndex = $InterfaceIndex; DestinationPrefix = $DestinationPrefix; NextHop = $NextHop }
 }
 
@@ -71,32 +77,32 @@ function Remove-NetRoute {
         [Parameter(Mandatory)][string]$NextHop
     )
     if ($PSCmdlet.ShouldProcess($NextHop)) {
-        Invoke-System remove_gateway @{ index = $InterfaceIndex; gateway = $NextHop }
+        Invoke-Cim remove_gateway @{ index = $InterfaceIndex; gateway = $NextHop }
     }
 }
 
 function Get-DnsClientServerAddress {
     [CmdletBinding()]
     param([ValidateSet('IPv4', 'IPv6')][string]$AddressFamily)
-    @(Invoke-System resolvers).Where({ -not $AddressFamily -or $_.AddressFamily -eq ($AddressFamily -eq 'IPv4' ? 2 : 23) })
+    @(Invoke-Cim resolvers).Where({ -not $AddressFamily -or $_.AddressFamily -eq ($AddressFamily -eq 'IPv4' ? 2 : 23) })
 }
 
 function Set-DnsClientServerAddress {
     [CmdletBinding()]
     param([Parameter(Mandatory)][uint32]$InterfaceIndex, [Parameter(Mandatory)][string[]]$ServerAddresses)
-    Invoke-System set_resolvers @{ index = $InterfaceIndex; servers = $ServerAddresses }
+    Invoke-Cim set_resolvers @{ index = $InterfaceIndex; servers = $ServerAddresses }
 }
 
 function Get-DnsClientGlobalSetting {
     [CmdletBinding()]
     param()
-    [pscustomobject]@{ SuffixSearchList = [string[]]@(Invoke-System search_list) }
+    [pscustomobject]@{ SuffixSearchList = [string[]]@(Invoke-Cim search_list) }
 }
 
 function Set-DnsClientGlobalSetting {
     [CmdletBinding()]
     param([Parameter(Mandatory)][string[]]$SuffixSearchList)
-    Invoke-System set_search_list @{ domains = $SuffixSearchList }
+    Invoke-Cim set_search_list @{ domains = $SuffixSearchList }
 }
 
 Export-ModuleMember -Function Get-NetAdapter, Get-NetIPInterface, Set-NetIPInterface, Get-NetIPAddress, New-NetIPAddress,

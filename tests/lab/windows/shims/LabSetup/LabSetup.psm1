@@ -8,6 +8,7 @@ function Get-LocalUser {
             [pscustomobject]@{
                 Name = $user.name
                 Enabled = $user.enabled
+                PasswordRequired = $user.required
                 SID = [pscustomobject]@{ Value = $user.sid; AccountDomainSid = [pscustomobject]@{ Value = $user.sid -replace '-\d+$' } }
                 PasswordLastSet = $user.password_set ? [DateTimeOffset]::FromUnixTimeMilliseconds($user.password_set).LocalDateTime : $null
                 PasswordExpires = $user.password_set ? [DateTimeOffset]::FromUnixTimeMilliseconds($user.password_set).LocalDateTime.AddDays(42) : $null
@@ -29,10 +30,11 @@ function Enable-LocalUser {
 }
 
 function net.exe {
-    if ($args.Count -ne 3 -or $args[0] -ne 'user' -or $args[2] -notmatch '^/logonpasswordchg:(yes|no)$') {
-        throw 'The lab models only net.exe user NAME /logonpasswordchg.'
+    if ($args.Count -ne 3 -or $args[0] -ne 'user' -or $args[2] -notmatch '^/(logonpasswordchg:(yes|no)|passwordreq:yes)$') {
+        throw 'The lab models only net.exe user NAME /logonpasswordchg and /passwordreq:yes.'
     }
-    Invoke-System demand_new_password @{ name = $args[1]; demand = $Matches[1] -eq 'yes' }
+    if ($Matches[2]) { Invoke-System demand_new_password @{ name = $args[1]; demand = $Matches[2] -eq 'yes' } }
+    else { Invoke-System require_password @{ name = $args[1] } }
     'The command completed successfully.'
     $global:LASTEXITCODE = 0
 }

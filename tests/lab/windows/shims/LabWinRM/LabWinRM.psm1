@@ -66,6 +66,11 @@ function New-SelfSignedCertificate {
     Get-LabCertificate "$CertStoreLocation\$thumbprint"
 }
 
+# The firewall's cmdlets are functions in a module on Windows too. Only the global preference makes their errors stop.
+function Invoke-Cim([string]$Call, [hashtable]$Arguments = @{}) {
+    try { Invoke-System $Call $Arguments } catch { Write-Error -ErrorRecord $_ }
+}
+
 function Get-NetFirewallRule {
     [CmdletBinding()]
     param([Parameter(Position = 0)][string]$Name = '*')
@@ -97,7 +102,7 @@ function New-NetFirewallRule {
         [Parameter(Mandatory)][string]$LocalPort,
         [string[]]$RemoteAddress = 'Any'
     )
-    Invoke-System put_rule @{ name = $Name; new = $true; enabled = $Enabled; profiles = $Profile; port = $LocalPort; remote = $RemoteAddress }
+    Invoke-Cim put_rule @{ name = $Name; new = $true; enabled = $Enabled; profiles = $Profile; port = $LocalPort; remote = $RemoteAddress }
     Get-NetFirewallRule -Name $Name
 }
 
@@ -113,7 +118,7 @@ function Set-NetFirewallRule {
         [string]$LocalPort,
         [string[]]$RemoteAddress
     )
-    Invoke-System put_rule @{ name = $Name; new = $false; enabled = $Enabled; profiles = $Profile; port = $LocalPort; remote = $RemoteAddress }
+    Invoke-Cim put_rule @{ name = $Name; new = $false; enabled = $Enabled; profiles = $Profile; port = $LocalPort; remote = $RemoteAddress }
 }
 
 Export-ModuleMember -Function Get-WSManInstance, Set-WSManInstance, New-WSManInstance, Remove-WSManInstance, Get-LabCertificate,
