@@ -10,6 +10,8 @@
   <settings pass="specialize">
     <component name="Microsoft-Windows-Shell-Setup" processorArchitecture="amd64" publicKeyToken="31bf3856ad364e35" language="neutral" versionScope="nonSxS">
       <ComputerName>*</ComputerName>
+      <!-- Retail and MAK media stop to ask for a key. For those, add it here, as in
+      <ProductKey>AAAAA-BBBBB-CCCCC-DDDDD-EEEEE</ProductKey> -->
       <!-- Proxmox gives Windows the node's local time. Name the nodes' time zone, as "tzutil /l" lists it. -->
       <TimeZone>UTC</TimeZone>
     </component>

@@ -28,7 +28,7 @@ from ..plugin_utils._bootstrap.actual import Actual, Step
 from ..plugin_utils._bootstrap.converge import Convergence
 from ..plugin_utils._bootstrap.guest import Guest
 from ..plugin_utils._bootstrap.lines import Line, WinRmLine
-from ..plugin_utils._bootstrap.listener import served_certificate
+from ..plugin_utils._bootstrap.listener import names_to_keep, served_certificate
 from ..plugin_utils._bootstrap.network import usable_addresses
 from ..plugin_utils._bootstrap.plan import Machine, diff, notices, plan, with_planned_cards
 from ..plugin_utils._bootstrap.wanted import VARIABLES, Wanted, parse_wanted, refuse_misspelt
@@ -109,7 +109,8 @@ class ActionModule(OwnAction):
             actual = Convergence(wanted, machine, guest, self._log, taken, self._steps).run()
         for notice in notices(wanted, actual):
             display.warning(notice)
-        return self._report(wanted, actual, usable_addresses(wanted, actual, macs))
+        trusted = not isinstance(line, WinRmLine) or line.shows_who_answers()
+        return self._report(wanted, actual, usable_addresses(wanted, actual, macs), trusted=trusted)
 
     def _line(self, wanted: Wanted, channel: Channel) -> Line:
         vm = channel.vm.as_running()
@@ -121,12 +122,12 @@ class ActionModule(OwnAction):
         if not vm.running:
             raise Failure("vm_not_running", f"{vm} is not running.", fix="Start it, then run again.")
         if wanted.method == "winrm" or (wanted.method == "auto" and not vm.has_agent):
-            return WinRmLine(self._connection, wanted)
+            return WinRmLine(self._connection, wanted, channel.confirm)
         if not vm.has_agent:
             raise no_agent(vm)
         return Session(channel, windows)
 
-    def _report(self, wanted: Wanted, actual: Actual, addresses: list[str]) -> dict[str, Any]:
+    def _report(self, wanted: Wanted, actual: Actual, addresses: list[str], *, trusted: bool) -> dict[str, Any]:
         certificate = served_certificate(actual)
         guest = {
             "name": actual.name,
@@ -136,11 +137,11 @@ class ActionModule(OwnAction):
         }
         # Until its steps are taken, later plays would meet a guest that is not ready for them.
         reachable = not (self._task.check_mode and self._steps)
-        return {"guest": guest, "connection": self._handover(wanted, guest), "reachable": reachable}
+        return {"guest": guest, "connection": self._handover(wanted, guest, trusted=trusted), "reachable": reachable}
 
-    def _handover(self, wanted: Wanted, guest: Mapping[str, Any]) -> dict[str, Any]:
+    def _handover(self, wanted: Wanted, guest: Mapping[str, Any], *, trusted: bool = False) -> dict[str, Any]:
         inventory: Mapping[str, Any] = self._variables["hostvars"].raw_get(self._variables["inventory_hostname"])
-        declared = declared_names(inventory)
+        declared = names_to_keep(declared_names(inventory), wanted, trusted=trusted)
         user = next((self._variable(name) for name in ("ansible_winrm_user", "ansible_user") if name in declared), None)
         return bootstrapped_variables(
             guest, declared, declared_user=user, has_password=wanted.password is not None, changed=bool(self._steps)

@@ -6,6 +6,7 @@ import json
 import ssl
 from pathlib import Path
 from urllib.parse import quote_plus
+from uuid import uuid4
 
 import pytest
 
@@ -47,6 +48,7 @@ HOSTS = {
         },
         "windows_bootstrap_admin_password": None,
         "ansible_winrm_transport": "credssp",
+        "ansible_winrm_server_cert_validation": "ignore",
     },
     # WinRM is stopped, and Administrator disabled. The address comes by DHCP.
     "client": {
@@ -250,7 +252,9 @@ def test_failures_name_their_cause_and_fix(fleet, first):
     state = fleet.disk("client") / "HKLM/SOFTWARE/Microsoft/Windows/CurrentVersion/Setup/State/ImageState"
     state.write_text("IMAGE_STATE_SPECIALIZE_RESEAL_TO_OOBE")
     plain = {"proxmox_vmid": next(each["vmid"] for each in guests(fleet.lab) if each["name"] == "plain")}
+    namesake = {"vmid": plain["proxmox_vmid"], "name": "plain", "config": {"smbios1": {"uuid": str(uuid4())}}}
     cases = {
+        "namesake": ({"proxmox_vm": namesake}, "vm_uuid_mismatch", "has the UUID", "own cluster"),
         "client": ({"windows_bootstrap_timeout": 2}, "windows_setup_timeout", "RESEAL_TO_OOBE", "answer file"),
         "plain": ({"windows_bootstrap_admin_password": "grüße"}, "windows_password_refused", "complexity", "digits"),
         "no-agent": ({}, "invalid_option", "needs the connection", "ansible_connection"),

@@ -35,6 +35,7 @@ OURS = Certificate("AB", "", "drawbridge.proxmox v1 uuid", self_signed=True, usa
 RULE, OPEN = "drawbridge-v1-winrm-https", "True Allow Inbound Any TCP 5986"
 NEW_CERTIFICATE = "replace the HTTPS listener, with a new certificate"
 PASSWORD = "set the password of Administrator"
+NOT_REQUIRED = Account("Administrator", True, "1", password_required=False)
 
 
 def wanted(**variables):
@@ -73,6 +74,10 @@ DONE = Actual(
         ({"windows_bootstrap_update_password": "on_create"}, {"account": Account("Administrator", False, "2")}, []),
         ({"windows_bootstrap_update_password": "on_create"}, {"record": {**RECORD, "vm": "its source"}}, [PASSWORD]),
         ({"windows_bootstrap_admin_password": None}, {"record": {}}, []),
+        ({}, {"account": NOT_REQUIRED}, []),
+        ({"domain_controller_domain": "corp"}, {}, []),
+        ({"domain_controller_domain": "corp"}, {"account": NOT_REQUIRED}, ["require a password of Administrator"]),
+        ({"domain_controller_domain": "corp"}, {"account": NOT_REQUIRED, "record": {}}, [PASSWORD]),
         # A domain controller.
         ({}, {"account": None, "member": True, **cards(dns_servers=["127.0.0.1"])}, []),
         ({"domain_join_name": "other"}, {}, ["rename to other and restart"]),

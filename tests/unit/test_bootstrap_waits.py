@@ -2,6 +2,8 @@
 
 import base64
 import json
+import time
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
@@ -11,12 +13,16 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model im
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.converge import Convergence
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.guest import Guest
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.lines import WinRmLine
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.listener import names_to_keep
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.plan import Machine
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.wanted import Wanted
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._handover import bootstrapped_variables
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._winrm.endpoint import Endpoint, Login
 
 CERTIFICATE = {"thumbprint": "AB", "der": "", "label": "", "self_signed": False, "usable": True}
 LISTENER = {"transport": "HTTPS", "port": 5986, "address": "*", "enabled": True, "certificate": CERTIFICATE}
 LINK_LOCAL = {"ip": "169.254.0.7", "prefix": 16, "origin": "WellKnown", "state": "Preferred"}
+NOTHING_SET = {"gateways": [], "lasting_gateways": [], "dns_servers": []}
 NO_ADDRESS = {
     # Windows PowerShell writes the result of a function that returned nothing like this.
     "obstacle": {},
@@ -24,7 +30,7 @@ NO_ADDRESS = {
     "member": False,
     "account": {"name": "Administrator", "enabled": True, "password_set": "1", "expired": False},
     "record": "",
-    "adapters": [{"index": 4, "mac": "A", "dhcp": True, "addresses": [LINK_LOCAL], "gateways": [], "dns_servers": []}],
+    "adapters": [{"index": 4, "mac": "A", "dhcp": True, "addresses": [LINK_LOCAL], **NOTHING_SET}],
     "search_domains": [],
     "winrm_automatic": True,
     "winrm": {"switches": {}, "listeners": [LISTENER]},
@@ -75,6 +81,78 @@ def test_failures(answers, code, cause, fix, done):
     assert cause in failed.value.cause and fix in failed.value.fix
 
 
+CUT_OFF, SETUP = Outcome(1, b"", b""), {"obstacle": {"what": "setup", "state": "UNDEPLOYABLE"}}
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Time passes only in pauses."""
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(time, "monotonic", lambda: clock.now)
+    monkeypatch.setattr(time, "sleep", lambda seconds: setattr(clock, "now", clock.now + seconds))
+    return clock
+
+
+@pytest.mark.parametrize("answers", [[CUT_OFF] * 10, [*[CUT_OFF] * 10, SETUP] * 5], ids=["one restart", "five"])
+def test_reads_that_restarts_cut_off_do_not_end_the_wait(clock, answers):
+    assert Guest(Scripted([*answers, NO_ADDRESS]), "app01", 1200, print).read().name == "app01"
+
+
+def test_a_guest_that_gives_nothing_else_is_given_up_long_before_the_timeout(clock):
+    with pytest.raises(Failure, match="could not be read"):
+        Guest(Scripted([CUT_OFF] * 1000), "app01", 1200, print).read()
+    assert 90 <= clock.now < 100
+
+
+def winrm_line(user, confirm=lambda: None, **more):
+    connection = Mock(get_option={"remote_user": user}.get, ansible_name="drawbridge.proxmox.winrm", **more)
+    return WinRmLine(connection, Wanted("app01", password="admin"), confirm), connection
+
+
+@pytest.mark.parametrize("logins", [0, 1], ids=["before the login", "during the wait for the listener"])
+def test_over_winrm_nothing_goes_to_the_address_of_a_vm_that_is_gone(logins):
+    def confirm():
+        if connection._connect.call_count == logins:
+            raise Failure("vm_replaced", "Gone.", fix="")
+
+    line, connection = winrm_line("Administrator", confirm)
+    with pytest.raises(Failure, match="Gone"):
+        line.run("", b"")
+    assert (connection._connect.call_count, connection.exec_command.call_count) == (logins, 0)
+
+
+@pytest.mark.parametrize(
+    ("user", "endpoint", "trusted"),
+    [
+        ("Administrator", Endpoint("http", "::1", 5985), True),
+        ("CORP\\deploy", Endpoint("http", "::1", 5985), False),
+        ("CORP\\deploy", Endpoint("https", "::1", 5986), True),
+        ("Administrator", Endpoint("https", "::1", 5986, verify=False), False),
+    ],
+)
+def test_over_winrm_whose_word_makes_a_pin(user, endpoint, trusted):
+    line, _connection = winrm_line(user, caller=lambda: Mock(endpoint=endpoint, login=Login(user, "", ("ntlm",))))
+    assert line.shows_who_answers() is trusted
+
+
+@pytest.mark.parametrize(
+    ("declared", "credssp", "trusted", "port", "pin"),
+    [
+        (set(), True, True, 5986, "ab"),
+        (set(), True, False, None, None),
+        ({"ansible_winrm_server_cert_validation"}, True, True, 5986, "ab"),
+        ({"ansible_winrm_server_cert_validation"}, True, False, None, None),
+        ({"ansible_winrm_server_cert_validation"}, None, True, 5986, None),
+        ({"ansible_winrm_ca_trust_path"}, True, True, 5986, None),
+    ],
+)
+def test_which_certificate_later_plays_pin(declared, credssp, trusted, port, pin):
+    kept = names_to_keep(declared, Wanted("app01", credssp=credssp), trusted=trusted)
+    guest = {"addresses": [], "user": "Administrator", "certificate": "ab"}
+    offered = bootstrapped_variables(guest, kept, declared_user=None, has_password=False, changed=False)
+    assert (offered.get("ansible_port"), offered.get("proxmox_winrm_certificate")) == (port, pin)
+
+
 @pytest.mark.parametrize(
     ("user", "sent"),
     [
@@ -94,7 +172,7 @@ def test_the_administrators_password_replaces_no_other_accounts(user, sent):
 
     connection = Mock(get_option=options.get, set_option=options.__setitem__, exec_command=execute)
     connection.ansible_name = "drawbridge.proxmox.winrm"
-    line = WinRmLine(connection, Wanted("app01", password="admin", initial_password="initial"))
+    line = WinRmLine(connection, Wanted("app01", password="admin", initial_password="initial"), lambda: None)
     line.run("", b"")
     line.password_set("Administrator", "admin")
     line.run("", b"")

@@ -66,6 +66,9 @@ class Dialect(Protocol):
 
     def decode_errors(self, stderr: bytes) -> bytes: ...
 
+    def check_started(self, outcome: Outcome) -> None:
+        """Fail if the loader says that it could not run the command."""
+
 
 def part_name(number: int) -> str:
     return f"{number:08}"

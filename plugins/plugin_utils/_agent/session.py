@@ -65,6 +65,7 @@ class Session:
 
     def _once(self, call: Call) -> Outcome:
         outcome = self._channel.run(call)
+        self._dialect.check_started(outcome)
         return Outcome(outcome.status, outcome.stdout, self._dialect.decode_errors(outcome.stderr))
 
     def _harmless(self, call: Call) -> Outcome:

@@ -6,11 +6,13 @@ import base64
 import re
 import subprocess
 
+from ...module_utils._errors import Failure
 from .clixml import plain_errors
-from .model import BLOCK_SIZE, Call, Stage
+from .model import BLOCK_SIZE, Call, Outcome, Stage
 
 # The input is the script and its $input, each in base64, which no code page can garble.
 LOADER = r"""
+if ($ExecutionContext.SessionState.LanguageMode -ne 'FullLanguage') { 'drawbridge:constrained'; exit 126 }
 try { [Console]::InputEncoding = [Console]::OutputEncoding = New-Object Text.UTF8Encoding $false } catch {}
 $ProgressPreference = 'SilentlyContinue'
 $agentScript, $agentInput = @($input)[0].Split(',') |
@@ -97,6 +99,15 @@ def decode_block(stdout: bytes) -> bytes:
 
 def decode_errors(stderr: bytes) -> bytes:
     return plain_errors(stderr)
+
+
+def check_started(outcome: Outcome) -> None:
+    if outcome.status == 126 and outcome.stdout.strip() == b"drawbridge:constrained":
+        raise Failure(
+            "windows_language_constrained",
+            "PowerShell in the guest is held to constrained language, as under AppLocker or WDAC, so nothing ran.",
+            fix="Leave that policy out of the template and apply it afterwards, or run it in audit mode.",
+        )
 
 
 def _step(script: str) -> Call:

@@ -36,6 +36,7 @@ class Adapter:
     addresses: Sequence[Address] = ()
     gateways: Sequence[str] = ()
     dns_servers: Sequence[str] = ()
+    passing_gateways: Sequence[str] = ()  # those of `gateways` that a restart would remove
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Account:
     enabled: bool = True
     password_set: str = ""  # a file time; empty while the password must be changed
     expired: bool = False
+    password_required: bool = True
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,9 @@ def _adapter(answer: Mapping[str, Any]) -> Adapter:
     ]
     # Windows lists three fec0: placeholders on every adapter that has no IPv6 DNS server.
     servers = [_ip(each) for each in answer["dns_servers"] if each and not each.startswith("fec0:")]
-    return Adapter(answer["index"], answer["dhcp"], addresses, [_ip(each) for each in answer["gateways"]], servers)
+    gateways, lasting = ([_ip(each) for each in answer[key]] for key in ("gateways", "lasting_gateways"))
+    passing = [each for each in gateways if each not in lasting]
+    return Adapter(answer["index"], answer["dhcp"], addresses, gateways, servers, passing)
 
 
 def _ip(text: str) -> str:

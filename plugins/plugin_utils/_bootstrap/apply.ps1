@@ -2,16 +2,28 @@
 
 $actions = @{}
 
+# No cmdlet sets these flags.
+function Set-AccountFlag([string]$Flag) {
+    net.exe user (Get-Administrator).Name $Flag
+    if ($LASTEXITCODE) {
+        throw "net user $Flag ended with status $LASTEXITCODE"
+    }
+}
+
+$actions.require_password = {
+    Set-AccountFlag -Flag '/passwordreq:yes'
+}
+
 $actions.password = {
     param($step)
     $user = Get-Administrator
     Set-LocalUser -Name $user.Name -Password (ConvertTo-SecureString -String $step.password -AsPlainText -Force)
     if (-not (Get-Administrator).PasswordLastSet) {
-        # "Must change at next logon", which WinRM cannot do. No cmdlet clears it.
-        net.exe user $user.Name /logonpasswordchg:no
-        if ($LASTEXITCODE) {
-            throw "net user /logonpasswordchg:no ended with status $LASTEXITCODE"
-        }
+        # "Must change at next logon", which WinRM cannot do.
+        Set-AccountFlag -Flag '/logonpasswordchg:no'
+    }
+    if (-not $user.PasswordRequired) {
+        & $actions.require_password
     }
     $record = @{
         version = $step.version
@@ -48,16 +60,18 @@ $actions.address = {
 }
 
 function Set-Gateway([int]$Index, [string]$Destination, [string]$Gateway) {
-    $hops = @(
-        Get-NetRoute |
-            Where-Object { $_.InterfaceIndex -eq $Index -and $_.DestinationPrefix -eq $Destination } |
-            ForEach-Object { $_.NextHop }
-    )
-    # Link-local ones come from router advertisements.
-    foreach ($hop in $hops | Where-Object { $_ -ne $Gateway -and $_ -notlike 'fe80:*' }) {
-        Remove-NetRoute -InterfaceIndex $Index -DestinationPrefix $Destination -NextHop $hop -Confirm:$false
+    $active = @(Get-NextHop -Index $Index -Destination $Destination -Store ActiveStore)
+    $lasting = @(Get-NextHop -Index $Index -Destination $Destination -Store PersistentStore)
+    # A route that DHCP has left behind is gone after a restart, and is in the way of one that stays.
+    $settled = $active -contains $Gateway -and $lasting -contains $Gateway
+    foreach ($hop in $active + $lasting | Select-Object -Unique) {
+        # Other link-local ones come from router advertisements.
+        $stays = if ($hop -eq $Gateway) { $settled } else { $hop -like 'fe80:*' }
+        if (-not $stays) {
+            Remove-NetRoute -InterfaceIndex $Index -DestinationPrefix $Destination -NextHop $hop -Confirm:$false
+        }
     }
-    if ($Gateway -and $hops -notcontains $Gateway) {
+    if ($Gateway -and -not $settled) {
         New-NetRoute -InterfaceIndex $Index -DestinationPrefix $Destination -NextHop $Gateway
     }
 }

@@ -1,6 +1,7 @@
 # Precedes read.ps1 and apply.ps1. The request is JSON on the input, so that no value is ever part of a script.
 
-$ErrorActionPreference = 'Stop'
+# The network's and the firewall's cmdlets are functions in modules, which see only the global value.
+$global:ErrorActionPreference = 'Stop'
 $request = ConvertFrom-Json -InputObject (@($input) -join '')
 # Only SYSTEM and administrators can read this directory.
 $recordPath = Join-Path -Path $env:SystemRoot -ChildPath 'System32\config\drawbridge-password.json'
@@ -21,6 +22,20 @@ function Send-Answer([scriptblock]$Work) {
 function Get-Administrator {
     # Its name differs between languages, and policy may change it.
     Get-LocalUser | Where-Object { $_.SID.Value -like '*-500' }
+}
+
+function Get-NextHop([int]$Index, [string[]]$Destination, [string]$Store) {
+    try {
+        $routes = @(Get-NetRoute -PolicyStore $Store)
+    }
+    catch {
+        # An empty store may be reported as an error.
+        if ("$($_.CategoryInfo.Category)" -ne 'ObjectNotFound') { throw }
+        $routes = @()
+    }
+    $routes |
+        Where-Object { $_.InterfaceIndex -eq $Index -and $_.DestinationPrefix -in $Destination } |
+        ForEach-Object { [string]$_.NextHop }
 }
 
 function Format-Moment($Time) {

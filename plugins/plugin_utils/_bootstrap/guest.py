@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import re
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ LOST = ("guest_command_lost", "winrm_connection_lost")
 _NOT_UP = (*LOST, "guest_agent_silent", "winrm_unreachable")
 # What one that is shutting down can give, and a broken one too.
 _DOUBTFUL = ("windows_state_unreadable", "guest_agent_refused")
-_DOUBTS = 3
+# How long it must give nothing else to count as broken.
+_DOUBT_SECONDS = 90
 _SECONDS_PER_READ = 20
 
 
@@ -34,7 +36,7 @@ class Guest:
 
     def read(self, renamed_to: str | None = None) -> Actual:
         """Waits for Setup, for Cloudbase-Init, and for the restart that brings the name `renamed_to`."""
-        doubts = 0
+        doubted_since: float | None = None
         self._awaited = "the restart" if renamed_to else "Windows to start"
         for _attempt in attempts(self._timeout, first_pause=2, longest_pause=5, tell=self._tell):
             try:
@@ -42,10 +44,15 @@ class Guest:
             except _NotYet as waiting:
                 last: Failure = waiting
             except Failure as failure:
-                doubts += failure.code in _DOUBTFUL and not renamed_to
-                if failure.code not in (*_NOT_UP, *_DOUBTFUL) or doubts == _DOUBTS:
+                if failure.code not in (*_NOT_UP, *_DOUBTFUL):
                     raise
                 last = self._silent() if failure.code == "guest_agent_silent" else failure
+            if last.code not in _DOUBTFUL or renamed_to:
+                doubted_since = None
+            elif doubted_since is None:
+                doubted_since = time.monotonic()
+            elif time.monotonic() - doubted_since >= _DOUBT_SECONDS:
+                break
         raise last
 
     def apply(self, steps: Sequence[Step]) -> tuple[int, Failure | None]:
@@ -98,7 +105,8 @@ class Guest:
                 "windows_setup_timeout",
                 f"Windows Setup had not finished in {self._name} after {self._timeout} s. Its state is {state}.",
                 fix="Look at its console. If Setup asks questions, sysprep the template with the answer file of "
-                "docs/windows.md. If it is only slow, raise windows_bootstrap_timeout.",
+                "docs/windows.md; retail media need a product key in it. If it is only slow, raise "
+                "windows_bootstrap_timeout.",
             )
         self._awaited = "Cloudbase-Init"
         return _NotYet(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from ansible.errors import AnsibleError
@@ -22,14 +23,18 @@ class Line(Protocol):
 
 
 class WinRmLine:
-    def __init__(self, connection: Any, wanted: Wanted) -> None:
-        """Either of the role's passwords may be the guest's. Neither is sent for a domain account."""
+    def __init__(self, connection: Any, wanted: Wanted, confirm: Callable[[], None]) -> None:
+        """Either of the role's passwords may be the guest's. Neither is sent for a domain account.
+
+        `confirm` fails once the VM is gone, when its address may be another's.
+        """
         if getattr(connection, "ansible_name", "") != "drawbridge.proxmox.winrm":
             raise invalid_option(
                 "Without a guest agent, windows_bootstrap needs the connection drawbridge.proxmox.winrm.",
                 fix="Run the role provision first, or set ansible_connection, ansible_port and ansible_user.",
             )
         self._connection = connection
+        self._confirm = confirm
         authority, self._user = split_user(connection.get_option("remote_user") or "")
         self._local = authority.lower() in ("", ".", wanted.name.lower())
         self._current = (self._local and wanted.password) or connection.get_option("remote_password")
@@ -53,15 +58,25 @@ class WinRmLine:
         identity = self._connection.caller().greet().identity
         return bool(identity and identity.dns_domain)
 
+    def shows_who_answers(self) -> bool:
+        """Over HTTP the seal does, unless the account is a domain's, whose logins every member can check."""
+        caller = self._connection.caller()
+        sealed = caller.endpoint.scheme == "http" and caller.login.message_encryption != "never"
+        return bool(caller.endpoint.is_verified or (sealed and self._local))
+
     def password_set(self, user: str, password: str) -> None:
         if self._local and user.lower() == self._user.lower():
             self._current, self._spare = password, None
 
     def _once(self, text: str, data: bytes) -> Outcome:
+        self._confirm()
         self._connection.set_option("remote_password", self._current)
         errors: tuple[type[Exception], ...] = (AnsibleError, *client_errors())
         try:
-            return Outcome(*self._connection.exec_command(windows.LOADER, windows.loader_input(text, data)))
+            self._connection._connect()
+            # The wait for the listener can take minutes, and the script may hold a password.
+            self._confirm()
+            outcome = Outcome(*self._connection.exec_command(windows.LOADER, windows.loader_input(text, data)))
         except errors as error:
             # A host that is shutting down answers with faults of many kinds.
             raise getattr(error, "failure", None) or Failure(
@@ -71,3 +86,5 @@ class WinRmLine:
             ) from None
         finally:
             self._connection.close()
+        windows.check_started(outcome)
+        return outcome

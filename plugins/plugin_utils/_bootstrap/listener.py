@@ -106,3 +106,14 @@ def _label(vm: str) -> str:
 
 def _word(on: bool) -> str:
     return "on" if on else "off"
+
+
+def names_to_keep(declared: set[str], wanted: Wanted, *, trusted: bool) -> set[str]:
+    """The connection variables that the role leaves as they are.
+
+    A pin lets CredSSP give a host the password. So only a certificate that is `trusted` to come from the guest itself
+    is pinned, and then even where validation is off, which CredSSP would refuse.
+    """
+    if not trusted:
+        return declared | {"proxmox_winrm_certificate", "ansible_port"}
+    return declared - {"ansible_winrm_server_cert_validation"} if wanted.credssp else declared

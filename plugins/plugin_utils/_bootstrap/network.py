@@ -105,7 +105,8 @@ def _gateway(wanted: Addressing, adapter: Adapter, everything: Wanted) -> Iterat
     moves = not any(each.manual and each.interface == wanted.address for each in adapter.addresses)
     if wanted.gateway:
         # A gateway may go with the old address.
-        summary, needed = f"set the gateway of {wanted.slot} to {wanted.gateway}", moves or own != [wanted.gateway]
+        needed = moves or own != [wanted.gateway] or wanted.gateway in adapter.passing_gateways
+        summary = f"set the gateway of {wanted.slot} to {wanted.gateway}"
     else:
         # One that is not declared stays, unless it can only have belonged to the old address.
         others = {each.gateway for each in everything.addressing}
@@ -113,7 +114,8 @@ def _gateway(wanted: Addressing, adapter: Adapter, everything: Wanted) -> Iterat
         summary, needed = f"remove the gateway of {wanted.slot}", moves and stale and not adapter.dhcp
     if needed:
         arguments = {"index": adapter.index, "destination": _DEFAULT_ROUTE[wanted.version], "gateway": wanted.gateway}
-        change = (f"{wanted.slot} IPv{wanted.version} gateway", ", ".join(own), wanted.gateway or "none")
+        before = ", ".join(hop + " until a restart" * (hop in adapter.passing_gateways) for hop in own)
+        change = (f"{wanted.slot} IPv{wanted.version} gateway", before, wanted.gateway or "none")
         yield Step(summary, "gateway", arguments, change)
 
 

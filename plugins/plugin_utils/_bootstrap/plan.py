@@ -37,7 +37,8 @@ def plan(wanted: Wanted, actual: Actual, machine: Machine) -> list[Step]:
         )
     # The password leads, as the one thing that Windows is likely to refuse. The name ends in a restart.
     winrm = plan_winrm(wanted, actual, machine.identity, in_use=machine.over_winrm)
-    steps = [*_account(wanted, actual, machine.identity), *network, *winrm]
+    account = list(_account(wanted, actual, machine.identity))
+    steps = [*account, *_fit_for_promotion(wanted, actual, account), *network, *winrm]
     if _misnamed(wanted, actual) and not actual.member:
         change = ("name", actual.name, wanted.name)
         steps.append(Step(f"rename to {wanted.name} and restart", "rename", {"name": wanted.name}, change))
@@ -85,3 +86,13 @@ def _account(wanted: Wanted, actual: Actual, vm: str) -> Iterator[Step]:
         yield Step(f"set the password of {account.name}", "password", arguments, ("password", "unknown", "as declared"))
     if not account.enabled:
         yield Step(f"enable {account.name}", "enable", change=(account.name, "disabled", "enabled"))
+
+
+def _fit_for_promotion(wanted: Wanted, actual: Actual, planned: Sequence[Step]) -> Iterator[Step]:
+    """Windows founds no domain on an account marked "password not required". Setting the password clears that too."""
+    account = actual.account
+    if account is None or account.password_required or wanted.password is None or not wanted.promoted:
+        return
+    if not any(step.action == "password" for step in planned):
+        change = (f"password of {account.name}", "not required", "required")
+        yield Step(f"require a password of {account.name}", "require_password", change=change)

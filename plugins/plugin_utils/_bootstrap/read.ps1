@@ -29,6 +29,7 @@ function Read-Account {
         name = $user.Name
         enabled = [bool]$user.Enabled
         password_set = Format-Moment -Time $user.PasswordLastSet
+        password_required = [bool]$user.PasswordRequired
         expired = [bool]($user.PasswordExpires -and $user.PasswordExpires -lt (Get-Date))
     }
 }
@@ -36,7 +37,6 @@ function Read-Account {
 function Read-Adapter {
     $interfaces = @(Get-NetIPInterface)
     $addresses = @(Get-NetIPAddress)
-    $routes = @(Get-NetRoute | Where-Object { $_.DestinationPrefix -in '0.0.0.0/0', '::/0' })
     $resolvers = @(Get-DnsClientServerAddress)
     foreach ($adapter in Get-NetAdapter) {
         $own = { $_.InterfaceIndex -eq $adapter.InterfaceIndex }
@@ -44,6 +44,7 @@ function Read-Adapter {
         if (-not ($interfaces | Where-Object $own)) {
             continue
         }
+        $default = @{ Index = $adapter.InterfaceIndex; Destination = '0.0.0.0/0', '::/0' }
         @{
             index = [int]$adapter.InterfaceIndex
             mac = [string]$adapter.MacAddress
@@ -51,7 +52,8 @@ function Read-Adapter {
             addresses = @($addresses | Where-Object $own | ForEach-Object {
                     @{ ip = $_.IPAddress; prefix = [int]$_.PrefixLength; origin = "$($_.PrefixOrigin)"; state = "$($_.AddressState)" }
                 })
-            gateways = @($routes | Where-Object $own | ForEach-Object { [string]$_.NextHop })
+            gateways = @(Get-NextHop @default -Store ActiveStore)
+            lasting_gateways = @(Get-NextHop @default -Store PersistentStore)
             dns_servers = @($resolvers | Where-Object $own | ForEach-Object { $_.ServerAddresses } | ForEach-Object { [string]$_ })
         }
     }

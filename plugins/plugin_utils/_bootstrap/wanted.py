@@ -31,7 +31,8 @@ _OPTIONS = (
 _NAMES = ("windows_bootstrap_name", "domain_controller_name", "domain_join_name")
 VARIABLES = (
     *(PREFIX + option.name for option in _OPTIONS),
-    *(*_NAMES[1:], "domain_join_domain", "domain_join_login_user", "domain_controller_mode"),
+    *(*_NAMES[1:], "domain_join_domain", "domain_join_login_user"),
+    *("domain_controller_domain", "domain_controller_mode"),
     *("inventory_hostname", "provision_vm", "ansible_winrm_transport"),
     *("ansible_port", "ansible_winrm_port", "ansible_winrm_scheme", "__provision_handed_over"),
 )
@@ -62,6 +63,7 @@ class Wanted:
     method: str = "auto"
     timeout: int = 1200
     loses_local_login: bool = False  # once it is in a domain
+    promoted: bool = False  # whether it is to become a domain controller
 
 
 def parse_wanted(variables: Mapping[str, Any]) -> Wanted:
@@ -83,6 +85,7 @@ def parse_wanted(variables: Mapping[str, Any]) -> Wanted:
         method=given["method"],
         timeout=given["timeout"],
         loses_local_login="domain_join_login_user" in variables or variables.get("domain_controller_mode") == "replica",
+        promoted="domain_controller_domain" in variables,
     )
 
 
