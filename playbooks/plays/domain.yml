@@ -1,14 +1,11 @@
 ---
-# domain_join_domain may be set for the whole inventory, Linux VMs and controllers included. Under --check, a VM that
-# is only planned can't be read, so its role just plans.
+# domain_join_domain may be set for the whole inventory, Linux VMs and controllers included.
 - name: Create the forests
   hosts: &hosts "{{ lookup('drawbridge.proxmox._own', 'hostvars | default(none) | drawbridge.proxmox._windows_hosts') }}"
   gather_facts: false
   vars: &stage
     __domain_concerned: >-
-      {{ provision_vm is undefined or (provision_machine.os == 'windows' and provision_machine.status == 'running'
-         and (provision_machine.reachable or provision_machine.steps | select('match', 'clone ') | list != [])) }}
-    __domain_unseen: "{{ provision_vm is defined and not provision_machine.reachable }}"
+      {{ provision_vm is undefined or (provision_machine.os == 'windows' and provision_machine.status == 'running') }}
     __domain_replica: "{{ domain_controller_mode | default('') == 'replica' }}"
   tasks:
     - name: Pass over the other hosts

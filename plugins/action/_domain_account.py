@@ -4,19 +4,20 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from typing import Any
 
 from ansible.utils.display import Display
 
 from ..module_utils._errors import Failure
-from ..module_utils._settings import resolve_settings, variable_name
-from ..module_utils._ssh.gateway import Gateway
-from ..module_utils._ssh.options import ROUTE_SETTINGS
-from ..plugin_utils._domain.action import as_failed, rendered
-from ..plugin_utils._domain.directory import delete_account
+from ..plugin_utils._domain.action import as_failed, machine_of, rendered
+from ..plugin_utils._domain.directory import open_directory
+from ..plugin_utils._domain.host import question_for
+from ..plugin_utils._domain.machine import Machine
+from ..plugin_utils._domain.names import is_address
+from ..plugin_utils._domain.removal import own_account
 from ..plugin_utils._domain.wanted import Member, parse_member
 from ..plugin_utils._own_action import OwnAction
-from ..plugin_utils._route import broker_socket
 
 display = Display()
 
@@ -31,11 +32,15 @@ class ActionModule(OwnAction):
         variables, host = rendered(self._templar, task_vars), task_vars["inventory_hostname"]
         confirmed = self._task.args["confirmed"] is True
         try:
-            wanted = parse_member(host, variables, os.environ)
-            if self._task.check_mode or not confirmed:
-                display.display(f"[{host}] Would delete the computer account {wanted.name} in {wanted.domain}")
-                return {**result, "changed": confirmed, "steps": []}
-            name = delete_account(wanted, self._servers(wanted), self._gateway(task_vars))
+            wanted, machine = parse_member(host, variables, os.environ), machine_of(self, task_vars)
+            witness = machine.witness
+            with open_directory(wanted, self._servers(wanted), machine.gateway) as directory:
+                entry = own_account(wanted, witness, directory.find, lambda: _trusted_as(wanted, machine))
+                if entry and (self._task.check_mode or not confirmed):
+                    name = wanted.name if wanted.name.lower() == entry.name.lower() else entry.name
+                    display.display(f"[{host}] Would delete the computer account {name} in {wanted.domain}")
+                elif entry:
+                    directory.delete(entry, wanted.account.user)
         except Failure as failure:
             if failure.code != "domain_account_not_removed":
                 fix = f"{failure.fix} To leave the computer account, add -e domain_join_remove_account=false."
@@ -43,13 +48,19 @@ class ActionModule(OwnAction):
             # The controller may be gone already, and must not take the means to remove its members with it.
             display.warning(f"{host}: {failure}")
             return {**result, **failure.as_result(), "steps": []}
-        return {**result, "changed": bool(name), "steps": [f"delete {name}"] if name else []}
+        return {**result, "changed": confirmed and bool(entry), "steps": [f"delete {entry.dn}"] if entry else []}
 
     def _servers(self, wanted: Member) -> list[str]:
         """A member's DNS servers are controllers as a rule, and so are the addresses of the domain's name."""
-        return [wanted.server] if wanted.server else [*map(str, self._task.args["dns_servers"] or ()), wanted.domain]
+        usual = [*map(str, self._task.args["dns_servers"] or ()), wanted.domain]
+        if wanted.server and is_address(wanted.server):
+            return [wanted.server]
+        # The bastion may not know a name from the domain's own DNS.
+        return [*filter(None, [wanted.server]), *usual]
 
-    def _gateway(self, task_vars: dict[str, Any]) -> Gateway:
-        names = (variable_name(setting.name) for setting in ROUTE_SETTINGS)
-        variables = {name: self._templar.template(task_vars[name]) for name in names if name in task_vars}
-        return Gateway(resolve_settings({}, variables, os.environ), broker_socket, display.v)
+
+def _trusted_as(wanted: Member, machine: Machine) -> str | None:
+    with suppress(Failure):
+        if (agent := machine.agent()) and (actual := agent.read(question_for(wanted))).trusted:
+            return actual.name
+    return None

@@ -5,11 +5,12 @@ from __future__ import annotations
 
 from ..plugin_utils._domain.action import DomainAction
 from ..plugin_utils._domain.controller import ControllerCourse
-from ..plugin_utils._domain.plan import plan_new_controller
+from ..plugin_utils._domain.plan import plan_new_controller, plan_unread_controller
 from ..plugin_utils._domain.wanted import parse_controller
 
 
 class ActionModule(DomainAction):
     parse = parse_controller
-    plan_unseen = plan_new_controller
+    plan_new = plan_new_controller
+    plan_unread = plan_unread_controller
     course = ControllerCourse

@@ -5,11 +5,12 @@ from __future__ import annotations
 
 from ..plugin_utils._domain.action import DomainAction
 from ..plugin_utils._domain.member import MemberCourse
-from ..plugin_utils._domain.plan import plan_new_member
+from ..plugin_utils._domain.plan import plan_new_member, plan_unread_member
 from ..plugin_utils._domain.wanted import parse_member
 
 
 class ActionModule(DomainAction):
     parse = parse_member
-    plan_unseen = plan_new_member
+    plan_new = plan_new_member
+    plan_unread = plan_unread_member
     course = MemberCourse

@@ -195,7 +195,7 @@ class Cluster:
 
         def needs(suspects: Sequence[Listed], *, anew: bool) -> dict[int, list[str]]:
             now = self.outlines(suspects, certain=certain, live=anew)
-            saved = self._read_each(saved_volumes, suspects, certain=certain, live=anew)
+            saved = self.read_each(saved_volumes, suspects, certain=certain, live=anew)
             named = {vmid: {*now[vmid]["volumes"], *saved.get(vmid, ())}.intersection(volids) for vmid in now}
             return {vmid: sorted(needed) for vmid, needed in named.items() if needed}
 
@@ -206,7 +206,7 @@ class Cluster:
 
     def outlines(self, guests: Sequence[Listed], *, certain: bool, live: bool = False) -> dict[int, dict[str, Any]]:
         """By id, without the guests that are gone. Unless `live`, each may be as old as the task."""
-        return self._read_each(outline, guests, certain=certain, live=live)
+        return self.read_each(outline, guests, certain=certain, live=live)
 
     def forget_guest(self, vmid: int) -> None:
         """After a write, so that the task's other hosts and items see it."""
@@ -218,9 +218,11 @@ class Cluster:
         now = None if snapshots_only else self._follow(outline, guest)
         return {*(now["volumes"] if now else ()), *(self._follow(saved_volumes, guest) or ())}
 
-    def _read_each(
+    def read_each(
         self, read: Callable[[Api, str], Any], guests: Sequence[Listed], *, certain: bool, live: bool
     ) -> dict[int, Any]:
+        """By id, what `read` makes of each guest's path. Unless `live`, the hosts of a task share the answers."""
+
         def one(guest: Listed) -> Any:
             ask = partial(self._follow, read, guest)
             try:

@@ -24,5 +24,5 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-steps: {description: The deletion if there was one., type: list, elements: str, returned: success}
+steps: {description: The deletion that was made or would be., type: list, elements: str, returned: success}
 """

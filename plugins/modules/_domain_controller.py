@@ -14,9 +14,9 @@ description:
   - Has microsoft.ad promote a host, restarts it, and makes OUs.
 options:
   stage:
-    description: V(validate) and V(plan) contact no host. V(survey) reads it, and V(apply) changes it.
+    description: V(validate) contacts no host. V(survey) reads it, and V(apply) changes it.
     type: str
-    choices: [validate, plan, survey, apply]
+    choices: [validate, survey, apply]
     required: true
   survey: {description: "For V(apply), the result of V(survey).", type: dict}
 """
@@ -28,5 +28,5 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-summary: {description: "The name, the domain and the steps.", type: dict, returned: from V(plan) and V(apply)}
+summary: {description: "The name, the domain and the steps.", type: dict, returned: from V(apply)}
 """

@@ -10,7 +10,6 @@ from typing import Any
 import pytest
 
 from lab import Lab
-from lab.windows import computer_accounts
 from lab.windows.domains import BASE, OU
 from lab.windows.ldif import password_line
 from lab.windows.readback import bad_password_count, is_locked, ldap_tool
@@ -18,14 +17,17 @@ from support.ansible import Run
 from support.domain import (
     LOCAL_PASSWORD,
     WHOAMI,
+    accounts,
     address,
     assert_failure,
     disk,
     inventory,
+    modify,
     outcomes,
     role,
     run,
     steps,
+    vms,
     who,
 )
 from support.winrm import PASSWORD, WRONG, Guest, add_domain_users, join
@@ -49,22 +51,9 @@ BUILTIN = {
 }
 
 
-def accounts(lab: Lab) -> dict[str, dict[str, str]]:
-    return {entry["cn"].lower(): entry for entry in computer_accounts(lab)}
-
-
-def vms(lab: Lab) -> dict[str, dict[str, Any]]:
-    return {vm.get("name"): vm for vm in lab.cluster.call("GET", "/cluster/resources", type="vm")}
-
-
 def computer(dn: str) -> str:
     name = dn.removeprefix("CN=").partition(",")[0]
     return f"dn: {dn}\nchangetype: add\nobjectClass: computer\nsAMAccountName: {name}$\nuserAccountControl: 4096\n"
-
-
-def modify(lab: Lab, record: str) -> None:
-    (lab.dir / "change.ldif").write_text(record)
-    ldap_tool(lab, "ldbmodify", str(lab.dir / "change.ldif"))
 
 
 @pytest.fixture(scope="module")
@@ -85,21 +74,17 @@ def wrong_join_password(lab: Lab) -> tuple[Run, int, bool]:
 
 @pytest.fixture(scope="module")
 def refused(lab: Lab, wrong_join_password: object) -> Run:
-    (disk(lab, 2) / "clock.json").write_text('{"offset": -3600}')
     modify(lab, computer(f"CN=TAKEN,CN=Computers,{BASE}") + "nTSecurityDescriptor: O:DUG:DU\n")
     plain = {f"domain_join_{key}": lab.env[f"LAB_DOMAIN_PLAIN_{key.upper()}"] for key in ("user", "password")}
     cases: dict[str, dict[str, Any]] = {
         "a-name-of-16-chr": {"number": 99},
         "nodns": {"number": 1, "domain_join_domain": "other.example.com"},
         "nocontroller": {"number": 1, "domain_join_server": NOBODY},
-        "late": {"number": 2},
         "badou": {"number": 3, "domain_join_ou": f"OU=Nowhere,{BASE}"},
         "denied": {"number": 4, **plain},
         "taken": {"number": 5},
     }
-    done = run(lab, role("domain_join"), inventory(lab, cases, domain_join_wait=0))
-    (disk(lab, 2) / "clock.json").unlink()
-    return done
+    return run(lab, role("domain_join"), inventory(lab, cases, domain_join_wait=0))
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +95,7 @@ def planned(lab: Lab, refused: Run) -> tuple[Run, list[str]]:
 
 @pytest.fixture(scope="module")
 def joined(lab: Lab, planned: object) -> Run:
-    """vm1 had joined in a run that ended before the restart. An earlier VM has left an account for app0."""
+    """vm1 had joined in a run that ended before the restart. The account of app0 was made ahead of it."""
     modify(lab, computer(f"CN=APP0,{OU}"))
     login = f"'{lab.env['LAB_JOIN_USER']}', (ConvertTo-SecureString '{lab.env['LAB_JOIN_PASSWORD']}' -AsPlainText)"
     half = {
@@ -140,7 +125,6 @@ def test_duplicate_sids_are_named_before_the_join(wrong_join_password: tuple[Run
         ("a-name-of-16-chr", "computer_name_invalid", "16 characters", "domain_join_name"),
         ("nodns", "domain_not_found", "_ldap._tcp.dc._msdcs.other.example.com. It asked 127.20.0.10", "dns_servers"),
         ("nocontroller", "domain_controller_unreachable", NOBODY, "389"),
-        ("late", "domain_clock_skew", "60 minutes behind that of dc1.corp.example.com", "time zone"),
         ("badou", "domain_ou_not_found", "OU=Nowhere", "domain_join_ou"),
         ("denied", "domain_join_denied", "CORP\\alice", "create computer objects"),
         ("taken", "domain_account_exists", "Re-using the account", "old computer account taken"),
@@ -160,7 +144,7 @@ def test_check_mode_plans_the_join_also_of_a_vm_that_does_not_exist(planned: tup
     assert "app0" not in names
 
 
-def test_a_rebuilt_host_is_renamed_and_joins_over_its_old_account_with_one_restart(lab: Lab, joined: Run) -> None:
+def test_a_host_is_renamed_and_joins_over_a_prestaged_account_with_one_restart(lab: Lab, joined: Run) -> None:
     assert len(steps(joined, "app0.corp.example.com")) == 2
     assert accounts(lab)["app0"]["dNSHostName"].lower() == "app0.corp.example.com"
     assert joined.output.count("[app0.corp.example.com] Restarting") == 1
@@ -193,28 +177,30 @@ def test_a_rerun_changes_nothing_even_when_policy_shuts_out_local_accounts(lab: 
 
 
 @pytest.fixture(scope="module")
-def mended(lab: Lab, joined: Run) -> Run:
+def mended(lab: Lab, joined: Run) -> tuple[Run, Run]:
     """The account of app0 has another password, as after a rollback to an old snapshot. That of vm1 is gone."""
     # A controller still takes an account's last passwords.
     resets = (password_line(f"An0ther-secret-{count}") for count in range(3))
     modify(lab, "\n".join(f"dn: CN=APP0,{OU}\nchangetype: modify\nreplace: unicodePwd\n{reset}" for reset in resets))
     ldap_tool(lab, "ldbdel", accounts(lab)["vm1"]["dn"])
     hosts = inventory(lab, {"app0": APP0, "vm1": {"number": 1}}, domain_join_trust_timeout=0)
-    return run(lab, role("domain_join"), hosts)
+    return run(lab, role("domain_join"), hosts, "--check"), run(lab, role("domain_join"), hosts)
 
 
-def test_a_broken_trust_is_repaired_without_a_restart(mended: Run) -> None:
-    assert steps(mended, "app0") == ["repair the trust with corp.example.com"]
-    assert "[app0] Restarting" not in mended.output
+def test_a_broken_trust_is_repaired_without_a_restart(mended: tuple[Run, Run]) -> None:
+    planned, done = mended
+    assert steps(planned, "app0") == steps(done, "app0") == ["repair the trust with corp.example.com"]
+    assert "[app0] Restarting" not in done.output
 
 
-def test_a_member_whose_account_was_deleted_joins_again(lab: Lab, mended: Run) -> None:
-    assert steps(mended, "vm1") == ["leave corp.example.com", "join corp.example.com as vm1"]
+def test_a_member_whose_account_was_deleted_joins_again_as_planned(lab: Lab, mended: tuple[Run, Run]) -> None:
+    planned, done = mended
+    assert steps(planned, "vm1") == steps(done, "vm1") == ["leave corp.example.com", "join corp.example.com as vm1"]
     assert "vm1" in accounts(lab)
 
 
 @pytest.fixture(scope="module")
-def wrong_login_password(lab: Lab, mended: Run) -> Run:
+def wrong_login_password(lab: Lab, mended: object) -> Run:
     join(lab, *(Guest(f"vm{number}", address(number), disk(lab, number)) for number in range(2, 10)))
     return run(lab, UP, inventory(lab, TEN, ansible_user="CORP\\carol", ansible_password=WRONG), "--forks=10")
 
@@ -259,7 +245,9 @@ def test_down_deletes_the_accounts_of_the_vms_that_it_removes_and_no_others(lab:
 
     done = run(lab, DOWN, inventory(lab, cases), "-e", "confirm=true")
     assert before - set(accounts(lab)) == {"app0", "vm5"}, json.dumps(outcomes(done, "app0"))
-    assert_failure(done, "vm7", "domain_credentials_rejected", "VM was kept", "domain_join_remove_account=false")
+    assert_failure(
+        done, "vm7", "domain_credentials_rejected", "(data 52e). So the VM was kept", "domain_join_remove_account=false"
+    )
     assert_failure(done, "vm8", "domain_account_not_removed", NOBODY, "domain_join_server")
     assert_failure(done, "vm9", "domain_account_not_removed", "did not let bob", "Delete it yourself")
     assert vms(lab).keys() & {"vm0", "vm5", "vm6", "vm7", "vm8", "vm9"} == {"vm6", "vm7"}

@@ -8,7 +8,10 @@ from typing import Any
 from cryptography import x509
 
 from lab import Lab
+from lab.windows import computer_accounts
+from lab.windows.readback import ldap_tool
 from support.ansible import Plays, Run, playbook
+from support.modules import guests
 from support.winrm import PASSWORD, WRONG, eventually
 
 # Proxmox leaves the password unquoted in YAML, where a leading @ would cost the guest its name.
@@ -80,6 +83,19 @@ def assert_failure(done: Run, host: str, code: str, cause: str, fix: str) -> Non
     assert failure.get("code") == code, _report(done, host)
     assert cause in failure["cause"]
     assert fix in failure["fix"]
+
+
+def accounts(lab: Lab) -> dict[str, dict[str, str]]:
+    return {entry["cn"].lower(): entry for entry in computer_accounts(lab)}
+
+
+def vms(lab: Lab) -> dict[str, dict[str, Any]]:
+    return {vm["name"]: vm for vm in guests(lab)}
+
+
+def modify(lab: Lab, record: str) -> None:
+    (lab.dir / "change.ldif").write_text(record)
+    ldap_tool(lab, "ldbmodify", str(lab.dir / "change.ldif"))
 
 
 def disk(lab: Lab, number: int) -> Path:

@@ -12,6 +12,8 @@ $parameters = 'AsHashtable', 'AsArray', 'AsByteStream', 'AdditionalChildPath', '
 $values = 'utf8NoBOM', 'utf8BOM', 'AutomaticDelayedStart'
 $variables = 'IsWindows', 'IsLinux', 'IsMacOS', 'IsCoreCLR', 'PSStyle', 'PSNativeCommandUseErrorActionPreference'
 $types = 'short', 'ushort', 'uint', 'ulong', 'semver'
+# Their plain constructors take IPv6 only in later versions.
+$types += 'Net.Sockets.TcpClient', 'System.Net.Sockets.TcpClient'
 
 function Test-Token([Token]$Token) {
     $Token.Kind -in $tokenKinds -or

@@ -12,9 +12,15 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import 
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain import wanted
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.action import as_failed
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.actual import Actual, Answer, Group
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.checks import NOT_YET
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.plan import plan_controller, plan_member
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.refusals import refusal
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.checks import NOT_YET, clock_skew
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.plan import (
+    Verdict,
+    plan_controller,
+    plan_member,
+    plan_unread_controller,
+    plan_unread_member,
+)
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.refusals import bind_reason, refusal
 
 DOMAIN, BASE = "corp.example.com", "DC=corp,DC=example,DC=com"
 JOIN = {"domain_join_domain": DOMAIN, "domain_join_user": "CORP\\joiner", "domain_join_password": "secret"}
@@ -22,6 +28,7 @@ PROMOTE = {"domain_controller_domain": DOMAIN, "domain_controller_safe_mode_pass
 ENVIRON = {"PROXMOX_DOMAIN_USER": "awx@corp.example.com", "PROXMOX_DOMAIN_PASSWORD": "injected"}
 
 MEMBER = wanted.parse_member("app01.example.com", JOIN, {})
+NAMED = replace(MEMBER, renames=True)
 FOREST = wanted.parse_controller("app01", PROMOTE, {})
 REPLICA = replace(FOREST, account=MEMBER.account)
 ALONE = Actual("APP01", sid="S-1-5-21-1-2-3", booted="1")
@@ -37,8 +44,11 @@ def code_of(function: Callable[..., Any], *arguments: Any) -> str:
 
 
 def plan(declared: Any, actual: Actual, *others: tuple[str, Actual]) -> list[str]:
-    planner = plan_member if isinstance(declared, wanted.Member) else plan_controller
-    return [step.text for step in planner(declared, actual, lambda: others)]
+    """A member has an account of its own, and no other name is taken."""
+    if isinstance(declared, wanted.Controller):
+        return [step.text for step in plan_controller(declared, actual, lambda: others)]
+    steps = plan_member(declared, actual, lambda: others, lambda name: Verdict(actual.is_named(name)), None)
+    return [step.text for step in steps]
 
 
 @pytest.mark.parametrize("name", ["a" * 16, "1234", "app_01", "-app", "app\n", "äpp"])
@@ -55,6 +65,8 @@ def test_a_bad_computer_name_is_refused(name: str) -> None:
         ("domain_join_ou", "OU=Servers,DC=other,DC=example,DC=com"),
         ("domain_join_password", ""),
         ("domain_join_user", ".\\Administrator"),
+        ("domain_join_server", "ldap://dc1.corp.example.com"),
+        ("domain_join_server", "dc1:389"),
         ("domain_join_state", "left"),
         ("domain_join_wait", "-1"),
         ("domain_join_repair", "perhaps"),
@@ -99,6 +111,20 @@ def test_a_host_keeps_the_name_that_bootstrap_gave_it(variables: dict[str, str],
     assert wanted.parse_controller("app01.example.com", PROMOTE | variables, {}).name == name
 
 
+@pytest.mark.parametrize(
+    ("variables", "user"),
+    [
+        ({}, "Administrator"),
+        ({"windows_bootstrap_result": {"user": "Administrateur"}}, "Administrateur"),
+        ({"windows_bootstrap_result": {"user": "Administrateur"}, "domain_join_local_user": "ops"}, "ops"),
+        ({"windows_bootstrap_result": {"user": "CORP\\Administrator"}}, "Administrator"),
+    ],
+)
+def test_the_local_administrator_has_the_name_that_bootstrap_found(variables: dict[str, Any], user: str) -> None:
+    member = wanted.parse_member("a", {**JOIN, "windows_bootstrap_admin_password": "local", **variables}, {})
+    assert member.local == wanted.Account(user, "local", "windows_bootstrap_admin_password")
+
+
 def test_a_password_is_never_paired_with_another_user() -> None:
     assert wanted.problems("a", {**JOIN, "domain_join_password": None}, ENVIRON)
     replica = {**JOIN, **PROMOTE, "domain_controller_mode": "replica", "domain_controller_user": "CORP\\admin"}
@@ -132,8 +158,9 @@ def test_the_roles_document_every_variable_with_its_default(role: str, parsed: A
     [
         (MEMBER, JOINED, []),
         (MEMBER, FRESH, [f"join {DOMAIN} as app01"]),
-        (MEMBER, replace(JOINED, name="old"), ["rename to app01"]),
-        (MEMBER, replace(JOINED, name="old", trusted=False), [f"repair the trust with {DOMAIN}", "rename to app01"]),
+        (MEMBER, replace(FRESH, answers=[Answer("dc1", ahead=3600)]), [f"join {DOMAIN} as app01"]),
+        (NAMED, replace(JOINED, name="old"), ["rename to app01"]),
+        (NAMED, replace(JOINED, name="old", trusted=False), [f"repair the trust with {DOMAIN}", "rename to app01"]),
         (replace(MEMBER, present=False), ALONE, []),
         (
             replace(MEMBER, local_groups={"Users": ("corp\\ops", "CORP\\dev")}),
@@ -154,7 +181,6 @@ def test_plans(declared: Any, actual: Actual, steps: list[str]) -> None:
         (replace(MEMBER, repair=False), replace(JOINED, trusted=False), "domain_trust_broken"),
         # A controller that is down is no reason to reset the account.
         (MEMBER, replace(JOINED, trusted=False, answers=[Answer("dc1", "refused")]), "domain_controller_unreachable"),
-        (MEMBER, replace(FRESH, answers=[Answer("dc1", ahead=301)]), "domain_clock_skew"),
         (MEMBER, replace(JOINED, groups=[Group("Admins", False, [])]), "local_group_not_found"),
         (MEMBER, SERVING, "invalid_option"),
         (FOREST, FRESH, "domain_exists"),
@@ -165,6 +191,40 @@ def test_plans(declared: Any, actual: Actual, steps: list[str]) -> None:
 )
 def test_plans_that_are_refused(declared: Any, actual: Actual, code: str) -> None:
     assert code_of(plan, declared, actual) == code
+
+
+def test_the_plan_of_a_host_that_cannot_be_read_has_all_that_may_happen() -> None:
+    assert [step.text for step in plan_unread_member(NAMED)] == [
+        f"join {DOMAIN} as app01, unless that is done",
+        f"repair the trust with {DOMAIN}, or leave and join again with two restarts, if it is broken",
+        "rename to app01, unless that is done",
+    ]
+    assert len(plan_unread_member(replace(MEMBER, repair=False))) == 1
+    assert plan_unread_member(replace(MEMBER, present=False))[0].text == f"leave {DOMAIN}, if it is a member"
+    assert plan_unread_controller(FOREST)[-1].text == f"create the forest {DOMAIN}, unless that is done"
+
+
+def test_a_skewed_clock_is_named_when_windows_refuses_over_it() -> None:
+    late = replace(FRESH, answers=[Answer("dc1", ahead=-3600)])
+    failure = refusal(MEMBER, MEMBER.account, late, "join", "There is a time and/or date difference.")
+    assert (failure.code, clock_skew(FRESH)) == ("domain_clock_skew", None)
+    assert "60 minutes behind that of dc1" in failure.cause
+
+
+@pytest.mark.parametrize(
+    ("diagnostic", "words"),
+    [
+        (
+            "8009030C: LdapErr: DSID-0C0906B5, comment: AcceptSecurityContext error, data 52f, v4563\0",
+            "Protected Users",
+        ),
+        ("AcceptSecurityContext error, data 775, v4563", "locked out (data 775)"),
+        ("AcceptSecurityContext error, data 568, v4563", "does not accept the account (data 568)"),
+        ("Something new\0", "(Something new)"),
+    ],
+)
+def test_a_rejected_bind_has_the_controllers_reason(diagnostic: str, words: str) -> None:
+    assert words in bind_reason(diagnostic)
 
 
 def test_a_sid_is_a_duplicate_only_on_another_machine() -> None:

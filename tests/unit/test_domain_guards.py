@@ -1,6 +1,5 @@
-"""What keeps the domain roles from locking an account, and `down` from deleting another machine's."""
+"""What keeps the domain roles from locking an account."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -10,36 +9,17 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain import host
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.directory import own_account
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.actual import Actual, Answer
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.controller import ControllerCourse
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.member import MemberCourse
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.wanted import Account, Member
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.wanted import Account, Controller, Member
 
-BASE = "DC=corp,DC=example,DC=com"
-ACCOUNT = f"CN=APP01,OU=Servers,{BASE}"
 MEMBER = Member("corp.example.com", "app01", Account("CORP\\joiner", "secret"))
 
 
 @pytest.fixture(autouse=True)
 def run_directory(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "DEFAULT_LOCAL_TMP", str(tmp_path))
-
-
-def directory(*, disabled):
-    return lambda base, condition: ACCOUNT if ACCOUNT.endswith(base) and (disabled or ":=2)" not in condition) else None
-
-
-@pytest.mark.parametrize(
-    ("declared", "disabled"), [({}, False), ({"ou": f"OU=Servers,{BASE}"}, False), ({"present": False}, True)]
-)
-def test_down_finds_the_hosts_own_account(declared, disabled):
-    assert own_account(replace(MEMBER, **declared), directory(disabled=disabled)) == ACCOUNT
-
-
-@pytest.mark.parametrize("declared", [{"ou": f"OU=Test,{BASE}"}, {"present": False}])
-def test_down_keeps_an_account_that_may_be_another_machines(declared):
-    with pytest.raises(Failure, match="may be another machine's") as kept:
-        own_account(replace(MEMBER, **declared), directory(disabled=False))
-    assert kept.value.code == "domain_account_not_removed"
 
 
 def test_a_restart_over_ansibles_own_connection_sends_a_rejected_password_twice(monkeypatch):
@@ -60,10 +40,25 @@ def test_a_restart_over_ansibles_own_connection_sends_a_rejected_password_twice(
     [(False, "Something new.", 1), (True, "Something new.", 2), (True, "The user name or password is incorrect.", 1)],
 )
 def test_unknown_words_stop_other_hosts_only_while_the_password_is_unproven(has_worked, words, tries):
-    course, send = MemberCourse(MEMBER, Mock(), Mock()), Mock(side_effect=host.Refused(words, {}))
+    course, send = MemberCourse(MEMBER, Mock(), Mock(), Mock()), Mock(side_effect=host.Refused(words, {}))
     if has_worked:
         course.with_password(MEMBER.account, "join", Mock())
     for _host in range(2):
         with pytest.raises(Failure):
             course.with_password(MEMBER.account, "join", send)
     assert send.call_count == tries
+
+
+@pytest.mark.parametrize(("asks_for_restart", "restarts"), [(False, 0), (True, 1)])
+def test_a_refused_promotion_is_tried_again_only_if_windows_asks_for_a_restart(asks_for_restart, restarts):
+    """microsoft.ad 1.10 sets reboot_required after it has installed the role, whatever the promotion then says."""
+    guest = Actual("dc2", advertised=["dc1"], answers=[Answer("dc1")])
+    result = {"reboot_required": True, "_do_action_reboot": asks_for_restart}
+    windows = Mock(**{"module.side_effect": host.Refused("Something new.", result), "restart.return_value": guest})
+    wanted = Controller(MEMBER.domain, "dc2", "restore", MEMBER.account, check_sid=False)
+    course = ControllerCourse(wanted, windows, Mock(), Mock())
+    course.begin(guest)
+    with pytest.raises(Failure) as raised:
+        course.converge()
+    assert raised.value.code == "domain_promotion_failed"
+    assert (windows.restart.call_count, windows.module.call_count) == (restarts, restarts + 1)

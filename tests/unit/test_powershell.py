@@ -32,6 +32,7 @@ TOO_NEW = [
     "0b101",
     "1uy",
     "[uint]1",
+    "[Net.Sockets.TcpClient]::new()",
     "[Array]::Empty[string]()",
     "$IsWindows",
     "ConvertFrom-Json $a -AsHashtable",

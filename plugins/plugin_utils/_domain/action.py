@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, ClassVar
 
@@ -12,10 +13,11 @@ from ansible.utils.display import Display
 from ...module_utils._errors import Failure
 from .._own_action import OwnAction
 from .actual import parse_actual
-from .checks import NOT_YET
+from .checks import NOT_YET, clock_skew
 from .course import Course
 from .fleet import Fleet
-from .host import Host
+from .host import Host, question_for
+from .machine import Machine
 from .plan import Step
 from .wanted import VARIABLES
 
@@ -25,6 +27,16 @@ display = Display()
 def rendered(templar: Any, task_vars: Mapping[str, Any]) -> dict[str, Any]:
     """Read here, not passed as task options, which Ansible may print."""
     return {name: templar.template(task_vars[name]) for name in VARIABLES if name in task_vars}
+
+
+def machine_of(action: Any, task_vars: Mapping[str, Any]) -> Machine:
+    environment: dict[str, Any] = {}
+    action._compute_environment_string(environment)
+
+    def variable(name: str) -> Any:
+        return action._templar.template(task_vars[name]) if name in task_vars else None
+
+    return Machine(variable, {**os.environ, **environment}, action._task._uuid)
 
 
 def as_failed(failure: Failure, variables: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,7 +51,8 @@ def as_failed(failure: Failure, variables: Mapping[str, Any]) -> dict[str, Any]:
 
 class DomainAction(OwnAction):
     parse: ClassVar[Callable[..., Any]]
-    plan_unseen: ClassVar[Callable[..., list[Step]]]
+    plan_new: ClassVar[Callable[..., list[Step]]]
+    plan_unread: ClassVar[Callable[..., list[Step]]]
     course: ClassVar[type[Course[Any]]]
 
     _supports_check_mode = True
@@ -51,11 +64,9 @@ class DomainAction(OwnAction):
         try:
             wanted = type(self).parse(task_vars["inventory_hostname"], variables, os.environ)
             self._check_collection()
-            stage = self._task.args["stage"]
-            if stage == "plan":
-                result.update(_outcome(wanted, type(self).plan_unseen(wanted)))
-            elif stage != "validate":
-                course = self.course(wanted, self._host(wanted, task_vars), Fleet(task_vars))
+            if (stage := self._task.args["stage"]) != "validate":
+                machine, host = machine_of(self, task_vars), self._host(wanted, task_vars)
+                course = self.course(wanted, host, Fleet(task_vars), machine, checking=bool(self._task.check_mode))
                 (self._survey if stage == "survey" else self._apply)(course, result)
         except Failure as failure:
             result.update(as_failed(failure, variables))
@@ -63,21 +74,43 @@ class DomainAction(OwnAction):
             self._remove_tmp_path(self._connection._shell.tmpdir)
         return result
 
+    def _is_unready(self, course: Course[Any]) -> bool:
+        """In check mode, whether a login depends on steps that were only planned."""
+        return course.checking and course.machine.noted.get("reachable") is False
+
+    def _is_new(self, course: Course[Any]) -> bool:
+        return any(step.startswith(("clone ", "create ")) for step in course.machine.noted["steps"])
+
     def _survey(self, course: Course[Any], result: dict[str, Any]) -> None:
-        course.log_in()
-        result.update(state=asdict(course.host.read()), password_source=course.host.account.source)
+        if not self._is_unready(course):
+            course.log_in()
+            result.update(state=asdict(course.host.read()), password_source=course.host.account.source)
+        elif not self._is_new(course) and (agent := course.machine.agent()):
+            with suppress(Failure):
+                result.update(state=asdict(agent.read(course.host.question)))
 
     def _apply(self, course: Course[Any], result: dict[str, Any]) -> None:
-        survey, wanted = self._task.args["survey"], course.wanted
-        before = course.actual = parse_actual(survey["state"])
-        course.log_in(survey["password_source"])
-        if self._task.check_mode:
-            result.update(_outcome(wanted, self._plan(course)))
+        survey = self._task.args["survey"]
+        if "state" not in survey:
+            guess = type(self).plan_new if self._is_new(course) else type(self).plan_unread
+            result.update(_outcome(course.wanted, guess(course.wanted)))
+            return
+        if self._is_unready(course):
+            course.host.shell = course.machine.agent() or course.host.shell
         else:
-            try:
+            course.log_in(survey["password_source"])
+        course.begin(before := parse_actual(survey["state"]))
+        try:
+            if course.checking:
+                course.done = self._plan(course)
+            else:
                 course.converge()
-            finally:
-                result.update(_outcome(wanted, course.done))
+        finally:
+            result.update(_outcome(course.wanted, course.done))
+        if result["changed"]:
+            unrecorded = course.machine.problem and f"Nothing is recorded on the VM. {course.machine.problem.cause}"
+            for warning in filter(None, [clock_skew(before), unrecorded, *course.warnings]):
+                display.warning(f"{course.wanted.name}: {warning}")
         login = course.host.account
         if login != course.host.declared:
             lookup = "ansible.builtin.env" if login.source.isupper() else "ansible.builtin.vars"
@@ -86,25 +119,23 @@ class DomainAction(OwnAction):
             result["diff"] = {"before": {"name": before.name, "domain": before.domain}, "after": result["summary"]}
 
     def _plan(self, course: Course[Any]) -> list[Step]:
+        """The domain may be out of reach only until it is built, or until the host's network is set up."""
         try:
             return course.plan()
         except Failure as failure:
-            if failure.code in NOT_YET and not course.actual.domain and course.fleet.would_build(course.wanted.domain):
-                return type(self).plan_unseen(course.wanted)
+            if failure.code not in NOT_YET:
+                raise
+            joined = bool(course.actual.domain)
+            if self._is_unready(course) or (not joined and course.fleet.would_build(course.wanted.domain)):
+                return (type(self).plan_unread if joined else type(self).plan_new)(course.wanted)
             raise
 
     def _host(self, wanted: Any, task_vars: dict[str, Any]) -> Host:
-        question = {
-            "domain": wanted.domain,
-            "name": wanted.name,
-            "server": getattr(wanted, "server", None),
-            "groups": list(getattr(wanted, "local_groups", ())),
-        }
         return Host(
             self._connection,
             lambda name, options: self._execute_module(name, options, task_vars=task_vars),
             lambda line: display.display(f"[{task_vars['inventory_hostname']}] {line}"),
-            question,
+            question_for(wanted),
         )
 
     def _check_collection(self) -> None:

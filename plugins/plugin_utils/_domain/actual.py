@@ -14,6 +14,8 @@ class Answer:
     name: str
     problem: str | None = None
     ahead: int = 0  # seconds by which the host's clock leads
+    dns_name: str | None = None  # what the controller calls itself
+    taken: bool = False  # whether an enabled account has the wanted name
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class Actual:
     units: Sequence[str] = ()
     directory_problem: str | None = None  # why a controller can't read its own directory
     texts: Mapping[str, str] = field(default_factory=dict)  # by error number, in the host's language
+
+    @property
+    def ready(self) -> Answer | None:
+        return next((answer for answer in self.answers if not answer.problem), None)
 
     def is_in(self, domain: str) -> bool:
         return (self.domain or "").lower() == domain

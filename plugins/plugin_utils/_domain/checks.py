@@ -36,24 +36,26 @@ def check_advertised(domain: str, actual: Actual, role: str) -> None:
 
 
 def check_reaches_controller(domain: str, actual: Actual, role: str) -> None:
-    """DNS names a controller, that controller serves the domain, and the two clocks agree."""
+    """DNS names a controller, and that controller serves the domain."""
     check_advertised(domain, actual, role)
-    ready = next((answer for answer in actual.answers if not answer.problem), None)
-    if ready is None:
+    if actual.ready is None:
         tried = "; ".join(f"{answer.name}: {str(answer.problem).rstrip('. ')}" for answer in actual.answers)
         raise Failure(
             "domain_controller_unreachable",
             f"No controller of {domain} answers {actual.name} ({tried}).",
             fix=f"Let the host reach one on ports {PORTS}. If the controller is still starting, raise {role}_wait.",
         )
-    if abs(ready.ahead) > _KERBEROS_TOLERANCE:
-        raise Failure(
-            "domain_clock_skew",
-            f"The clock of {actual.name} is {round(abs(ready.ahead) / 60)} minutes "
-            f"{'ahead of' if ready.ahead > 0 else 'behind'} that of {ready.name}, and Kerberos allows 5.",
-            fix="Give Windows the time zone of its Proxmox node, whose local time the VM's clock shows. For a guest "
-            "that is set to UTC, set config: {localtime: false} and stop and start the VM.",
-        )
+
+
+def clock_skew(actual: Actual) -> str | None:
+    """No reason to refuse: Windows takes the controller's time from Kerberos' complaint, and tries again."""
+    ready = actual.ready
+    if ready is None or abs(ready.ahead) <= _KERBEROS_TOLERANCE:
+        return None
+    return (
+        f"The clock of {actual.name} is {round(abs(ready.ahead) / 60)} minutes "
+        f"{'ahead of' if ready.ahead > 0 else 'behind'} that of {ready.name}, and Kerberos allows 5."
+    )
 
 
 def check_unique_sid(actual: Actual, others: Iterable[tuple[str, Actual]], role: str) -> None:

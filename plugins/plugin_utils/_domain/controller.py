@@ -9,9 +9,10 @@ from functools import partial
 from ansible.errors import AnsibleConnectionFailure
 
 from .course import Course
-from .host import Refused
 from .plan import Kind, Step, plan_controller
+from .proof import UNPROVEN, in_use
 from .refusals import promotion_failed
+from .shell import Refused
 from .wanted import Account, Controller
 
 _WHILE_STARTING = ("winrm_credentials_rejected", "winrm_domain_unavailable")
@@ -43,7 +44,17 @@ class ControllerCourse(Course[Controller]):
         return self.wanted.reboot_timeout if self.actual.is_controller else super().patience()
 
     def plan(self) -> list[Step]:
-        return plan_controller(self.wanted, self.actual, self.fleet.surveyed)
+        steps = plan_controller(self.wanted, self.actual, self.fleet.surveyed)
+        if self.wanted.account and not self.actual.domain and any(answer.taken for answer in self.actual.answers):
+            self._refuse_members_account(self.wanted.account)
+        return steps
+
+    def _refuse_members_account(self, login: Account) -> None:
+        """A promotion joins over a member's account of the same name. Windows itself guards a controller's."""
+        entry = self.find(login, self.wanted.name).entry
+        doubt = entry and entry.kind == "member" and not entry.disabled and self.standing.against_join(entry)
+        if doubt or entry is None:
+            raise in_use(self.wanted.name, self.wanted.domain, doubt or UNPROVEN, "domain_controller_name")
 
     def advance(self) -> bool:
         steps = self.plan()
@@ -103,7 +114,8 @@ class ControllerCourse(Course[Controller]):
                     **login,
                 )
         except Refused as error:
-            if error.result.get("reboot_required") and all(step.kind is not Kind.RESTART for step in self.done):
+            # Not reboot_required, which microsoft.ad 1.10 also sets for every role that it had to install.
+            if error.result.get("_do_action_reboot") and all(step.kind is not Kind.RESTART for step in self.done):
                 return False
             raise
         return True

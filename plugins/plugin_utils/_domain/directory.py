@@ -1,18 +1,19 @@
-"""Deletes a computer account over LDAP from the Ansible controller, so that its VM need not be running."""
+"""LDAP from the Ansible controller, so that a VM need not be running when its computer account is deleted."""
 
 from __future__ import annotations
 
 import socket
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from ...module_utils._errors import Failure, missing_library
 from ...module_utils._ssh.gateway import Gateway
 from .._winrm import ldap_ping
 from .._winrm.attempts import attempt, domain_account
-from .names import base_of
-from .refusals import credentials_rejected
+from .entry import ATTRIBUTES, Entry, parse_entry
+from .refusals import bind_reason, credentials_rejected
 from .wanted import Member
 
 try:
@@ -25,51 +26,20 @@ else:
 
 _SUCCESS, _SASL_GOES_ON, _NO_SUCH_OBJECT, _INVALID_CREDENTIALS, _HAS_CHILDREN = 0, 14, 32, 49, 66
 _TREE_DELETE = b"1.2.840.113556.1.4.805"
-# Never a service account, nor one with the flag of a writable (8192) or read-only (67108864) controller.
-_MEMBER_NAMED = (
-    "(&(objectCategory=computer)(sAMAccountName={}$)(!(userAccountControl:1.2.840.113556.1.4.804:=67117056)))"
-)
-_DISABLED = "(&{}(userAccountControl:1.2.840.113556.1.4.803:=2))"
 
 
-def delete_account(wanted: Member, servers: Sequence[str], gateway: Gateway) -> str | None:
-    """Return the distinguished name of the account, or None if there was none."""
+@contextmanager
+def open_directory(wanted: Member, servers: Sequence[str], gateway: Gateway) -> Iterator[Directory]:
     if _MISSING:
         raise missing_library(_MISSING, sys.executable)
     server = _first_ready(wanted.domain, servers, gateway)
     try:
         with ldap_ping.connect((server, ldap_ping.PORT), gateway.proxy_url(server)) as stream:
-            session = _Session(stream)
-            _log_in(session, wanted, server)
-            name = own_account(wanted, session.find)
-            if name and (code := session.delete(name)) not in (_SUCCESS, _NO_SUCH_OBJECT):
-                raise Failure(
-                    "domain_account_not_removed",
-                    f"{server} did not let {wanted.account.user} delete {name} (LDAP result {code}).",
-                    fix="Delete it yourself, or let that account delete computer objects there.",
-                )
-            return name
+            directory = Directory(stream)
+            _log_in(directory, wanted, server)
+            yield directory
     except (OSError, sansldap.LDAPError, spnego.exceptions.SpnegoError) as error:
         raise _out_of_reach(wanted.domain, [f"The LDAP session with {server} broke: {error}."]) from None
-
-
-def own_account(wanted: Member, find: Callable[[str, str], str | None]) -> str | None:
-    """`find` takes a base and a filter. An account of the host's name is passed over if it may be another machine's."""
-    named, everywhere = _MEMBER_NAMED.format(wanted.name), base_of(wanted.domain)
-    name = find(everywhere, named)
-    if name is None:
-        return None
-    if wanted.ou and not find(wanted.ou, named):
-        doubt = f"is outside {wanted.ou}"
-    elif not wanted.present and not find(everywhere, _DISABLED.format(named)):
-        doubt = "is enabled although domain_join_state is absent"
-    else:
-        return name
-    raise Failure(
-        "domain_account_not_removed",
-        f"{name} {doubt}, so it may be another machine's, and was kept.",
-        fix="If it was this VM's, delete it yourself.",
-    )
 
 
 def _first_ready(domain: str, servers: Sequence[str], gateway: Gateway) -> str:
@@ -93,12 +63,13 @@ def _out_of_reach(domain: str, reasons: Sequence[str]) -> Failure:
     )
 
 
-def _log_in(session: _Session, wanted: Member, server: str) -> None:
+def _log_in(directory: Directory, wanted: Member, server: str) -> None:
     account = wanted.account
     with attempt(domain_account(wanted.domain, account.user), account.password, wanted.name, limit=1) as answer:
-        result = session.bind(account.user, account.password, server)
+        result = directory.bind(account.user, account.password, server)
         if result.result_code == _INVALID_CREDENTIALS:
-            failure = credentials_rejected(account, f"{server} rejected {account.user}, so the VM was kept.")
+            reason = bind_reason(result.diagnostics_message)
+            failure = credentials_rejected(account, f"{server} rejected {account.user}: {reason}. So the VM was kept.")
             answer.rejected(failure)
             raise failure
         if result.result_code != _SUCCESS:
@@ -106,7 +77,7 @@ def _log_in(session: _Session, wanted: Member, server: str) -> None:
         answer.accepted()
 
 
-class _Session:
+class Directory:
     """LDAP, sealed with NTLM, which satisfies a controller that requires signing."""
 
     def __init__(self, stream: socket.socket) -> None:
@@ -128,15 +99,24 @@ class _Session:
                 return answer.result
             token = answer.server_sasl_creds
 
-    def find(self, base: str, condition: str) -> str | None:
-        self._client.search_request(base, filter=sansldap.LDAPFilter.from_string(condition), attributes=["1.1"])
-        entries = (each for each in self._exchange() if isinstance(each, sansldap.SearchResultEntry))
-        return next((str(entry.object_name) for entry in entries), None)
+    def find(self, base: str, condition: str) -> Entry | None:
+        wanted = sansldap.LDAPFilter.from_string(condition)
+        self._client.search_request(base, filter=wanted, attributes=list(ATTRIBUTES))
+        for found in self._exchange():
+            if isinstance(found, sansldap.SearchResultEntry):
+                return parse_entry(str(found.object_name), {each.name: each.values for each in found.attributes})
+        return None
 
-    def delete(self, name: str) -> int:
+    def delete(self, entry: Entry, user: str) -> None:
         # BitLocker keys and the like are children of the account. Deleting a tree takes a right of its own.
-        code = self._delete(name, tree=False)
-        return self._delete(name, tree=True) if code == _HAS_CHILDREN else code
+        code = self._delete(entry.dn, tree=False)
+        code = self._delete(entry.dn, tree=True) if code == _HAS_CHILDREN else code
+        if code not in (_SUCCESS, _NO_SUCH_OBJECT):
+            raise Failure(
+                "domain_account_not_removed",
+                f"The domain did not let {user} delete {entry.dn} (LDAP result {code}).",
+                fix="Delete it yourself, or let that account delete computer objects there.",
+            )
 
     def _delete(self, name: str, *, tree: bool) -> int:
         """sansldap has no delete request, so this one is put together from its ASN.1 parts (RFC 4511, 4.8)."""

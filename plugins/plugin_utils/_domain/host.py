@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
-import json
 import math
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ...module_utils._errors import Failure
 from ...module_utils._waiting import attempts
-from .._agent.clixml import plain_errors
 from .._failures import unreachable
 from .._winrm.attempts import HeldBack, attempt, domain_account
 from .._winrm.challenge import Identity
 from .._winrm.session import client_errors
-from .actual import Actual, parse_actual
-from .refusals import ERROR_NUMBERS
-from .wanted import Account
+from .actual import Actual
+from .shell import Refused, Shell
+from .wanted import Account, Controller, Member
 
-_SCRIPTS = Path(__file__).parent / "scripts"
-_POWERSHELL = "PowerShell -NoProfile -NonInteractive -ExecutionPolicy Unrestricted -EncodedCommand"
 _SECONDS_TO_GO_DOWN = 120
 _SECONDS_UNWATCHED = 10
 # For Ansible's own winrm and psrp: their words for a rejection, and the pause before the last try.
@@ -36,12 +30,12 @@ _REJECTED = re.compile(
 _PAUSE, _CONTROLLER_PAUSE = 60, 300
 
 
-class Refused(Exception):
-    """A script or a module failed on the host. The argument is the host's message."""
-
-    def __init__(self, message: str, result: Mapping[str, Any]) -> None:
-        super().__init__(message)
-        self.result = result
+def question_for(wanted: Member | Controller) -> dict[str, Any]:
+    """What scripts/read.ps1 is given."""
+    question = {"domain": wanted.domain, "name": wanted.name, "renames": True, "server": None, "groups": []}
+    if isinstance(wanted, Member):
+        return {**question, "renames": wanted.renames, "server": wanted.server, "groups": list(wanted.local_groups)}
+    return question
 
 
 class Host:
@@ -56,7 +50,8 @@ class Host:
     ) -> None:
         self._connection = connection
         self._execute_module = execute_module
-        self._question = {**question, "errors": ERROR_NUMBERS}
+        self.question = dict(question)
+        self.shell = Shell(lambda command, data: connection.exec_command(command, in_data=data, sudoable=False))
         self._can_greet = hasattr(connection, "caller")
         if self._can_greet:
             connection.needs_delegation = False  # every cmdlet is given its credentials
@@ -83,30 +78,10 @@ class Host:
         raise next((error for error in errors if not _is_final(error)), errors[0])
 
     def read(self) -> Actual:
-        try:
-            return parse_actual(self.script("read", **self._question))
-        except Refused as error:
-            raise Failure(
-                "domain_state_unreadable",
-                f"The host's domain membership could not be read: {str(error).rstrip('. ')}.",
-                fix="Connect as an administrator, to Windows with PowerShell 5.1 or later.",
-            ) from None
+        return self.shell.read(self.question)
 
     def script(self, script: str, /, **given: Any) -> Any:
-        """A script costs a third of what a module does, which counts when it is polled."""
-        job = json.dumps({"script": _source(script), "given": given})
-        command = f"{_POWERSHELL} {base64.b64encode(_source('run').encode('utf-16-le')).decode()}"
-        status, stdout, stderr = self._connection.exec_command(
-            command, in_data=base64.b64encode(job.encode()) + b"\r\n", sudoable=False
-        )
-        if not (line := re.search(rb"answer:([\w+/=]+)", stdout)):
-            raise Refused(
-                f"PowerShell exited with {status}. {plain_errors(stderr).decode(errors='replace')[-500:]}", {}
-            )
-        answer = json.loads(base64.b64decode(line[1]))
-        if "error" in answer:
-            raise Refused(answer["error"], answer)
-        return answer["value"]
+        return self.shell.script(script, **given)
 
     def module(self, name: str, /, **options: Any) -> dict[str, Any]:
         result = self._execute_module(name, {key: value for key, value in options.items() if value is not None})
@@ -174,7 +149,7 @@ class Host:
         if self._can_greet or not account.password:
             self._connection._connect()
             return
-        key = domain_account(self._question["domain"] if account.qualified else address, account.user)
+        key = domain_account(self.question["domain"] if account.qualified else address, account.user)
         try:
             with attempt(key, account.password, address, pause=pause, in_doubt=True) as answer:
                 try:
@@ -239,7 +214,3 @@ def _login_rejected(account: Account, address: str) -> Failure:
 def _is_final(error: Exception) -> bool:
     """Whether the run's count of rejections allows this password no further try."""
     return math.isinf(getattr(getattr(error, "failure", None), "seconds", 0))
-
-
-def _source(name: str) -> str:
-    return (_SCRIPTS / f"{name}.ps1").read_text(encoding="utf-8")

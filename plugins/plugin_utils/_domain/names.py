@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from ipaddress import ip_address
 
 from ...module_utils._errors import Failure, invalid_option
 
@@ -24,6 +25,22 @@ def check_domain_name(domain: str, variable: str) -> None:
             f"{variable} is '{domain}', which is not a DNS name.",
             fix="Give the domain's full DNS name, such as corp.example.com, not its NetBIOS name.",
         )
+
+
+def check_server(server: str, variable: str) -> None:
+    if not is_address(server) and not re.fullmatch(r"([A-Za-z0-9_-]{1,63}\.)*[A-Za-z0-9_-]{1,63}\.?", server):
+        raise invalid_option(
+            f"{variable} is '{server}', which is neither a DNS name nor an address.",
+            fix="Give a controller's full DNS name, such as dc01.corp.example.com, without a port.",
+        )
+
+
+def is_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True
 
 
 def base_of(domain: str) -> str:

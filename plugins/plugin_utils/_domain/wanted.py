@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._errors import Failure, invalid_option
-from .names import base_of, check_computer_name, check_domain_name, path_in, plain_value
+from .names import base_of, check_computer_name, check_domain_name, check_server, path_in, plain_value
 
 Variables = Mapping[str, Any]
 
@@ -22,6 +22,7 @@ VARIABLES = (
     *(f"domain_controller_{name}" for name in (*_SHARED, *_CONTROLLER)),
     "windows_bootstrap_admin_password",
     "windows_bootstrap_name",
+    "windows_bootstrap_result",
 )
 
 
@@ -51,6 +52,8 @@ class Member:
     name: str
     account: Account
     present: bool = True
+    renames: bool = False  # whether the name was given, and so holds for a member too
+    needs_record: bool = False  # whether it is not the inventory's, so that `down` can learn it only from the VM
     ou: str | None = None
     server: str | None = None
     workgroup: str = "WORKGROUP"
@@ -92,8 +95,9 @@ def parse_member(host: str, variables: Variables, environ: Mapping[str, str]) ->
         name,
         _domain_account([given], environ, domain),
         present=given.choice("state", ("present", "absent")) == "present",
+        renames=given.name() is not None,
         ou=ou,
-        server=given.text("server"),
+        server=given.server(),
         workgroup=given.text("workgroup") or Member.workgroup,
         local_groups=_local_groups(given.value("local_groups") or {}),
         login=login,
@@ -183,8 +187,16 @@ class _Given:
         check_domain_name(domain, f"{self.role}_domain")
         return domain.lower()
 
+    def server(self) -> str | None:
+        if server := self.text("server"):
+            check_server(server, f"{self.role}_server")
+        return server
+
+    def name(self) -> str | None:
+        return self.text("name") or str(self.variables.get("windows_bootstrap_name") or "") or None
+
     def computer_name(self, host: str) -> str:
-        name = self.text("name") or str(self.variables.get("windows_bootstrap_name") or "") or host.partition(".")[0]
+        name = self.name() or host.partition(".")[0]
         check_computer_name(name, f"{self.role}_name")
         return name
 
@@ -234,9 +246,13 @@ def _domain_account(roles: list[_Given], environ: Mapping[str, str], domain: str
 
 
 def _local_account(given: _Given) -> Account | None:
+    """The built-in administrator's name differs between languages, and windows_bootstrap has looked it up."""
+    found = str((given.variables.get("windows_bootstrap_result") or {}).get("user") or "")
+    # It is the guest's word, which must not turn the local password on an account of the domain.
+    built_in = found if re.fullmatch(r"[^\\@]+", found) else "Administrator"
     for source in ("domain_join_local_password", "windows_bootstrap_admin_password"):
         if password := given.variables.get(source):
-            return Account(given.text("local_user") or "Administrator", str(password), source)
+            return Account(given.text("local_user") or built_in, str(password), source)
     return None
 
 

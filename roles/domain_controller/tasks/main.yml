@@ -1,12 +1,12 @@
 ---
 - name: Read the host
   drawbridge.proxmox._domain_controller:
-    stage: "{{ 'validate' if __domain_unseen | default(false) else 'survey' }}"
+    stage: survey
   register: __domain_controller_survey
 
 - name: Promote the host and make the OUs
   drawbridge.proxmox._domain_controller:
-    stage: "{{ 'plan' if __domain_unseen | default(false) else 'apply' }}"
+    stage: apply
     survey: "{{ __domain_controller_survey }}"
   register: __domain_controller_outcome
 

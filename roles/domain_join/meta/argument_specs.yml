@@ -3,8 +3,9 @@ argument_specs:
   main:
     short_description: Join a Windows host to an Active Directory domain, or take it out
     description:
-      - Checks the name, DNS, a domain controller, the clock and the SID. Then it renames and joins the host with one
-        restart, verifies the trust, and repairs a broken one.
+      - Checks the name, DNS, a domain controller and the SID. Then it renames and joins the host with one restart,
+        verifies the trust, and repairs a broken one.
+      - It takes over an enabled computer account only if that is pre-staged, or is proven to be the host's own.
       - A rejected password is tried once in a run, however many hosts there are.
       - Sets the fact C(domain_join_result), with C(name), C(domain) and C(steps).
       - A failure has C(code), C(cause) and C(fix).
@@ -41,12 +42,13 @@ argument_specs:
         description:
           - Name of the computer, of at most 15 letters, digits and hyphens.
           - The default is C(windows_bootstrap_name), or the inventory name up to its first dot.
+          - A host that is a member already is renamed only if this or C(windows_bootstrap_name) is set.
         type: str
       domain_join_ou:
         description: Distinguished name of the OU for the computer account. A host that has joined is not moved.
         type: str
       domain_join_server:
-        description: The one domain controller to use, by its DNS name. The default is any that DNS names.
+        description: The one domain controller to use, by DNS name or address. The default is any that DNS names.
         type: str
       domain_join_local_groups:
         description:
@@ -66,8 +68,8 @@ argument_specs:
         description:
           - Where C(ansible_user) is a domain account, the local administrator to use before the join, for a repair and
             to leave.
+          - The default is the built-in administrator as C(windows_bootstrap) found it, or else V(Administrator).
         type: str
-        default: Administrator
       domain_join_local_password:
         description: Its password. The default is C(windows_bootstrap_admin_password).
         type: str
@@ -77,7 +79,9 @@ argument_specs:
         type: str
         default: WORKGROUP
       domain_join_repair:
-        description: Reset the password of a computer account that has lost its trust, or join again if it is gone.
+        description:
+          - Reset the password of a computer account that has lost its trust.
+          - If the account is gone or disabled, leave and join again, with two restarts.
         type: bool
         default: true
       domain_join_check_sid:
@@ -98,7 +102,7 @@ argument_specs:
         type: int
         default: 120
       domain_join_remove_account:
-        description: Whether the playbook C(down) deletes the computer account.
+        description: Whether the playbook C(down) deletes the computer account, where that is proven to be the VM's own.
         type: bool
         default: true
   validate:

@@ -1,12 +1,12 @@
 ---
 - name: Read the host
   drawbridge.proxmox._domain_join:
-    stage: "{{ 'validate' if __domain_unseen | default(false) else 'survey' }}"
+    stage: survey
   register: __domain_join_survey
 
 - name: Bring the membership to its declared state
   drawbridge.proxmox._domain_join:
-    stage: "{{ 'plan' if __domain_unseen | default(false) else 'apply' }}"
+    stage: apply
     survey: "{{ __domain_join_survey }}"
   register: __domain_join_outcome
 

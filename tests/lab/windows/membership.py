@@ -27,6 +27,8 @@ _SAME_SID = (
     "The domain join cannot be completed because the SID of the domain you attempted to join was identical to the "
     "SID of this machine."
 )
+_NO_MAPPING = "No mapping between account names and security IDs was done."
+_ACCESS_DENIED, _NO_LOGON_SERVERS, _NO_TRUST_ACCOUNT = 5, 1311, 1787
 # A controller's WinRM listens, and rejects every logon, before its directory has started.
 _SECONDS_TO_DIRECTORY = 8
 
@@ -54,6 +56,7 @@ class Membership:
         self._state = disk.directory / "samba"
         self._promoted = domains.promoted.get(disk.directory)
         self._starting = threading.Lock()
+        self._last_status: int | None = None
 
     @contextmanager
     def running(self, addresses: Callable[[], Sequence[str]]) -> Iterator[None]:
@@ -103,17 +106,25 @@ class Membership:
         return self.controller is not None and not (self._state / "distrusted").exists()
 
     def trusted(self) -> bool:
-        """Logs in to the domain controller with the machine's own password. Netlogon remembers the answer."""
-        if self.controller is None:
-            return False
-        trusted = self._net("ads", "testjoin").returncode == 0
-        (self._state / "distrusted").touch()
-        if trusted:
-            (self._state / "distrusted").unlink()
-        return trusted
+        """How the secure channel was when it was last set up, which Netlogon does once after a boot."""
+        return (self.verify() if self._last_status is None else self._last_status) == 0
 
-    def join(self, domain: str, name: str, user: str, password: str, ou: str | None) -> None:
+    def verify(self) -> int:
+        """Logs in to the domain controller with the machine's own password. Returns the Windows error."""
+        if (controller := self.controller) is None:
+            return _NO_LOGON_SERVERS
+        if self._net("ads", "testjoin").returncode == 0:
+            (self._state / "distrusted").unlink(missing_ok=True)
+            self._last_status = 0
+        else:
+            (self._state / "distrusted").touch()
+            self._last_status = _ACCESS_DENIED if controller.account(f"{self._disk.hostname}$") else _NO_TRUST_ACCOUNT
+        return self._last_status
+
+    def join(self, domain: str, name: str, user: str, password: str, ou: str | None, server: str) -> None:
         controller = self._find(domain)
+        if server and not server.lower().endswith(f".{controller.domain}"):
+            raise WindowsError(NO_SUCH_DOMAIN)
         self._configure(controller, name)
         if self._may_not_reuse(controller, name, user):
             self._as_user(user, password, "ads", "workgroup")
@@ -123,6 +134,20 @@ class Membership:
         self._join(controller, name, user, password, *([f"createcomputer={ou}"] if ou else []))
         self._disk.domain = controller.domain
 
+    def rename(self, name: str, user: str, password: str) -> None:
+        """The account keeps its SID and its place. Samba's client can't follow, so it joins again."""
+        controller = self._find(self._disk.domain or "")
+        self._as_user(user, password, "ads", "workgroup")
+        account = controller.account(f"{self._disk.hostname}$")
+        if account is None or controller.account(f"{name}$"):
+            raise WindowsError("The account already exists." if account else _NO_MAPPING)
+        controller.modify(
+            f"dn: {account['dn']}\nchangetype: modify\nreplace: sAMAccountName\nsAMAccountName: {name.upper()}$\n",
+            f"dn: {account['dn']}\nchangetype: modrdn\nnewrdn: CN={name.upper()}\ndeleteoldrdn: 1\n",
+        )
+        self._configure(controller, name)
+        self._join(controller, name, user, password)
+
     def repair(self, user: str, password: str) -> bool:
         controller, name = self._find(self._disk.domain or ""), self._disk.hostname
         if controller.account(f"{name}$") is None:
@@ -130,12 +155,16 @@ class Membership:
             missing = "Cannot find the computer account for the local computer from the domain controller"
             raise WindowsError(f"{missing} {controller.address}.", "CannotFindMachineAccount")
         self._join(controller, name, user, password)
-        return self.trusted()
+        return self.verify() == 0
 
     def leave(self, user: str, password: str) -> None:
         """Windows disables the account, and does not delete it."""
-        if self._find(self._disk.domain or "").account(f"{self._disk.hostname}$"):
-            self._as_user(user, password, "ads", "leave", "--keep-account")
+        if not self._find(self._disk.domain or "").account(f"{self._disk.hostname}$"):
+            raise WindowsError(_NO_MAPPING)
+        self._as_user(user, password, "ads", "leave", "--keep-account")
+        self.detach()
+
+    def detach(self) -> None:
         self._disk.domain, self._disk.netlogon = None, False
 
     def _start_directory(self, controller: DomainController) -> None:

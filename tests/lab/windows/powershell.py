@@ -40,6 +40,7 @@ class PowerShell:
             "LANG": "C.UTF-8",
             "XDG_CONFIG_HOME": str(directory / "config"),
             **dict.fromkeys(("PSModulePath", "LAB_SHIMS"), str(_SHIMS)),
+            "LDAPTLS_REQCERT": "never",  # see shims/LabDomain/types.ps1
             **_QUIET,
             **_LEAN,
         }

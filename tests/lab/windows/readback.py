@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from .ldif import entries
 
-_ATTRIBUTES = ("cn", "sAMAccountName", "dNSHostName", "userAccountControl", "pwdLastSet")
+_ATTRIBUTES = ("cn", "sAMAccountName", "dNSHostName", "userAccountControl", "pwdLastSet", "objectSid", "description")
 
 
 class _Lab(Protocol):

@@ -36,16 +36,16 @@ class System:
             "now": int(time.time() * 1000) + offset,
         }
 
-    def rename(self, name: str, user: str | None = None, password: str | None = None) -> None:
+    def rename(self, name: str, user: str | None, password: str | None) -> None:
         if self._disk.domain:
-            raise WindowsError("The lab does not model renaming a member of a domain.")
+            self._membership.rename(name, user or "", password or "")
         self._disk.next_hostname = name
 
-    def join(self, domain: str, user: str, password: str, ou: str, new_name: bool, server: str = "") -> None:
+    def join(self, domain: str, user: str, password: str, ou: str, new_name: bool, server: str) -> None:
         disk = self._disk
         name = (disk.next_hostname if new_name else None) or disk.hostname
         try:
-            self._membership.join(domain, name, user, password, ou)
+            self._membership.join(domain, name, user, password, ou, server)
         except WindowsError as error:
             raise WindowsError(
                 f"Computer '{disk.hostname}' failed to join domain '{domain}' from its current workgroup "
@@ -57,6 +57,12 @@ class System:
         if not self._disk.domain:
             raise WindowsError("Cannot verify the secure channel: the local computer is not part of a domain.")
         return self._membership.trusted()
+
+    def verify_trust(self) -> int:
+        return self._membership.verify()
+
+    def detach(self) -> None:
+        self._membership.detach()
 
     def repair(self, user: str, password: str) -> bool:
         return self._membership.repair(user, password)

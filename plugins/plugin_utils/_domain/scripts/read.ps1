@@ -18,12 +18,15 @@ function Get-RootValue($Ldap, [string]$Filter, [string]$Attribute, [type]$Type) 
 
 function Test-Controller([string]$Server, [string]$Domain) {
     # No cmdlet asks a controller anything without a login. This is the LDAP ping of MS-ADTS 6.3.3.
-    $socket = [Net.Sockets.TcpClient]::new()
+    # Unlike TcpClient in .NET Framework, this socket takes IPv6 too.
+    $socket = [Net.Sockets.Socket]::new('Stream', 'Tcp')
     $ldap = [DirectoryServices.Protocols.LdapConnection]::new($Server)
     try {
-        if (-not $socket.ConnectAsync($Server, 389).Wait(4000)) {
+        $connecting = $socket.BeginConnect($Server, 389, $null, $null)
+        if (-not $connecting.AsyncWaitHandle.WaitOne(4000)) {
             return @{ name = $Server; problem = 'port 389 timed out' }
         }
+        $socket.EndConnect($connecting)
         $ldap.AuthType = 'Anonymous'
         $ldap.SessionOptions.ProtocolVersion = 3
         $ldap.Timeout = [timespan]::FromSeconds(15)
@@ -35,7 +38,16 @@ function Test-Controller([string]$Server, [string]$Domain) {
         $stamp = (Get-RootValue $ldap '(objectClass=*)' currentTime ([string])).Substring(0, 14)
         $theirs = [datetime]::ParseExact($stamp, 'yyyyMMddHHmmss', [cultureinfo]::InvariantCulture)
         $ours = (Get-CimInstance -ClassName Win32_OperatingSystem -Property LocalDateTime).LocalDateTime
-        @{ name = $Server; ahead = [long]($ours.ToUniversalTime() - $theirs).TotalSeconds }
+        # Asked about a user, it answers 25 unless there is an enabled one. AAC names both kinds of computer.
+        $user = -join [Text.Encoding]::UTF8.GetBytes("$($Given.name)$").ForEach({ '\{0:x2}' -f $_ })
+        $about = "(&(DnsDomain=$Domain)(User=$user)(AAC=\80\01\00\00)(NtVer=\06\00\00\00))"
+        $reply = Get-RootValue $ldap $about Netlogon ([byte[]])
+        @{
+            name = $Server
+            ahead = [long]($ours.ToUniversalTime() - $theirs).TotalSeconds
+            dns_name = [string](Get-RootValue $ldap '(objectClass=*)' dnsHostName ([string]))
+            taken = [bool]($reply -and $reply[0] -eq 23)
+        }
     }
     catch {
         @{ name = $Server; problem = $_.Exception.GetBaseException().Message }
@@ -59,13 +71,16 @@ function Test-UntilReady([string[]]$Servers, [string]$Domain) {
     }
 }
 
-function Test-Trust {
-    try {
-        Test-ComputerSecureChannel
+function Test-Trust([string]$Domain) {
+    # Test-ComputerSecureChannel only repeats how the channel was when it was last used.
+    $ErrorActionPreference = 'Continue'
+    $output = "$(nltest.exe "/sc_verify:$Domain" 2>&1)"
+    # Its words are in the host's language, and it exits with 0 after a failed verification too.
+    $statuses = @([regex]::Matches($output, '\b(\d+) 0x[0-9a-f]+\b') | ForEach-Object { $_.Groups[1].Value })
+    if (-not $statuses) {
+        throw "nltest gave no status: $output"
     }
-    catch [InvalidOperationException] {
-        $false
-    }
+    -not ($statuses -ne '0')
 }
 
 function Get-GroupState([string]$Name) {
@@ -128,8 +143,8 @@ if ($state.is_controller) {
 
 $state.sid = [string]@(Get-LocalUser)[0].SID.Value -replace '-\d+$'
 $state.groups = @($Given.groups | ForEach-Object { Get-GroupState $_ })
-$state.trusted = $inside -and -not $state.restart_pending -and (Test-Trust)
-if ($state.advertised -and -not ($state.trusted -and $state.name -eq $Given.name)) {
+$state.trusted = $inside -and -not $state.restart_pending -and (Test-Trust $Given.domain)
+if ($state.advertised -and (-not $state.trusted -or ($Given.renames -and $state.name -ne $Given.name))) {
     $servers = if ($Given.server) { $Given.server } else { $state.advertised }
     $state.answers = @(Test-UntilReady $servers $Given.domain)
 }

@@ -1,6 +1,7 @@
 # Local groups, server roles and Active Directory, with a subset of the documented parameters. system.py does the work.
 
 enum LabLevel { Win2008; Win2008R2; Win2012; Win2012R2; WinThreshold; Win2025; Default }
+enum LabRestartState { No = 1; Yes; Maybe }
 
 [NoRunspaceAffinity()]
 class LabPromotionException : Exception {
@@ -41,6 +42,34 @@ function Add-LocalGroupMember {
     }
 }
 
+function nltest.exe {
+    if ("$args" -notlike '/sc_verify:*') {
+        throw 'The lab models only nltest.exe /sc_verify.'
+    }
+    $status = Invoke-System verify_trust
+    'Flags: b0 HAS_IP  HAS_TIMESERV'
+    'Trusted DC Connection Status Status = 0 0x0 NERR_Success'
+    'Trust Verification Status = {0} 0x{0:x} {1}' -f $status, ($status ? 'ERROR' : 'NERR_Success')
+    'The command completed successfully'
+    $global:LASTEXITCODE = 0
+}
+
+function Invoke-CimMethod {
+    [CmdletBinding()]
+    param(
+        [Parameter(Mandatory, ValueFromPipeline)][object]$InputObject,
+        [ValidateSet('UnjoinDomainOrWorkgroup', 'JoinDomainOrWorkgroup')][string]$MethodName,
+        [hashtable]$Arguments
+    )
+    if ($Arguments.FUnjoinOptions -or $Arguments.FJoinOptions) {
+        throw 'The lab models these methods only for workgroups.'
+    }
+    if ($MethodName -eq 'UnjoinDomainOrWorkgroup') {
+        Invoke-System detach
+    }
+    [pscustomobject]@{ ReturnValue = 0 }
+}
+
 function Get-WindowsFeature {
     [CmdletBinding()]
     param([Parameter(Position = 0)][string[]]$Name)
@@ -56,7 +85,7 @@ function Install-WindowsFeature {
     if (-not $WhatIfPreference) {
         $null = Invoke-System features @{ add = @($Name.Name) }
     }
-    [pscustomobject]@{ Success = $true; RestartNeeded = $false }
+    [pscustomobject]@{ Success = $true; RestartNeeded = [LabRestartState]::No }
 }
 
 function Invoke-Promotion([string]$Call, [hashtable]$Arguments) {
@@ -127,4 +156,4 @@ function New-ADOrganizationalUnit {
 
 Export-ModuleMember -Function Get-LocalGroup, Get-LocalGroupMember, Add-LocalGroupMember, Get-WindowsFeature,
     Install-WindowsFeature, Install-ADDSForest, Install-ADDSDomainController, Get-ADDomain, Get-ADOrganizationalUnit,
-    New-ADOrganizationalUnit
+    New-ADOrganizationalUnit, nltest.exe, Invoke-CimMethod

@@ -13,20 +13,28 @@ class LabLdapConnection {
     [LabLdapOptions]$SessionOptions = [LabLdapOptions]::new()
     [string]$AuthType = 'Negotiate'
     [timespan]$Timeout = [timespan]::FromSeconds(30)
+    hidden [string]$Server
     hidden [object]$Real
 
     LabLdapConnection([string]$server) {
-        $identifier = New-Object DirectoryServices.Protocols.LdapDirectoryIdentifier $server, 636
-        $this.Real = New-Object DirectoryServices.Protocols.LdapConnection $identifier
+        $this.Server = $server
+    }
+
+    hidden [void] Open([int]$port, [string]$authType) {
+        $identifier = New-Object DirectoryServices.Protocols.LdapDirectoryIdentifier $this.Server, $port
+        # To PowerShell, the real type's name means this class.
+        $type = $identifier.GetType().Assembly.GetType('System.DirectoryServices.Protocols.LdapConnection')
+        $this.Real = $type::new($identifier)
+        $this.Real.AuthType = $authType
+        $this.Real.Timeout = $this.Timeout
+        $this.Real.SessionOptions.ProtocolVersion = $this.SessionOptions.ProtocolVersion
     }
 
     [void] Bind([Net.NetworkCredential]$login) {
         if ($this.AuthType -ne 'Negotiate' -or -not $this.SessionOptions.Signing) {
             throw 'A more secure authentication method is required for this server.'
         }
-        $this.Real.AuthType = 'Basic'
-        $this.Real.Timeout = $this.Timeout
-        $this.Real.SessionOptions.ProtocolVersion = 3
+        $this.Open(636, 'Basic')
         $this.Real.SessionOptions.SecureSocketLayer = $true
         $this.Real.SessionOptions.ReferralChasing = $this.SessionOptions.ReferralChasing
         $name = if (-not $login.Domain) { $login.UserName }
@@ -36,11 +44,16 @@ class LabLdapConnection {
     }
 
     [object] SendRequest([object]$request) {
+        if (-not $this.Real) {
+            $this.Open(389, $this.AuthType)
+        }
         return $this.Real.SendRequest($request)
     }
 
     [void] Dispose() {
-        $this.Real.Dispose()
+        if ($this.Real) {
+            $this.Real.Dispose()
+        }
     }
 }
 
