@@ -75,7 +75,7 @@ class ActionModule(ModuleAction):
 
 def _summed_up(built: list[dict[str, Any]]) -> dict[str, Any]:
     steps = [step for each in built for step in each["steps"]]
-    shown = ("name", "vmid", "node", "steps", *_FAILURE)
+    shown = ("name", "vmid", "node", "steps", "outdated", *_FAILURE)
     return {
         "changed": bool(steps),
         "steps": steps,

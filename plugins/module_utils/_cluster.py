@@ -137,6 +137,10 @@ class Cluster:
             return False
         return True
 
+    def runs(self, guest: Listed) -> bool:
+        """Right now. A paused guest counts, since it can go on at any moment."""
+        return bool(self._follow(lambda api, base: api.get(f"{base}/status/current")["status"] == "running", guest))
+
     def hint(self, name: str | None, vmid: int | None) -> Listed | None:
         """Where a VM was when the task's first host looked. None proves nothing."""
         if self.api.sharing.directory is None:
@@ -145,7 +149,7 @@ class Cluster:
         vms = (entry for entry in entries if entry["type"] == "qemu")
         if vmid is None:
             # A VM whose name the listing does not know yet may be a namesake.
-            fitting = [entry for entry in vms if _real_name(entry) in (name, None)]
+            fitting = [entry for entry in vms if (known := _real_name(entry)) is None or same_name(known, name)]
         else:
             fitting = [entry for entry in vms if int(entry["vmid"]) == vmid]
         return _parse_guest(fitting[0]) if len(fitting) == 1 else None
@@ -247,6 +251,11 @@ class Cluster:
                     return None
                 guest, last = moved, refused
         raise last
+
+
+def same_name(one: str | None, other: str | None) -> bool:
+    """Like the host names that they become, VM names compare without case."""
+    return one is not None and other is not None and one.lower() == other.lower()
 
 
 def _parse_guest(entry: dict[str, Any]) -> Listed:

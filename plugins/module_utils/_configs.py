@@ -11,7 +11,7 @@ from ._properties import words_of
 
 _VOLUME = re.compile(r"[A-Za-z][\w.-]*:.+|/.+")
 _FREE_TEXT = ("description", "args", "cipassword", "sshkeys")
-_OF_NETWORK = re.compile(r"(net|ipconfig)\d+|name|hostname|template")
+_OF_NETWORK = re.compile(r"(net|ipconfig)\d+|name|hostname|template|cicustom")
 
 
 def outline(api: Api, base: str) -> dict[str, Any]:

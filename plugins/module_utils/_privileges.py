@@ -62,7 +62,7 @@ _ROWS = (
         within=_UNRESTRICTED,
     ),
     Privilege("Datastore.Audit", "vms", "see storages and attach existing volumes"),
-    Privilege("Datastore.AllocateSpace", "vms", "create, clone and grow disks"),
+    Privilege("Datastore.AllocateSpace", "vms", "create, clone, grow and destroy disks"),
     Privilege("SDN.Use", "vms", "see bridges and attach NICs to them"),
     Privilege("Pool.Audit", "vms", "see pools"),
     Privilege("Sys.Audit", "vms", "place VMs by free memory, and see the quorum and the nodes' addresses"),

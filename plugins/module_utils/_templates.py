@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -47,6 +47,26 @@ class Template:
     def vmid(self) -> int | None:
         return int(self.vm["vmid"]) if self.vm.get("vmid") is not None else None
 
+    @property
+    def fingerprint(self) -> str:
+        """Of the image, for the template's mark. A URL's login and query are left out: they expire, and are secret."""
+        checksum = (self.checksum or "").strip().lower()
+        return ".".join(filter(None, (self._url_digest(), checksum and _digest(checksum))))
+
+    def departures(self, built_from: str) -> list[str]:
+        """The keys that no longer say what the template with this fingerprint was built from."""
+        (url, _dot, checksum), (old_url, _dot, old_checksum) = (
+            each.partition(".") for each in (self.fingerprint, built_from)
+        )
+        if checksum and checksum == old_checksum:
+            return []  # The same image from another mirror.
+        return [*(["url"] if url != old_url else []), *(["checksum"] if checksum else [])]
+
+    def stored_url_digests(self, volids: Iterable[str]) -> set[str]:
+        """Those in the names of the images that were downloaded for this template."""
+        name = re.compile(rf"[^:]+:import/{re.escape(self.name)}-([0-9a-f]{{8}})-")
+        return {match[1] for match in map(name.match, volids) if match}
+
     def image_options(self) -> dict[str, Any]:
         source = {"url": self.url, "checksum": self.checksum, "content": "import"}
         return {"name": self._file_name(), **self.image, **source, "storage": self.image_storage, "node": self.node}
@@ -64,8 +84,11 @@ class Template:
             parts = urlsplit(self.url.strip())
         except ValueError:
             return self.name  # The image module says what is wrong with the URL.
-        digest = hashlib.sha256(f"{parts.hostname}{parts.path}".encode()).hexdigest()[:8]
-        return re.sub(r"[^A-Za-z0-9_.-]", "_", f"{self.name}-{digest}-{parts.path.rpartition('/')[2]}")
+        return re.sub(r"[^A-Za-z0-9_.-]", "_", f"{self.name}-{self._url_digest()}-{parts.path.rpartition('/')[2]}")
+
+    def _url_digest(self) -> str:
+        parts = urlsplit(self.url.strip())
+        return _digest(f"{parts.hostname}{parts.path}")
 
 
 def parse_templates(declared: object, owner: str = DEFAULT_OWNER) -> dict[str, Template]:
@@ -84,7 +107,8 @@ def declared_source(declared: object, clone: object) -> str | None:
     """The name of the entry that a VM's `clone` means, by name or by id."""
     entries, wanted = entries_of(declared), str(clone).strip()
     by_id = (name for name, entry in entries.items() if wanted.isdecimal() and _vmid(entry) == wanted)
-    return next(by_id, wanted if wanted in entries else None)
+    by_name = (name for name in entries if name.lower() == wanted.lower())
+    return next(by_id, wanted if wanted in entries else next(by_name, None))
 
 
 def parse_template(name: str, entry: object, owner: str = DEFAULT_OWNER) -> Template:
@@ -123,6 +147,10 @@ def _check_modules_options(template: Template, where: str) -> None:
         devices = template.vm.get(key) or []
         if not isinstance(devices, list) or not all(isinstance(device, Mapping) for device in devices):
             raise _misshapen(f"{where}.vm.{key}", "a list of mappings")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
 def _misshapen(where: str, words: str) -> Failure:

@@ -49,7 +49,9 @@ vms:
     vmid: {description: The VM's id., type: int}
     name: {description: Its name. Null if it has none or none is known., type: str}
     node: {description: Its node., type: str}
-    status: {description: "V(running), V(stopped), or V(unknown) on an offline node.", type: str}
+    status:
+      description: V(running), V(stopped), a state of QEMU such as V(paused), or V(unknown) on an offline node.
+      type: str
     template: {description: Whether it is a template., type: bool}
     tags: {description: Its tags in lower case., type: list, elements: str}
     pool: {description: Its pool or null., type: str}

@@ -199,3 +199,16 @@ def test_a_play_reaches_a_guest_through_the_bastion_of_the_inventory_file(lab, s
     assert run.results[0].result["stdout"].strip() == "web"
     assert run.results[1].result["msg"] == "{{ 6 * 7 }} {{ 6 * 7 }}"
     assert [each["host"] for each in lab.logins()[mark:]] == ["bastion", "web"]
+
+
+def test_a_vm_that_stands_still_is_not_in_the_running_group(pve, source):
+    for vmid, state in enumerate(["running", "paused", "io-error"], 100):
+        create(pve, vmid, f"vm{vmid}")
+        pve.cluster.call("POST", f"/nodes/pve1/qemu/{vmid}/status/start")
+        pve.cluster.halt(vmid, state)
+    groups = listed(pve.env, source()).groups
+    assert {name: hosts for name, hosts in groups.items() if "_status_" in name} == {
+        "proxmox_status_running": ["vm100"],
+        "proxmox_status_paused": ["vm101"],
+        "proxmox_status_io_error": ["vm102"],
+    }

@@ -87,6 +87,18 @@ def test_filters_see_vms_that_the_cluster_listing_does_not_know_yet(pve):
     assert writes(pve) == []
 
 
+def test_a_vm_that_stands_still_is_not_running_and_its_agent_is_not_asked(pve):
+    states = ["running", "paused", "suspended", "io-error"]
+    for vmid, state in enumerate(states, 100):
+        create_with_agent(pve, vmid, Guest([]))
+        pve.cluster.halt(vmid, state)
+    create(pve, 104, "backed-up")
+    pve.cluster.set_backup(104, True)
+    assert [each["status"] for each in info(pve, template=False)["vms"]] == [*states, "stopped"]
+    assert {each["path"].split("/")[4] for each in pve.requests() if "/agent/" in each["path"]} == {"100"}
+    assert (ids(pve, status="running"), ids(pve, status="io-error")) == ([100], [103])
+
+
 def test_a_reused_id_does_not_answer_to_its_old_name(pve):
     create(pve, 100, "old")
     pve.cluster.refresh_stats()

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from .._api import path
 from .._api_errors import Refused
-from .._cluster import ALL_TASKS, Cluster, Listed
+from .._cluster import ALL_TASKS, Cluster, Listed, same_name
 from .._errors import Failure
 from .._waiting import attempts
 from . import agent
 from .model import Vm
+from .names import spelled_best
 
 # Under these locks a VM is half made, half gone or between nodes. Under any other it can be read.
 _IN_FLUX = ("clone", "create", "migrate", "destroyed", "rollback")
@@ -25,16 +26,25 @@ class Lookup:
         self._api = cluster.api
         self._timeout = timeout
 
-    def find(self, name: str | None, vmid: int | None, *, asks_agent: bool = False) -> Vm | None:
+    def find(
+        self,
+        name: str | None,
+        vmid: int | None,
+        *,
+        asks_agent: bool = False,
+        is_rival: Callable[[Vm], bool] = lambda _vm: False,
+    ) -> Vm | None:
         """The one VM that a task means, or None when it is certain that there is none.
 
-        `asks_agent` says that the task will need the guest agent's interfaces anyway.
+        `asks_agent` says that the task will need the guest agent's interfaces anyway. A VM whose name differs in case
+        only gives way to one with this very spelling, unless it `is_rival`.
         """
         if vm := self._at_hint(name, vmid, asks_agent):
             return vm
         if vmid is not None:
             return self.by_id(vmid)
-        found = self.by_name(str(name))
+        alike = self._alike(str(name), certain=True)
+        found = [vm for vm in alike if vm in spelled_best(str(name), alike) or is_rival(vm)]
         if len(found) > 1:
             raise ambiguous(found, fix="Give vmid, or rename all but one.")
         return found[0] if found else None
@@ -47,13 +57,16 @@ class Lookup:
 
     def by_name(self, name: str, *, certain: bool = True) -> list[Vm]:
         """With `certain`, an empty answer is proof; without, offline nodes and unfinished clones are passed over."""
+        return spelled_best(name, self._alike(name, certain=certain))
+
+    def _alike(self, name: str, *, certain: bool) -> list[Vm]:
         guests = [guest for guest in self._cluster.guests() if not guest.container]
-        found = self._named(name, (guest for guest in guests if guest.name == name))
+        found = self._named(name, (guest for guest in guests if same_name(guest.name, name)))
         doubtful = [guest for guest in guests if not found or guest.name is None]
         seen = {vm.vmid for vm in found}
         pools = {guest.vmid: guest.pool for guest in guests}
         live = [replace(each, pool=pools.get(each.vmid)) for each in self._live(doubtful) if each.vmid not in seen]
-        found += self._named(name, (guest for guest in live if guest.name == name))
+        found += self._named(name, (guest for guest in live if same_name(guest.name, name)))
         if found or not certain:
             return found
         self._refuse_unknown(name, guests)
@@ -62,13 +75,13 @@ class Lookup:
         busy = {node for node in {guest.node for guest in nameless} if self._is_making_a_vm(node)}
         # Where we have no such task, it is someone else's, or it has its name by now.
         named_since = (guest for guest in self._live(each for each in nameless if each.node not in busy))
-        candidates = [*(each for each in nameless if each.node in busy), *(g for g in named_since if g.name == name)]
-        return self._named(name, candidates)
+        unfinished = (each for each in nameless if each.node in busy)
+        return self._named(name, [*unfinished, *(each for each in named_since if same_name(each.name, name))])
 
     def namesakes(self, vm: Vm) -> list[int]:
         """The ids of the other VMs that have this VM's name right now."""
         live = self._live(guest for guest in self._cluster.guests() if not guest.container)
-        return sorted(guest.vmid for guest in live if guest.name == vm.name and guest.vmid != vm.vmid)
+        return sorted(guest.vmid for guest in live if same_name(guest.name, vm.name) and guest.vmid != vm.vmid)
 
     def read(self, listed: Listed) -> Vm | None:
         """The VM once it holds still, wherever it is by then. None if it is gone."""
@@ -101,7 +114,7 @@ class Lookup:
             return None
         with suppress(Refused):
             vm = self._read_config(listed)
-            if vm.config.get("lock") in _IN_FLUX or (vmid is None and vm.name != name):
+            if vm.config.get("lock") in _IN_FLUX or (vmid is None and not same_name(vm.name, name)):
                 return None
             return (asks_agent and self._with_agent(vm, listed)) or self._with_status(vm)
         return None
@@ -140,7 +153,7 @@ class Lookup:
         return next((guest for guest in self._cluster.guests() if guest.vmid == vmid), None)
 
     def _named(self, name: str, candidates: Iterable[Listed]) -> list[Vm]:
-        return [vm for vm in map(self.read, candidates) if vm and vm.name == name]
+        return [vm for vm in map(self.read, candidates) if vm and same_name(vm.name, name)]
 
     def _live(self, guests: Iterable[Listed]) -> list[Listed]:
         nodes = sorted({guest.node for guest in guests})
@@ -163,7 +176,7 @@ def ambiguous(vms: list[Vm], *, fix: str) -> Failure:
 
 
 def refuse_other_name(vm: Vm, name: str | None) -> None:
-    if name is not None and vm.name != name:
+    if name is not None and not same_name(vm.name, name):
         raise Failure(
             "vmid_taken",
             f"The id {vm.vmid} belongs to a VM named {vm.name or 'nothing'}, not {name}.",

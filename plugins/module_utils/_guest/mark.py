@@ -24,14 +24,19 @@ class Mark:
     owner: str
     vmid: str
     uuid: str | None
+    image: str | None = None  # what a template was built from
 
     def __str__(self) -> str:
-        seal = f" uuid={self.uuid}" if self.uuid else ""
-        return f"drawbridge.proxmox: v{_VERSION} owner={self.owner} vmid={self.vmid}{seal}"
+        more = "".join(f" {name}={text}" for name, text in (("uuid", self.uuid), ("image", self.image)) if text)
+        return f"drawbridge.proxmox: v{_VERSION} owner={self.owner} vmid={self.vmid}{more}"
 
 
 def owner_of(vm: Vm) -> str | None:
     return mark.owner if (mark := _mark_of(vm)) else None
+
+
+def image_of(vm: Vm) -> str | None:
+    return mark.image if (mark := _mark_of(vm)) else None
 
 
 def account_of(vm: Vm) -> AccountRecord | None:
@@ -50,7 +55,7 @@ def _mark_of(vm: Vm) -> Mark | None:
             )
         fields = dict(re.findall(r"(\w+)=(\S+)", text))
         if fields.get("vmid") == str(vm.vmid) and fields.get("uuid", vm.uuid) == vm.uuid and "owner" in fields:
-            return Mark(fields["owner"], fields["vmid"], fields.get("uuid"))
+            return Mark(fields["owner"], fields["vmid"], fields.get("uuid"), fields.get("image"))
     return None
 
 
@@ -63,9 +68,14 @@ def without_mark(description: str) -> str:
 
 
 def described(
-    notes: str, owner: str | None, vmid: int | None, uuid: str | None, account: AccountRecord | None = None
+    notes: str,
+    owner: str | None,
+    vmid: int | None,
+    uuid: str | None,
+    account: AccountRecord | None = None,
+    image: str | None = None,
 ) -> str:
-    lines = (notes, account and account.line(vmid, uuid), owner and str(Mark(owner, str(vmid), uuid)))
+    lines = (notes, account.line(vmid, uuid) if account else None, owner and str(Mark(owner, str(vmid), uuid, image)))
     description = "\n\n".join(filter(None, lines))
     if (excess := len(description) - _LONGEST_DESCRIPTION) > 0:
         raise invalid_option(

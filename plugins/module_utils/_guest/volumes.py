@@ -14,8 +14,13 @@ def belongs_to(volume: str, vmid: int | None) -> bool:
     """Whether Proxmox deletes it with that VM. A third party's storage has names of its own, and is assumed to."""
     if volume.startswith("/") or ":" not in volume or _LUN.fullmatch(volume):
         return False
-    match = _OWNER.search(volume)
-    return match is None or int(match[1] or match[2]) == vmid
+    return named_after(volume) in (None, vmid)
+
+
+def named_after(volume: str) -> int | None:
+    """The id of the guest that a disk's volume is named after."""
+    match = None if volume.startswith("/") or ":import/" in volume else _OWNER.search(volume)
+    return int(match[1] or match[2]) if match else None
 
 
 def spellings(volume: str) -> set[str]:

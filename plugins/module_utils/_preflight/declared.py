@@ -50,10 +50,10 @@ def parse_fleet(entries: Sequence[Any], templates: Any, findings: Findings) -> l
 def _sources_first(vms: Sequence[Declared]) -> list[Declared]:
     """For VMs that clone another of the fleet."""
     staying = (vm for vm in vms if vm.params["state"] != "absent")
-    labels = {str(vm.params[key]): vm.label for vm in staying for key in ("name", "vmid") if vm.params[key]}
+    labels = {str(vm.params[key]).lower(): vm.label for vm in staying for key in ("name", "vmid") if vm.params[key]}
     linked = []
     for vm in vms:
-        source = labels.get((vm.params["clone"] or "").strip())
+        source = labels.get((vm.params["clone"] or "").strip().lower())
         linked.append(vm if vm.source or source in (None, vm.label) else replace(vm, source=source))
     sources = {vm.source for vm in linked}
     return sorted(linked, key=lambda vm: (vm.label not in sources, vm.source is not None))

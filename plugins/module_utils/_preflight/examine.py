@@ -18,9 +18,11 @@ from .._guest.mark import owner_of
 from .._guest.model import Vm
 from .._options import Params
 from .._templates import foreign_template
+from .._vm.finding import as_stored, check_creatable
 from .._vm.module import VM
 from .._vm.plan import Outcome, Situation, plan_removal, plan_vm
 from .._vm.seed.model import Found, asks_for_seed
+from .addresses import Addresses
 from .declared import Declared, scrubbed
 from .findings import Findings
 from .fleet import computer_name_problem
@@ -43,6 +45,7 @@ class Examiner:
         self._findings = findings
         self._agent_commands = set(agent_commands)
         self._verifier = Verifier(view, rights, findings)
+        self._addresses = Addresses(view, findings)
         self._rooms: list[tuple[str, Room]] = []
         self._future: dict[str, Vm] = {}  # the VMs and templates that the run will make
         self._present: set[str] = set()  # those that it need not
@@ -75,11 +78,13 @@ class Examiner:
                 listed = None
             if listed:
                 self._present.add(vm.label)
+                self._addresses.of_existing(vm, listed)
                 self._examine_existing(vm, listed)
             elif vm.params["state"] != "absent":
                 self._examine_new(vm)
 
     def finish(self) -> None:
+        self._addresses.finish()
         self._verifier.finish()
         check_space(self._view, self._rooms, self._findings)
 
@@ -107,17 +112,19 @@ class Examiner:
 
     def _examine_new(self, vm: Declared) -> None:
         params, view = vm.params, self._view
-        if params["name"] is None:
-            view.survey(params).situation(None)
+        check_creatable(view.cluster, params)
         source = self._source(vm)
         node = self._node_of_new(vm, source)
         if _is_windows(params, source):
             self._note_windows(vm)
         situation = Situation(None, node, source, view.cluster.storages, self._seed(params, node))
+        if vm.source not in self._future:
+            situation = replace(situation, linkable=view.survey(params).linkable(source))
         if source and source.node != node and view.cluster.is_online(node):
             with self._checking("ssh", vm):
                 situation = replace(situation, copies=view.seed_files(params).left_behind(source, node))
         outcome = self._plan_new(vm, situation)
+        self._addresses.of_new(vm, outcome)
         final = outcome.vm or stand_in(params, node)
         needs = [*self._needs(vm, outcome, final), *self._needs_of_template(vm, node)]
         self._verifier.record(vm.label, self._verifier.unmet(needs, params["vmid"], params["pool"]))
@@ -140,12 +147,12 @@ class Examiner:
         for each in dict.fromkeys((listed.node, node)):
             with self._checking("nodes", vm):
                 view.cluster.require_node(each)
-        double = stand_in(params, node, listed, running=view.runs(listed))
+        double = stand_in(params, node, listed, status=view.status(listed))
         if self._seems_windows(params):
             self.windows.append(vm.label)
             double = double.with_config({"ostype": _ostype(params) or "win11"})
         # Planning is the costly part, and the VMs of a group seldom differ in more than name, place and addresses.
-        alike = repr((shape_of(params), listed.node, listed.pool, double.running, self._runs_commands(vm)))
+        alike = repr((shape_of(params), listed.node, listed.pool, double.status, self._runs_commands(vm)))
         if alike not in self._may_need:
             self._may_need[alike] = self._needs_of_existing(vm, Situation(double, node, seed=self._seed(params, node)))
         doubts = self._verifier.unmet(self._may_need[alike], listed.vmid, listed.pool)
@@ -168,7 +175,8 @@ class Examiner:
 
     def _needs_of_existing(self, vm: Declared, situation: Situation) -> list[Need]:
         before = situation.vm or stand_in(vm.params, situation.node)
-        outcome = plan_removal(before, []) if vm.params["state"] == "absent" else plan_vm(vm.params, situation)
+        params = as_stored(vm.params, before)
+        outcome = plan_removal(before, []) if vm.params["state"] == "absent" else plan_vm(params, situation)
         needs = self._needs(vm, outcome, outcome.vm or replace(before, running=False))
         return list(filter(_is_vital, dict.fromkeys(needs)))
 

@@ -43,6 +43,19 @@ def computer_name_problem(name: str) -> Failure | None:
     )
 
 
+def declared_addresses(params: Params) -> dict[str, str]:
+    """By setting, such as net0.ip6. Empty text says that there is to be no static one."""
+    declared: dict[str, str] = {}
+    for nic in params["nics"] or ():
+        declared |= {
+            f"{nic['slot']}.{family}": "" for family in ("ip", "ip6") if nic[family] or nic["state"] != "present"
+        }
+    for nic in _nics(params):
+        for address, _gateway in _addresses(nic):
+            declared[f"{nic['slot']}.{'ip6' if address.version == 6 else 'ip'}"] = str(address.ip)
+    return declared
+
+
 def _duplicate(kind: str, value: object, labels: list[str]) -> Failure:
     fix = f"Give each its own {kind}."
     if kind == "name":
@@ -54,7 +67,7 @@ def _duplicate(kind: str, value: object, labels: list[str]) -> Failure:
 
 def _claims(params: Params) -> Iterator[tuple[str, object, _Network]]:
     """What no other VM may have, and on which network. Two VLANs may well use the same addresses."""
-    yield from ((kind, params[kind], (None, "")) for kind in ("name", "vmid") if params[kind])
+    yield from ((kind, str(params[kind]).lower(), (None, "")) for kind in ("name", "vmid") if params[kind])
     # A VM that is kept switched off may have handed its address to its successor.
     for nic in _nics(params) if params["state"] not in ("stopped", "template") else ():
         network = (nic.get("bridge"), str(nic.get("vlan") or ""))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from .._guest.model import Vm, parse_drive
@@ -60,6 +60,7 @@ class Medium:
     value: str
     storage: str
     node: str
+    size: int | None = None  # that the imported disk is to have
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,12 @@ def sight_of(need: Need) -> Grant | None:
 
 def needs_of(steps: Sequence[vm_steps.Step], final: Vm) -> Iterator[Need]:
     yield on(THE_VM, "VM.Audit")
+    sizes = {step.slot: step.size for step in steps if isinstance(step, vm_steps.GrowDisk)}
     for step in steps:
-        yield from _of_step(step, final)
+        for need in _of_step(step, final):
+            yield replace(need, size=sizes.get(need.slot)) if isinstance(need, Medium) else need
+        if isinstance(step, vm_steps.DestroyDisk):
+            yield from _to_free(step.volume, of_new_vm=isinstance(steps[0], vm_steps.Birth))
         yield from _of_seed_step(step)
 
 
@@ -251,6 +256,13 @@ def _of_volume(slot: str, value: str, node: str) -> Iterator[Need]:
         yield from (
             [] if drive.cloud_init else [on(f"/storage/{drive.storage}", "Datastore.Audit", "Datastore.Allocate")]
         )
+
+
+def _to_free(volume: str, *, of_new_vm: bool) -> Iterator[Need]:
+    """A stand-in's disk may be on any storage. So a token that is confined to some has the real VM read."""
+    storage = volume.partition(":")[0]
+    if ":iso/" not in volume and ":" in volume and not (storage == UNKNOWN and of_new_vm):
+        yield on(f"/storage/{storage}", "Datastore.AllocateSpace")
 
 
 def _disk_on(storage: str, node: str) -> Iterator[Need]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from .._cluster import Listed
-from .._guest.model import Vm
+from .._guest.model import HALTED, Vm
+from .._guest.volumes import belongs_to
 from .._options import Params
 from .._vm.seed.model import Found, asks_for_seed
 
@@ -12,12 +13,12 @@ _CLOUD_INIT_SLOTS = ("ide2", "ide0", "sata5", "sata4", "sata3")
 UNKNOWN = "?"
 
 
-def stand_in(params: Params, node: str, listed: Listed | None = None, *, running: bool = False) -> Vm:
+def stand_in(params: Params, node: str, listed: Listed | None = None, *, status: str = "stopped") -> Vm:
     """It has every device that the options name, and none of their values.
 
     So a plan for it fails only on options that no VM would take, and holds every change that the real one may need.
     """
-    config = {"name": params["name"] or "", "agent": "1", **_devices(params)}
+    config = {"name": params["name"] or "", "agent": "1", **_devices(params, listed.vmid if listed else None)}
     taken = {*(disk["slot"] for disk in params["disks"] or ()), *(params["config"] or ())}
     seed_slot = next((slot for slot in _CLOUD_INIT_SLOTS if slot not in taken), "scsi30")
     config[seed_slot] = f"{UNKNOWN}:cloudinit,media=cdrom"
@@ -25,7 +26,10 @@ def stand_in(params: Params, node: str, listed: Listed | None = None, *, running
         config["scsi29"] = f"{UNKNOWN}:disk"  # new disks go where the others are
     if listed is None:
         return Vm(None, node, config)
-    return Vm(listed.vmid, listed.node, config, running=running, pool=listed.pool)
+    # The listing lags, so the vm module judges a VM that cannot be resumed.
+    run_state = "paused" if status in HALTED else None
+    running = status == "running" or run_state is not None
+    return Vm(listed.vmid, listed.node, config, running=running, run_state=run_state, pool=listed.pool)
 
 
 def assumed_seed(params: Params) -> Found | None:
@@ -41,14 +45,16 @@ def shape_of(params: Params) -> Params:
     return {**params, "name": None, "vmid": None, "nics": nics}
 
 
-def _devices(params: Params) -> dict[str, str]:
+def _devices(params: Params, vmid: int | None) -> dict[str, str]:
     config = {device["slot"]: f"mapping={UNKNOWN}" for option in ("pci", "usb") for device in params[option] or ()}
     for nic in params["nics"] or ():
         config[nic["slot"]] = "virtio"
         config[nic["slot"].replace("net", "ipconfig")] = "ip=192.0.2.1/32,ip6=2001:db8::1/128"
     for disk in params["disks"] or ():
-        if not disk["iso"]:
-            config[disk["slot"]] = disk["volume"] or f"{UNKNOWN}:disk"
+        volume = disk["volume"] if disk["state"] != "detached" else None
+        # An entry that destroys another guest's volume is wrong only where the slot really holds that.
+        if not disk["iso"] and not (volume and disk["state"] == "destroyed" and not belongs_to(volume, vmid)):
+            config[disk["slot"]] = volume or f"{UNKNOWN}:disk"
     for option, slot in (("efi_disk", "efidisk0"), ("tpm", "tpmstate0")):
         if params[option] is not None:
             config[slot] = f"{UNKNOWN}:disk"

@@ -10,7 +10,7 @@ from .._errors import Failure
 from .._snippet_store.store import Place
 from .._vm.checks import check_steps
 from .._vm.seed.iso import build_iso
-from .._vm.steps import Configure, JoinPool, Step
+from .._vm.steps import Configure, GrowDisk, JoinPool, Step
 from .findings import Findings
 from .needs import Bridge, Grant, Medium, Need, Pool, Root, SeedIso, Snippets, Store, sight_of
 from .rights import Lack, Rights
@@ -114,9 +114,10 @@ class Verifier:
             case SeedIso():
                 build_iso("", {})
             case Pool():
-                self._check(JoinPool(None, need.name), "")
+                self._check("", JoinPool(None, need.name))
             case Medium():
-                self._check(Configure((), {need.slot: (None, need.value)}), need.node)
+                grows = [GrowDisk(need.slot, None, need.size)] if need.size else []
+                self._check(need.node, Configure((), {need.slot: (None, need.value)}), *grows)
             case Bridge():
                 self._check_bridge(need)
 
@@ -126,10 +127,10 @@ class Verifier:
         if not cluster.is_online(node):
             online = list(filter(cluster.is_online, cluster.nodes))
             node = next((each for each in online if need.name in cluster.bridges(each)), online[0])
-        self._check(Configure((), {"net0": (None, f"virtio,bridge={need.name}")}), node)
+        self._check(node, Configure((), {"net0": (None, f"virtio,bridge={need.name}")}))
 
-    def _check(self, step: Step, node: str) -> None:
-        check_steps(self._cluster, self._view.seed_files({"cloud_init": None}), [step], node)
+    def _check(self, node: str, *steps: Step) -> None:
+        check_steps(self._cluster, self._view.seed_files({"cloud_init": None}), steps, node)
 
 
 def _covers(other: Lack, lack: Lack) -> bool:

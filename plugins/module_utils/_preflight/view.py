@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from .._api import Api, path
-from .._cluster import Cluster, Listed
+from .._cluster import Cluster, Listed, same_name
 from .._errors import Failure
 from .._guest.lookup import Lookup
 from .._guest.model import Vm
@@ -76,6 +76,8 @@ class View:
     def __init__(self, context: Context, params: Params) -> None:
         self.api = _Api(context)
         self.cluster = Cluster(self.api)
+        self.gateway = context.gateway
+        self.sharing = context.cluster.api.sharing
         self.store = _Store(self.cluster, context.gateway, params)
         self.lookup = Lookup(self.cluster, timeout=0)
         self._memory = Memory()
@@ -94,8 +96,8 @@ class View:
         name, vmid = params["name"], params["vmid"]
         for live in (False, True):
             by_name, by_id = self._index(live)
-            found = {*by_name.get(name, ()), *([by_id[vmid]] if vmid in by_id else [])}
-            fitting = [each for each in found if vmid in (None, each.vmid) and name in (None, each.name)]
+            found = {*by_name.get(name and name.lower(), ()), *([by_id[vmid]] if vmid in by_id else [])}
+            fitting = [each for each in found if vmid in (None, each.vmid) and (not name or same_name(name, each.name))]
             if len(fitting) == 1 and not fitting[0].container:
                 return fitting[0]
         if not found and (vmid or not self._has_unknown_guests):
@@ -113,16 +115,16 @@ class View:
         with ThreadPoolExecutor(_LOGINS_AT_ONCE) as pool:
             list(pool.map(attempt, [Place(self.cluster.storages[storage], node) for storage, node in places]))
 
-    def runs(self, listed: Listed) -> bool:
-        return listed.vmid not in self._stopped
+    def status(self, listed: Listed) -> str:
+        return self._statuses.get(listed.vmid, "running")
 
     def storage_status(self, node: str) -> dict[str, Any]:
         return {entry["storage"]: entry for entry in self.api.get(path("nodes", node, "storage"))}
 
     @cached_property
-    def _stopped(self) -> set[int]:
+    def _statuses(self) -> dict[int, str]:
         entries = self.api.get("cluster/resources", type="vm")
-        return {int(entry["vmid"]) for entry in entries if entry.get("status") != "running"}
+        return {int(entry["vmid"]): entry.get("status", "unknown") for entry in entries}
 
     @cached_property
     def _has_unknown_guests(self) -> bool:
@@ -140,5 +142,5 @@ class View:
         by_name: dict[str | None, list[Listed]] = {}
         for guest in by_id.values():
             if guest.name and not guest.container:
-                by_name.setdefault(guest.name, []).append(guest)
+                by_name.setdefault(guest.name.lower(), []).append(guest)
         return by_name, by_id

@@ -18,15 +18,17 @@ from .edits import outstanding
 from .steps import Clone, Create
 
 _NOT_INHERITED = re.compile(r"template|lock|digest|parent|unused\d+")
-_CANNOT_LINK = ("lvm", "iscsi", "iscsidirect")
+_CANNOT_LINK = ("lvm", "iscsi", "iscsidirect")  # for a template that cannot be asked, since it has yet to be built
 # Sent after the VM exists: on create Proxmox stores a password unhashed and checks tags before the pool's rights
 # apply, and the other two depend on the id.
 _AFTER_CREATE = ("cipassword", "tags", "cicustom", "description")
 
 
-def plan_clone(params: Params, source: Vm, node: str, storages: Mapping[str, Storage]) -> tuple[Clone, Vm]:
+def plan_clone(
+    params: Params, source: Vm, node: str, storages: Mapping[str, Storage], linkable: bool | None = None
+) -> tuple[Clone, Vm]:
     """Proxmox clones to another node only on shared storage. Otherwise the clone is made beside its source."""
-    full = _is_full(params, source, node, storages)
+    full = _is_full(params, source, node, storages, linkable)
     storage = params["storage"] if full else None
     travels = is_portable(source, storages) and (storage is None or (storage in storages and storages[storage].shared))
     notes = wanted_notes(params)
@@ -109,7 +111,7 @@ def rank_nodes(name: str, free_memory: Mapping[str, int], needed: int) -> list[s
     return sorted(free_memory, key=score, reverse=True)
 
 
-def _is_full(params: Params, source: Vm, node: str, storages: Mapping[str, Storage]) -> bool:
+def _is_full(params: Params, source: Vm, node: str, storages: Mapping[str, Storage], linkable: bool | None) -> bool:
     if params["full_clone"] is not None:
         return bool(params["full_clone"])
     homes = [
@@ -117,8 +119,9 @@ def _is_full(params: Params, source: Vm, node: str, storages: Mapping[str, Stora
     ]
     # A linked clone on local storage cannot leave the node that has its base.
     must_leave = node != source.node and not all(home.shared for home in homes)
-    unlinkable = not source.template or any(home.type in _CANNOT_LINK for home in homes)
-    return bool(params["storage"]) or must_leave or unlinkable
+    if linkable is None:
+        linkable = source.template and all(home.type not in _CANNOT_LINK for home in homes)
+    return bool(params["storage"]) or must_leave or not linkable
 
 
 def _cloned(key: str, source: Vm, storage: str | None) -> str:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from .._api import path
-from .._cluster import Cluster
+from .._cluster import Cluster, Listed
 from .._errors import Failure
 from .._guest.model import parse_drive
 from .._guest.seed_names import is_seed
 from .._guest.values import DRIVE, NIC, fields_of
+from .._guest.volumes import named_after
 from .disks import would_shrink
 from .seed.files import SeedFiles
 from .steps import ROUNDING, Birth, Clone, Configure, Create, GrowDisk, JoinPool, MoveDisk, Step
@@ -56,7 +57,7 @@ def _check_drive(cluster: Cluster, slot: str, value: str, node: str, steps: Sequ
         is_iso = drive.cdrom and not drive.cloud_init
         cluster.require_storage(drive.storage, "iso" if is_iso else "images", node)
         if is_iso:
-            _volume_size(cluster, drive.volume, node)
+            _listed_size(cluster, drive.volume, node)
     source = fields_of(slot, value).get("import-from")
     if source is None:
         return
@@ -67,14 +68,36 @@ def _check_drive(cluster: Cluster, slot: str, value: str, node: str, steps: Sequ
             f"Proxmox VE does not let {login.identity} import {slot} from {source}.",
             fix="Put the image on a storage with import content, and give it as <storage>:import/<name>.qcow2.",
         )
-    size = None if source.startswith("/") else _volume_size(cluster, source, node)
-    for step in steps:
-        if isinstance(step, GrowDisk) and step.slot == slot and size and size - step.size >= ROUNDING:
-            raise would_shrink(slot, size, step.size)
+    if not source.startswith("/"):
+        sizes = [step.size for step in steps if isinstance(step, GrowDisk) and step.slot == slot]
+        _check_import(cluster, slot, source, node, min(sizes, default=None))
 
 
-def _volume_size(cluster: Cluster, volume: str, node: str) -> int:
-    """For a qcow2 file this is the size of the file, so the disk in it may be larger still."""
+def _check_import(cluster: Cluster, slot: str, source: str, node: str, wanted_size: int | None) -> None:
+    owner = owner_of_volume(cluster, source)
+    if owner and owner.node != node:
+        raise Failure(
+            "import_source_refused",
+            f"{source} belongs to VM {owner.vmid} on {owner.node}, and Proxmox VE does not import it on {node}.",
+            fix=f"Set node to {owner.node} for this run, or migrate VM {owner.vmid} to {node}.",
+        )
+    size = _listed_size(cluster, source, node)
+    if wanted_size is None:
+        return
+    if ":import/" in source:
+        # The listing has the size of the file, and not that of the disk in it.
+        size = int(cluster.api.get(path("nodes", node, "storage", source.partition(":")[0], "content", source))["size"])
+    if size - wanted_size >= ROUNDING:
+        raise would_shrink(slot, size, wanted_size)
+
+
+def owner_of_volume(cluster: Cluster, volume: str) -> Listed | None:
+    """The guest that a disk is named after, if it still exists."""
+    vmid = named_after(volume)
+    return next((guest for guest in cluster.guests() if guest.vmid == vmid), None) if vmid else None
+
+
+def _listed_size(cluster: Cluster, volume: str, node: str) -> int:
     storage = volume.partition(":")[0]
     for entry in cluster.api.get(path("nodes", node, "storage", storage, "content")):
         if entry["volid"] == volume:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from .._guest.account import record_of
-from .._guest.mark import account_of, described, notes_of, owner_of
+from .._guest.mark import account_of, described, image_of, notes_of, owner_of
 from .._guest.model import Vm
 from .._guest.values import same, value_of
 
@@ -62,7 +62,7 @@ class Describe:
         notes = notes_of(vm) if self.notes is None else self.notes
         owner = self.owner or owner_of(vm)
         account = (account_of if owner and vm.windows else record_of)(stored or vm)
-        return described(notes, owner, vm.vmid, vm.uuid, account) or None
+        return described(notes, owner, vm.vmid, vm.uuid, account, image_of(stored or vm)) or None
 
 
 def outstanding(edits: Iterable[Edit], vm: Vm) -> dict[str, str | None]:

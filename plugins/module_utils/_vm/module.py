@@ -16,6 +16,7 @@ from .._options import Params
 from .._runner import Context, Module, Plan
 from .._snippet_store.store import SnippetStore
 from .checks import check_steps
+from .finding import absence, as_stored
 from .hazards import hazards
 from .notices import notices
 from .options import OPTIONS
@@ -44,6 +45,7 @@ def prepare(context: Context, params: Params) -> Plan[Step]:
     before = survey.existing()
     if before:
         check_owner(params, before)
+        params = as_stored(params, before)
     if params["state"] == "absent":
         outcome = _plan_absence(cluster, leftovers, before)
     else:
@@ -82,7 +84,7 @@ def _result(
 ) -> dict[str, Any]:
     lost = {"destroyed_volumes": [volume for step in outcome.steps for volume in step.destroys]}
     if after is None:
-        return {**_absent(before), **lost}
+        return {**_absent(before), **({} if before else absence(context, params)), **lost}
     cloud_init = effects(before, after, outcome.steps, new_id=outcome.new_instance_id)
     for notice in (*notices(params, after, outcome.steps, cloud_init), *hazards(context.cluster, params, after)):
         context.warn(notice)

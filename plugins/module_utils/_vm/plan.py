@@ -38,6 +38,7 @@ class Situation:
     storages: Mapping[str, Storage] = field(default_factory=dict)  # read only for a VM that is new
     seed: Found | None = None
     copies: Sequence[CopySnippet] = ()
+    linkable: bool | None = None  # whether Proxmox can link a clone to the source, if it was asked
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def _plan_birth(params: Params, situation: Situation) -> tuple[Params, list[Step
     if situation.vm:
         return params, [], situation.vm
     if situation.source:
-        clone, vm = plan_clone(params, situation.source, situation.node, situation.storages)
+        clone, vm = plan_clone(params, situation.source, situation.node, situation.storages, situation.linkable)
         return params, [clone], vm
     params = with_defaults(params)
     create, vm = plan_create(params, situation.node)

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from .._api import Api
 from .._cluster import Cluster
-from .._errors import Failure, invalid_option
-from .._guest.identity import refuse_other_uuid
-from .._guest.lookup import Lookup, ambiguous, refuse_other_name, vm_path
+from .._errors import Failure
+from .._guest.lookup import Lookup, ambiguous, vm_path
 from .._guest.model import Vm
 from .._options import Params
 from .._properties import MIB
 from .birth import is_portable, rank_nodes
+from .checks import owner_of_volume
+from .finding import check_creatable, existing
 from .plan import Situation
 from .seed.files import SeedFiles
 from .seed.model import local_snippets
@@ -28,27 +29,11 @@ class Survey:
         self._params = params
 
     def existing(self) -> Vm | None:
-        name, vmid = self._params["name"], self._params["vmid"]
-        waits = self._params["state"] in ("present", "started") and self._params["wait_for_address"]
-        vm = self._lookup.find(name, vmid, asks_agent=bool(waits))
-        refuse_other_uuid(vm, self._params)
-        removing = self._params["state"] == "absent"
-        if vm and (removing or not self._params["rename"]):
-            refuse_other_name(vm, name)
-        if name and vmid and not removing and (vm is None or vm.name != name):
-            for other in self._lookup.by_name(name, certain=False):
-                raise Failure(
-                    "vm_name_taken",
-                    f"{name} is the name of VM {other.vmid}, not of VM {vmid}.",
-                    fix=f"Set vmid to {other.vmid}, leave it out, or use another name.",
-                )
-        return vm
+        return existing(self._lookup, self._params)
 
     def situation(self, vm: Vm | None) -> Situation:
-        if vm is None and self._params["name"] is None:
-            raise invalid_option(
-                f"There is no VM {self._params['vmid']}, and a new one needs a name.", fix="Give name."
-            )
+        if vm is None:
+            check_creatable(self._cluster, self._params)
         if self._params["node"] and (vm is None or vm.node != self._params["node"]):
             self._cluster.require_node(self._params["node"])
         source = self.source() if vm is None and self._params["clone"] else None
@@ -59,7 +44,15 @@ class Survey:
             vm, source = (each and with_password(self._cluster.api, each) for each in (vm, source))
         origin = vm or source
         copies = self._seed_files.left_behind(origin, node) if origin and origin.node != node else []
-        return Situation(vm, node, source, storages, seed, copies)
+        return Situation(vm, node, source, storages, seed, copies, self.linkable(source))
+
+    def linkable(self, source: Vm | None) -> bool | None:
+        """Only Proxmox knows, since it depends on each volume and its storage. None if it does not matter."""
+        if source is None or not source.template or self._params["full_clone"] is not None or self._params["storage"]:
+            return None
+        api, question = self._cluster.api, f"linkable {source.vmid} {source.config.get('digest')}"
+        answer = api.sharing.answer(question, lambda: api.get(vm_path(source, "feature"), feature="clone"))
+        return bool(int(answer["hasFeature"]))
 
     def source(self) -> Vm:
         wanted = self._params["clone"].strip()
@@ -92,6 +85,10 @@ class Survey:
         ):
             return source.node
         params = self._params
+        imports = (disk["import_from"] for disk in params["disks"] or () if disk["import_from"])
+        for owner in filter(None, (owner_of_volume(self._cluster, volume) for volume in imports)):
+            self._cluster.require_node(owner.node)
+            return owner.node
         inherited = source.fields("memory").get("current", 512) if source else 2048
         memory = mebibytes("memory", params["memory"] or inherited) * MIB
         ranked = rank_nodes(params["name"], self._cluster.free_memory(), memory)

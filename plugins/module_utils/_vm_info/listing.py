@@ -9,6 +9,7 @@ from typing import Any
 from .._api_errors import Refused
 from .._cluster import Cluster
 from .._errors import Failure
+from .._guest.model import Vm
 from .._guest.values import split_tags
 from .model import Entry
 
@@ -47,9 +48,9 @@ def unknown(entry: Entry) -> Entry:
 
 
 def _vms_on(cluster: Cluster, node: str) -> list[Entry] | None:
-    """None for a node that has gone down without the cluster noticing yet."""
+    """None for a node that has gone down without the cluster noticing yet. Only `full` asks QEMU for its state."""
     try:
-        return [_parse(each, node) for each in cluster.listing_of(node)]
+        return [_parse(each, node) for each in cluster.listing_of(node, full=1)]
     except Failure as failure:
         if is_node_down(failure):
             return None
@@ -67,7 +68,7 @@ def _parse(listed: dict[str, Any], node: str) -> Entry:
         vmid=vmid,
         node=node,
         name=None if name in (None, f"VM {vmid}") else str(name),
-        status=listed["status"],
+        status=Vm(vmid, node, {}).with_status(listed).status,
         template=bool(int(listed.get("template") or 0)),
         tags=tuple(split_tags(str(listed.get("tags", "")))),
         pool=None,

@@ -19,7 +19,7 @@ class Entry:
     vmid: int
     node: str
     name: str | None
-    status: str  # running or stopped; unknown on an offline node
+    status: str  # running, stopped or one of HALTED; unknown on an offline node
     template: bool
     tags: tuple[str, ...]
     pool: str | None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._guest.model import HALTED
 from .._options import Option
 
 FILTERS = (
@@ -15,7 +16,13 @@ FILTERS = (
     Option("node", "list", "Only VMs on one of these nodes.", elements="str"),
     Option("pool", "list", "Only VMs in one of these pools. It needs C(Pool.Audit) on them.", elements="str"),
     Option("tags", "list", "Only VMs that have all of these tags.", elements="str"),
-    Option("status", "str", "Only VMs in this state.", default="any", choices=("any", "running", "stopped")),
+    Option(
+        "status",
+        "str",
+        "Only VMs in this state. One that is powered on but stands still is not V(running), and has QEMU's state.",
+        default="any",
+        choices=("any", "running", "stopped", *HALTED),
+    ),
     Option("owner", "str", "Only VMs that carry the ownership mark of this owner."),
 )
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ...module_utils._cluster import same_name
 from ...module_utils._errors import Failure, invalid_option
 from ...module_utils._guest.identity import refuse_other_uuid
 from ...module_utils._guest.lookup import Lookup, ambiguous
@@ -50,7 +51,7 @@ def find_vm(lookup: Lookup, target: Target) -> Vm:
             fix="Set proxmox_vmid to the VM's id, and check that the API user has VM.Audit on it.",
         )
     # Proxmox hands out a removed VM's id again.
-    if target.name and found[0].name != target.name:
+    if target.name and not same_name(found[0].name, target.name):
         raise Failure(
             "vmid_taken",
             f"The id {target.vmid} now belongs to a VM named {found[0].name or 'nothing'}, not {target.name}.",

@@ -20,6 +20,7 @@ from ...module_utils._templates import Template
 from ...module_utils._vm.module import VM
 from ...module_utils._vm.steps import Birth
 from ...module_utils._waiting import attempts
+from .drift import departures, outdated
 from .turns import Turns, building_note, unfinished
 
 _LOST_THE_ID = ("vmid_taken", "vm_name_taken")
@@ -36,12 +37,13 @@ class Build:
         self._steps: list[str] = []
         self._diffs: list[Any] = []
         self._ready = True
+        self._outdated: list[str] = []
 
     def run(self) -> dict[str, Any]:
         """`ready` says whether the template can be cloned now. A failure is returned, with the steps that were done."""
         try:
             built = self._bring_about()
-            result = {"vmid": built["vmid"], "node": built["node"], "ready": self._ready}
+            result = {"vmid": built["vmid"], "node": built["node"], "ready": self._ready, "outdated": self._outdated}
         except Failure as failure:
             result = {**failed(VM, self._settings, failure), "ready": False}
         return {"name": self._template.name, **result, "steps": self._steps, "diff": self._diffs}
@@ -52,33 +54,46 @@ class Build:
         patience = params["timeout"] + validate(IMAGE, template.image_options())["timeout"]
         with closing(Gateway(params, self._invocation.broker_socket, self._invocation.log)) as gateway:
             api = Api(parse_login(params), gateway, progress=self._invocation.progress)
-            turns = Turns(Cluster(api), template, params["timeout"])
+            cluster = Cluster(api)
+            turns = Turns(cluster, template, params["timeout"])
             tell = api.waiting_for(f"the run that builds the template {template.name} to finish or fall idle")
             for _attempt in attempts(patience, first_pause=0.2, tell=tell):
-                if built := self._try(turns):
+                if built := self._try(cluster, turns):
                     return built
         raise unfinished(template.name, patience)
 
-    def _try(self, turns: Turns) -> dict[str, Any] | None:
+    def _try(self, cluster: Cluster, turns: Turns) -> dict[str, Any] | None:
         """None while it is another run's turn."""
         vm = turns.find()
         if vm and vm.template:
             turns.await_conversion(vm)
+            self._compare_image(cluster, vm)
             return self._apply(VM, {**self._template.vm_options(), "vmid": vm.vmid})
         if self._invocation.check_mode:
             self._ready = False
             return self._plan(vm)
         if vm:
-            return self._finish(vm, self._image_for(vm)) if turns.take_over(vm) else None
+            return self._finish(vm, self._image_for(vm, turns)) if turns.take_over(vm) else None
         vm = self._claim(turns)
         if vm is None:
             return None
         try:
-            volid = self._image_for(vm)
+            volid = self._image_for(vm, turns)
+            # Only the image tells whether it fits the declared disk.
+            self._apply(VM, {**self._template.vm_options(import_from=volid), "vmid": vm.vmid}, only_check=True)
         except Failure:
             self._withdraw(vm)
             raise
         return self._finish(vm, volid)
+
+    def _compare_image(self, cluster: Cluster, vm: Vm) -> None:
+        """No run replaces a template, since linked clones rest on it. A plan still must not be clean."""
+        self._outdated = departures(cluster, self._template, vm)
+        if not self._outdated:
+            return
+        self._invocation.warn(outdated(vm, self._outdated))
+        if self._invocation.check_mode:
+            self._steps.append(f"{vm.name} waits for a rebuild: its {' and '.join(self._outdated)} changed")
 
     def _plan(self, vm: Vm | None) -> dict[str, Any]:
         if vm and "scsi0" in vm.config:
@@ -117,11 +132,13 @@ class Build:
         options = {**self._template.image_options(), "node": self._template.node or (vm and vm.node)}
         return str(self._apply(IMAGE, options, only_check=True)["nodes"][0])
 
-    def _image_for(self, vm: Vm) -> str | None:
+    def _image_for(self, vm: Vm, turns: Turns) -> str | None:
         if "scsi0" in vm.config:
             return None
         where = {"node": self._template.node or vm.node, "verify": self._template.checksum is not None}
-        return str(self._apply(IMAGE, {**self._template.image_options(), **where})["volid"])
+        volid = str(self._apply(IMAGE, {**self._template.image_options(), **where})["volid"])
+        turns.note_image(vm)
+        return volid
 
     def _finish(self, vm: Vm, volid: str | None) -> dict[str, Any]:
         """Proxmox does not boot from a disk that was added after the VM was made, unless it is told to."""

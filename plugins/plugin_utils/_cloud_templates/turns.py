@@ -14,7 +14,7 @@ from ...module_utils._api_errors import Refused
 from ...module_utils._cluster import ALL_TASKS, Cluster
 from ...module_utils._errors import Failure
 from ...module_utils._guest.lookup import Lookup, ambiguous, refuse_other_name, vm_path
-from ...module_utils._guest.mark import described, owner_of
+from ...module_utils._guest.mark import described, image_of, notes_of, owner_of
 from ...module_utils._guest.model import Vm
 from ...module_utils._templates import Template, foreign_template
 from ...module_utils._waiting import attempts
@@ -76,7 +76,7 @@ class Turns:
             self._seen, self._last_sign = state, time.monotonic()
         if time.monotonic() - self._last_sign < IDLE_SECONDS:
             return False
-        description = described(building_note(), self._template.owner, vm.vmid, vm.uuid)
+        description = described(building_note(), self._template.owner, vm.vmid, vm.uuid, image=image_of(vm))
         try:
             self._api.request("PUT", vm_path(vm, "config"), description=description, digest=vm.config["digest"])
         except Refused as refused:
@@ -84,6 +84,24 @@ class Turns:
                 raise
             return False
         return True
+
+    def note_image(self, claim: Vm) -> None:
+        """Before the import, since whoever finishes an interrupted build may have another declaration."""
+        template = self._template
+        for _attempt in attempts(self._timeout):
+            vm = self._lookup.by_id(int(claim.vmid or 0))
+            if vm is None or vm.name != claim.name or owner_of(vm) != template.owner:
+                raise Failure("vm_vanished", f"{claim} was removed while it was being built.", fix="Run again.")
+            if image_of(vm) == template.fingerprint or "scsi0" in vm.config:
+                return
+            description = described(notes_of(vm), template.owner, vm.vmid, vm.uuid, image=template.fingerprint)
+            try:
+                self._api.request("PUT", vm_path(vm, "config"), description=description, digest=vm.config["digest"])
+            except Failure as failure:
+                passing = isinstance(failure, Refused) and (failure.stale_digest or failure.busy or failure.no_such_vm)
+                if not passing and failure.code != "api_answer_lost":
+                    raise
+        raise unfinished(claim.name, self._timeout)
 
     def _has_task(self, vm: Vm) -> bool:
         # The stored image may have another ending than the one declared.

@@ -45,13 +45,20 @@ def add_cloud_init(state: State, vm: Vm, drive: Drive, storage: str) -> Drive:
 def _new_volume(state: State, vm: Vm, drive: Drive, size: int) -> Volume:
     format = drive.options.get("format", "raw")
     if source := drive.options.get("import-from"):
-        return _imported(state, vm.node, source, format)
+        _check_owner_is_here(state, vm.node, source)
+        return imported(state, vm.node, source, format)
     if drive.slot == "efidisk0":
         size = (528 if drive.options.get("efitype") == "4m" else 128) << 10
     return Volume(4 << 20 if drive.slot == "tpmstate0" else size, format)
 
 
-def _imported(state: State, node: str, source: str, format: str) -> Volume:
+def _check_owner_is_here(state: State, node: str, source: str) -> None:
+    owner = None if source.startswith("/") else state.vms.get(state.storages.parse(source).owner or 0)
+    if owner and owner.node != node:
+        raise ApiError(f"cannot import from '{source}' - owner VM {owner.vmid} not on local node")
+
+
+def imported(state: State, node: str, source: str, format: str) -> Volume:
     if source.startswith("/"):
         raise not_simulated("importing from a path")
     if original := state.storages.find(node, source):

@@ -9,10 +9,8 @@ from .rights import CLOUD_INIT_KEYS
 from .schema.formats import split_list
 from .schema.validation import parse
 from .schema.vm_keys import DRIVES, family
-from .state import State
+from .state import BRIDGES, State
 from .vm import Vm
-
-BRIDGES = ("vmbr0", "vmbr1")
 
 _FEEDS_CLOUD_INIT = {*CLOUD_INIT_KEYS, "ipconfig[n]", "name", "net[n]"}
 _AT_ONCE = {

@@ -70,7 +70,7 @@ def _check_hardware(worker: Worker, vm: Vm) -> None:
     if int(vm.config.get("sockets", 1)) * int(vm.config.get("cores", 1)) > NODE_CPUS:
         raise ApiError(f"MAX {NODE_CPUS} vcpus allowed per VM on this node")
     for nic in nics(vm.config).values():
-        if nic.get("bridge", pending.BRIDGES[0]) not in pending.BRIDGES:
+        if "bridge" in nic and nic["bridge"] not in worker.state.bridges_of(vm.node):
             worker.say(f"bridge '{nic['bridge']}' does not exist")
             worker.say("kvm: network script /usr/libexec/qemu-server/pve-bridge failed with status 512")
             raise ApiError("start failed: QEMU exited with code 1")

@@ -24,6 +24,7 @@ class NodeSpec:
     local_dir: Path  # the real directory behind the storage `local` on this node
 
 
+BRIDGES = ("vmbr0", "vmbr1")
 # Seconds. A task type, such as `qmclone`, may be added to give it a duration of its own.
 TIMING = {
     "task": 0.05,  # the work of a task
@@ -73,6 +74,7 @@ class State:
     most_agent_calls: int = 0
     authority: bytes = field(default_factory=lambda: secrets.token_bytes(32))  # its certificate's fingerprint
     changed: threading.Condition = field(default_factory=lambda: threading.Condition(threading.Lock()))
+    bridges: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the nodes that differ from BRIDGES
     _stats_taken: float = 0.0
     _file_locks: dict[tuple[str, int], list[bool]] = field(default_factory=dict)
 
@@ -91,6 +93,9 @@ class State:
             self.changed.acquire()
             self._catch_up()
 
+    def bridges_of(self, node: str) -> tuple[str, ...]:
+        return self.bridges.get(node, BRIDGES)
+
     def pause(self, seconds: float) -> None:
         with self.unlocked():
             time.sleep(seconds)
@@ -106,7 +111,8 @@ class State:
     def take_stats(self) -> None:
         self._stats_taken = time.monotonic()
         # The entry of a destroyed VM stays, so a reused id shows the old name until the next cycle.
-        self.stats |= {vmid: vm.status() for vmid, vm in self.vms.items() if vm.node not in self.offline}
+        online = (vm for vm in self.vms.values() if vm.node not in self.offline)
+        self.stats |= {vm.vmid: vm.status() | {"status": vm.qmp_status} for vm in online}
         for node in self.nodes.keys() - self.offline:
             self.storages.activate(node)
 

@@ -23,6 +23,10 @@ class Storage:
     path: str | None = None  # None for block storage
     shared: bool = False
     capacity: int = CAPACITY
+    nodes: tuple[str, ...] = ()  # empty: every node
+
+    def serves(self, node: str) -> bool:
+        return not self.nodes or node in self.nodes
 
 
 @dataclass
@@ -44,6 +48,10 @@ class VolumeName:
     def is_base(self) -> bool:
         return self.content == "images" and self.name.startswith("base-")
 
+    @property
+    def can_be_linked_to(self) -> bool:
+        return self.is_base and self.storage.type in ("btrfs", "cifs", "dir", "lvmthin", "nfs", "rbd", "zfs", "zfspool")
+
 
 class Storages:
     def __init__(self, local_dirs: Mapping[str, Path], local_path: str, shared_dir: Path) -> None:
@@ -63,7 +71,7 @@ class Storages:
         return self.all[name]
 
     def redefine(self, name: str, **fields: Any) -> None:
-        """For tests: give a storage another `type` or `capacity`."""
+        """For tests: give a storage another `type`, `capacity` or `nodes`."""
         self.all[name] = replace(self[name], **fields)
 
     def parse(self, volid: str) -> VolumeName:
@@ -121,6 +129,8 @@ class Storages:
         self, node: str, storage: str, vmid: int, volume: Volume, *, name: str | None = None, base: str | None = None
     ) -> str:
         """Store a volume under `name` or the VM's first free disk name. `base` is what a linked clone rests on."""
+        if not self[storage].serves(node):
+            raise ApiError(f"storage '{storage}' is not available on node '{node}'")
         volumes = self.volumes(node, storage)
         name = name or self._free_name(volumes, vmid)
         if self[storage].path is None:

@@ -105,7 +105,7 @@ def _check_devices(request: Request, source: Vm) -> None:
     if is_full and source.running and "tpmstate0" in source.config:
         raise ApiError("cannot clone TPM state while VM is running")
     for drive in stored:
-        if not (is_full or drive.is_cdrom or drive.slot == "tpmstate0" or storages.parse(drive.file).is_base):
+        if not (is_full or drive.is_cdrom or drive.slot == "tpmstate0" or storages.parse(drive.file).can_be_linked_to):
             raise ApiError(f"Linked clone feature is not supported for '{drive.file}' ({drive.slot})")
 
 

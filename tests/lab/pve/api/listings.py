@@ -6,7 +6,6 @@ from typing import Any
 
 from ..cloud_init import NODE_NAMESERVER, NODE_SEARCH
 from ..errors import bad_parameters
-from ..pending import BRIDGES
 from ..qemu import NODE_CPUS
 from ..request import Request
 from ..routes import VM, needs, on_vm, route
@@ -147,7 +146,7 @@ def network(request: Request) -> list[Entry]:
     address = request.state.nodes[request.node].address
     management = {"method": "static", "address": address, "netmask": "8", "cidr": f"{address}/8"}
     entries: list[Entry] = []
-    for number, bridge in enumerate(BRIDGES, 1):
+    for number, bridge in enumerate(request.state.bridges_of(request.node), 1):
         common = {"active": 1, "families": ["inet"], "method": "manual"}
         entries.append(common | {"iface": f"eno{number}", "type": "eth", "exists": 1})
         place = f"/sdn/zones/localnetwork/{bridge}"
@@ -163,7 +162,8 @@ def network(request: Request) -> list[Entry]:
 @route("GET", "/nodes/{node}/qemu", fields={"full": FLAG})
 def node_vms(request: Request) -> list[Entry]:
     here = (vm for vm in request.state.vms.values() if vm.node == request.node)
-    return shuffled(vm.status() for vm in here if request.may(f"/vms/{vm.vmid}", "VM.Audit"))
+    seen = (vm for vm in here if request.may(f"/vms/{vm.vmid}", "VM.Audit"))
+    return shuffled(vm.status() | ({"qmpstatus": vm.qmp_status} if request.flag("full") else {}) for vm in seen)
 
 
 @route("GET", f"{VM}/status/current", on_vm("VM.Audit"))

@@ -45,12 +45,17 @@ def _can_snapshot(state: State, config: Section) -> bool:
     )
 
 
+def _can_link(state: State, config: Section) -> bool:
+    disks = [drive for drive in drives(config).values() if not drive.is_cdrom]
+    return all(disk.storage and state.storages.parse(disk.file).can_be_linked_to for disk in disks)
+
+
 @route("GET", f"{VM}/feature", on_vm("VM.Audit"), _FEATURE)
 def feature(request: Request) -> dict[str, Any]:
     vm, state, params = request.vm(), request.state, request.params
     config = _section(vm, params["snapname"]) if "snapname" in params else vm.config
     storages = [state.storages[drive.storage] for drive in drives(config).values() if drive.storage]
-    has = {"snapshot": _can_snapshot(state, config), "clone": vm.is_template, "copy": True}[params["feature"]]
+    has = {"snapshot": _can_snapshot(state, config), "clone": _can_link(state, config), "copy": True}[params["feature"]]
     return {"hasFeature": int(has), "nodes": shuffled(state.nodes if all(s.shared for s in storages) else [vm.node])}
 
 

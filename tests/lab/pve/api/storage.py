@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from .. import rights
+from ..disks import imported
 from ..errors import ApiError, not_simulated
 from ..request import Request
 from ..routes import needs, route
@@ -43,7 +44,8 @@ def _basics(storage: Storage) -> Entry:
 
 def _definition(request: Request, storage: Storage) -> Entry:
     path = {"path": storage.path} if storage.path else {}
-    return _basics(storage) | path | _DETAILS.get(storage.type, {}) | {"digest": _digest(request)}
+    nodes = {"nodes": ",".join(shuffled(storage.nodes))} if storage.nodes else {}
+    return _basics(storage) | path | nodes | _DETAILS.get(storage.type, {}) | {"digest": _digest(request)}
 
 
 @route("GET", "/storage", fields={"type@8": choice(_TYPES.format("glusterfs ")), "type@9": choice(_TYPES.format(""))})
@@ -85,7 +87,8 @@ def _status(request: Request, storage: Storage) -> Entry:
     used = sum(volume.size for volume in request.state.storages.volumes(request.node, storage.name).values()) // 100
     total = storage.capacity
     space = {"total": total, "used": used, "avail": max(total - used, 0), "used_fraction": used / total}
-    return _basics(storage) | space | {"active": 1, "enabled": 1, "shared": int(storage.shared)}
+    here = int(storage.serves(request.node))
+    return _basics(storage) | space | {"active": here, "enabled": here, "shared": int(storage.shared)}
 
 
 @route("GET", "/nodes/{node}/storage", fields=_FILTERS)
@@ -138,12 +141,30 @@ def _entries(request: Request, storage: Storage) -> Iterator[Entry]:
             yield entry | {"size": path.stat().st_size, "ctime": int(path.stat().st_ctime)}
 
 
-@route("DELETE", f"{_HERE}/content/{{volume}}", fields={"storage": STORAGE, "delay": integer(1, 30)})
-def delete(request: Request) -> str | None:
-    state, storage, volume = request.state, request.params["storage"], request.params["volume"]
-    volid = volume if ":" in volume.partition("/")[0] else f"{storage}:{volume}"
+def _volid(request: Request) -> str:
+    storage, volume = request.params["storage"], request.params["volume"]
+    volid = str(volume if ":" in volume.partition("/")[0] else f"{storage}:{volume}")
     if not volid.startswith(f"{storage}:"):
         raise ApiError(f"storage ID mismatch ({storage} != {volid.partition(':')[0]})")
+    return volid
+
+
+@route("GET", f"{_HERE}/content/{{volume}}", fields={"storage": STORAGE})
+def attributes(request: Request) -> Entry:
+    """Unlike the listing, this gives the size of the disk in an image to import."""
+    storages, volid = request.state.storages, _volid(request)
+    rights.check_volume(request, volid)
+    entries = _entries(request, storages[request.params["storage"]])
+    entry = next((each for each in entries if each["volid"] == volid), None)
+    if entry is None:
+        raise ApiError(f"volume_size_info on '{volid}' failed - no format")
+    size = imported(request.state, request.node, volid, "raw").size
+    return {"path": volid, "format": entry["format"], "size": size, "used": entry["size"]}
+
+
+@route("DELETE", f"{_HERE}/content/{{volume}}", fields={"storage": STORAGE, "delay": integer(1, 30)})
+def delete(request: Request) -> str | None:
+    state, storage, volid = request.state, request.params["storage"], _volid(request)
     name = state.storages.parse(volid)
     request.require(f"/storage/{storage}", "Datastore.Allocate")
 

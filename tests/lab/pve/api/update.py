@@ -145,6 +145,8 @@ class _Update:
         if key in DRIVES:
             vm.check_protection(f"can't remove drive '{key}'")
         rights.check_value(request, key, value, "delete")
+        if key in DRIVES and request.flag("force") and disks.owns(request.state, vm, drive := Drive.parse(key, value)):
+            request.require(f"/storage/{drive.storage}", "Datastore.AllocateSpace")
         self._discard_pending(vm, key)
         if key in self.boot_order:
             self.boot_order.remove(key)

@@ -1,0 +1,90 @@
+"""Which VM a task means, and whether one may be made where there is none."""
+
+from __future__ import annotations
+
+from .._cluster import Cluster, same_name
+from .._errors import Failure, invalid_option
+from .._guest.identity import refuse_other_uuid
+from .._guest.lookup import Lookup, refuse_other_name
+from .._guest.mark import owner_of
+from .._guest.model import Vm
+from .._guest.names import near_names
+from .._guest.sight import NOT_VISIBLE, not_visible, sees_every_vm, status_of_missing
+from .._guest.values import DRIVE, NIC
+from .._options import Params
+from .._runner import Context
+
+
+def existing(lookup: Lookup, params: Params) -> Vm | None:
+    name, vmid = params["name"], params["vmid"]
+    waits = params["state"] in ("present", "started") and params["wait_for_address"]
+    removing = params["state"] == "absent"
+
+    def is_rival(other: Vm) -> bool:
+        """A rerun of the removal would take that one."""
+        return removing and not params["uuid"] and (not params["owner"] or owner_of(other) == params["owner"])
+
+    vm = lookup.find(name, vmid, asks_agent=bool(waits), is_rival=is_rival)
+    refuse_other_uuid(vm, params)
+    if vm and (removing or not params["rename"]):
+        refuse_other_name(vm, name)
+    if name and vmid and not removing and (vm is None or vm.name != as_stored(params, vm)["name"]):
+        for other in (each for each in lookup.by_name(name, certain=False) if each.vmid != vmid):
+            raise Failure(
+                "vm_name_taken",
+                f"{other.name} is the name of VM {other.vmid}, not of VM {vmid}.",
+                fix=f"Set vmid to {other.vmid}, leave it out, or use another name.",
+            )
+    return vm
+
+
+def as_stored(params: Params, vm: Vm | None) -> Params:
+    """A VM keeps its own spelling. With a new one, Proxmox would have the guest provision itself again."""
+    keeps = vm and not params["rename"] and same_name(vm.name, params["name"])
+    return {**params, "name": vm.name} if vm and keeps else params
+
+
+def check_creatable(cluster: Cluster, params: Params) -> None:
+    """For a task whose VM was not found."""
+    name, vmid, identity = params["name"], params["vmid"], cluster.api.login.identity
+    if params["state"] != "present" and not _has_a_source(params):
+        raise _not_found(cluster, params)
+    if name is None:
+        raise invalid_option(f"There is no VM {vmid}, and a new one needs a name.", fix="Give name.")
+    if vmid and not sees_every_vm(cluster) and not cluster.is_free(vmid):
+        raise Failure(
+            "vmid_taken",
+            f"The id {vmid} belongs to a guest that is not visible to {identity}, and that may be {name}.",
+            fix=f"If it has left the token's pool, put it back, or grant VM.Audit on /vms/{vmid}. Or use another vmid.",
+        )
+
+
+def absence(context: Context, params: Params) -> dict[str, str]:
+    """The status of a VM that was to be removed and was not found."""
+    status = status_of_missing(context.cluster, params["vmid"])
+    if status == NOT_VISIBLE:
+        context.warn(not_visible(context.cluster, params["name"], params["vmid"]))
+    return {"status": status}
+
+
+def _has_a_source(params: Params) -> bool:
+    """Something to clone, or a device to boot from."""
+    disks = (disk for disk in params["disks"] or () if disk["state"] == "present" and disk["iso"] != "none")
+    nics = (nic for nic in params["nics"] or () if nic["state"] == "present" and nic["bridge"])
+    raw = (key for key in map(str, params["config"] or ()) if DRIVE.fullmatch(key) or NIC.fullmatch(key))
+    return bool(params["clone"]) or any(disks) or any(nics) or any(raw) or bool(params["pci"])
+
+
+def _not_found(cluster: Cluster, params: Params) -> Failure:
+    name = params["name"]
+    nodes = [node for node in cluster.nodes if name and cluster.is_online(node)]
+    near = near_names(name or "", (vm.name for node in nodes for vm in cluster.vms_on(node)))
+    wanted = f"named {name}" if name else f"with the id {params['vmid']}"
+    if status_of_missing(cluster, params["vmid"]) == NOT_VISIBLE:
+        wanted += f" that is visible to {cluster.api.login.identity}"
+    guess = f"Did you mean {' or '.join(near)}?" if near else "Check name and vmid."
+    return Failure(
+        "vm_not_found",
+        f"There is no VM {wanted}, and the task gives nothing to make one from.",
+        fix=f"{guess} To create it, give clone, disks or nics, or use state: present.",
+    )

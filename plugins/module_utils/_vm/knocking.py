@@ -1,0 +1,52 @@
+"""Whether a machine answers at an address, which is all that shows of a VM that the token may not see."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote, urlsplit
+
+from .._errors import Failure
+from .._guest.model import Vm
+from .._ssh.carriers import connect_socks
+from .._ssh.gateway import Gateway
+from .._ssh.route import SocksProxy
+from .boot.strangers import key_at
+
+# WinRM and Remote Desktop. SSH is tried on the port that the SSH config gives.
+_WINDOWS_PORTS = (5985, 5986, 3389)
+_SECONDS = 3
+
+
+def refuse_twin(gateway: Gateway, identity: str, vm: Vm, addresses: Sequence[str]) -> None:
+    for address in addresses:
+        if _answers(gateway, address, _WINDOWS_PORTS if vm.windows else ()):
+            raise Failure(
+                "vm_not_visible",
+                f"{vm.name} is not visible to {identity}, which cannot see every VM, but a machine answers at its "
+                f"address {address}. A new VM would be its twin.",
+                fix=f"If {vm.name} has left the token's pool, put it back, or grant VM.Audit on /vms. Otherwise give "
+                "it a free address. If the two are on separate networks, set check_address: false.",
+            )
+
+
+def _answers(gateway: Gateway, address: str, ports: Sequence[int]) -> bool:
+    proxy = gateway.proxy_url(address) if ports else None
+    with ThreadPoolExecutor(len(_WINDOWS_PORTS)) as threads:
+        knocks = [threads.submit(_accepts, proxy, address, port) for port in ports]
+        return key_at(gateway, address) is not None or any(knock.result() for knock in knocks)
+
+
+def _accepts(proxy_url: str | None, address: str, port: int) -> bool:
+    """A refusal proves nothing: a firewall on the way sends those too."""
+    try:
+        if proxy_url:
+            url = urlsplit(proxy_url)
+            login = (unquote(url.username or ""), unquote(url.password or ""))
+            connect_socks(SocksProxy(str(url.hostname), int(url.port or 0), *login), address, port, _SECONDS).close()
+        else:
+            socket.create_connection((address, port), _SECONDS).close()
+    except OSError:
+        return False
+    return True
