@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from ansible.plugins import action
@@ -10,7 +11,7 @@ from ansible.plugins import action
 from ..module_utils._vm.module import VM
 from ..plugin_utils._action import ModuleAction
 from ..plugin_utils._handover import connection_variables, declared_names, is_windows, wants_bootstrap
-from ..plugin_utils._provisioning import vm_options
+from ..plugin_utils._provisioning import vm_options, withholding_password
 
 _NOT_THE_MODULES = ("vm", "host", "owner", "wait", "dry_run", "armed")
 
@@ -24,11 +25,13 @@ class ActionModule(ModuleAction):
     def options(self) -> dict[str, Any]:
         args = dict(self._task.args)
         vm, host, owner, wait, *_ = (args.pop(name, None) for name in _NOT_THE_MODULES)
-        return {**vm_options(vm, host, owner, wait=bool(wait), bootstraps=self._bootstraps), **args}
+        options = vm_options(vm, host, owner, wait=bool(wait), bootstraps=self._bootstraps)
+        return {**withholding_password(options, self._of_the_host), **args}
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         task_vars = task_vars or {}
-        method = self._variable(task_vars, "windows_bootstrap_method")
+        self._of_the_host = partial(self._variable, task_vars)
+        method = self._of_the_host("windows_bootstrap_method")
         rendered = {
             "provision_vm": self._task.args.get("vm"),
             **({"windows_bootstrap_method": method} if method else {}),
@@ -53,7 +56,7 @@ class ActionModule(ModuleAction):
         }
         if self._task.check_mode and result["status"] == "absent" and result["changed"]:
             machine["status"] = "would be removed"
-        connection = connection_variables(result, bool(password), declared)
+        connection = connection_variables(result, bool(password), declared, self._of_the_host)
         if "state" not in self._task.args:
             self._hand_over(machine, connection, password)
         return {**result, "changed": result["changed"] and not dry_run, "machine": machine, "connection": connection}

@@ -17,6 +17,7 @@ _NO_SUCH_VM = re.compile(r"Configuration file '.*' does not exist")
 _AGENT_SILENT = re.compile(
     r"guest agent (is not running|configured)|VM \d+ (is )?not running|(qmp|qga) command .* failed"
 )
+_AGENT_REFUSES = re.compile(r"been disabled|not allowed|Permission denied")
 _NODE_NOT_REACHED = 595
 _ANSWER_NOT_FORWARDED = (596, 597, 599)
 # Proxmox sends none of these. The ones from 520 are Cloudflare's.
@@ -50,9 +51,16 @@ class Refused(Failure):
     @property
     def no_such_guest_file(self) -> bool:
         # The guest words the reason in its own language; only a refusal of the command itself has fixed words.
-        return self.text.startswith("Agent error") and not re.search(
-            r"been disabled|not allowed|Permission denied", self.text
-        )
+        return self.text.startswith("Agent error") and not _AGENT_REFUSES.search(self.text)
+
+    @property
+    def agent_frozen(self) -> bool:
+        """While a backup or a snapshot holds the file systems still, the agent refuses nearly every command."""
+        return "the agent is in frozen state" in self.text
+
+    @property
+    def agent_forbids(self) -> bool:
+        return self.text.startswith("Agent error") and bool(_AGENT_REFUSES.search(self.text)) and not self.agent_frozen
 
     def volume_exists(self, vmid: int) -> bool:
         """Each type of storage words it differently, but all name the volume."""

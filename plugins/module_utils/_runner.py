@@ -127,7 +127,9 @@ def execute(module: Module, given: Params, invocation: Invocation) -> dict[str, 
     if progress.plan and progress.done and invocation.diff_mode:
         result["diff"] = progress.plan.diff(progress.done)
     changed = bool(progress.done or result.get("changed"))
-    return {**result, "changed": changed, "steps": [step.summary for step in progress.done]}
+    # A report adds the writes that followed from what it found.
+    steps = [*(step.summary for step in progress.done), *result.get("steps", ())]
+    return {**result, "changed": changed, "steps": steps}
 
 
 def _context(params: Params, gateway: Gateway, invocation: Invocation) -> Context:

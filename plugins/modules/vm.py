@@ -12,7 +12,8 @@ description:
   - An option that is left out is left alone. To remove a setting, list it in O(unset).
   - The whole plan is made and checked before the first write. Check mode and the diff show that same plan.
   - B(SSH is used only for) custom cloud-init data such as O(cloud_init.user_data), and to move or remove the snippets
-    that hold it. With O(cloud_init.delivery=iso), and for everything else, the API is enough.
+    that hold it. With O(cloud_init.delivery=iso), and for everything else, the API is enough. O(check_address) and
+    O(wait_for_cloud_init) look at a guest's host key, and never log in.
 author:
   - The drawbridge.proxmox maintainers (!UNKNOWN)
 version_added: 0.1.0
@@ -99,6 +100,13 @@ host_keys:
   returned: when the VM exists
   type: list
   elements: str
+host_key_trust:
+  description:
+    - What vouches for the guest's host key. V(agent) means RV(host_keys).
+    - V(first_use) means that no agent is there, or that it was not asked or may not be, so that only the first key
+      seen can be trusted. With V(none), not even that.
+  returned: when the VM exists
+  type: str
 ostype:
   description: The guest system as Proxmox names it.
   returned: when the VM exists

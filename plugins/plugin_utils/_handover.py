@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
-from ..module_utils._vm.readiness import BOOT_SECONDS
+from ..module_utils._vm.boot.watch import BOOT_SECONDS
+from . import _first_use
 
 # The other names under which an inventory may already have set a variable.
 _ALIASES = {
@@ -21,6 +22,8 @@ _HOST_KEY_VARIABLES = (
     "ansible_host_key_checking",
     "ansible_ssh_host_key_checking",
 )
+# Ansible gives a task these for the host that it is delegated to.
+_SET_PER_TASK = ("ansible_connection", "ansible_host", "ansible_ssh_host")
 # The role fills the password in, so that none is in a result.
 _FILLED_IN = "from the role's variables"
 # A new listener, address or firewall rule takes a moment to answer.
@@ -31,13 +34,15 @@ def is_windows(vm: Mapping[str, Any]) -> bool:
     return str(vm.get("ostype", "")).startswith("w")
 
 
-def connection_variables(vm: Mapping[str, Any], has_password: bool, declared: Container[str]) -> dict[str, Any]:
+def connection_variables(
+    vm: Mapping[str, Any], has_password: bool, declared: Container[str], variable: Callable[[str], Any]
+) -> dict[str, Any]:
     """`vm` is a result of the vm module. What the inventory has `declared` is never overridden."""
     if vm["status"] != "running":
         return {}
     offered = {
         "ansible_host": next(iter(vm["addresses"]), None),
-        **(_windows(vm, has_password, declared) if is_windows(vm) else _linux(vm, declared)),
+        **(_windows(vm, has_password, declared) if is_windows(vm) else _linux(vm, declared, variable)),
     }
     return _undeclared(offered, declared)
 
@@ -79,17 +84,25 @@ def _undeclared(offered: Mapping[str, Any], declared: Container[str]) -> dict[st
     }
 
 
-def _linux(vm: Mapping[str, Any], declared: Container[str]) -> dict[str, Any]:
-    # With no agent to vouch for the host key, the first one seen is trusted. It is recorded under the VM's UUID, so
-    # that a rebuilt VM at the same address meets no stale key.
-    first_use = not vm["host_keys"] and vm["uuid"] and not any(name in declared for name in _HOST_KEY_VARIABLES)
-    trust = f"-o HostKeyAlias=drawbridge-{vm['uuid']} -o StrictHostKeyChecking=accept-new -o CheckHostIP=no"
+def _linux(vm: Mapping[str, Any], declared: Container[str], variable: Callable[[str], Any]) -> dict[str, Any]:
     return {
         "ansible_connection": "drawbridge.proxmox.ssh",
         "ansible_user": vm["cloud_init_user"],
         "proxmox_host_keys": vm["host_keys"],
-        "ansible_ssh_extra_args": trust if first_use else None,
+        "ansible_ssh_extra_args": _own_known_host(vm, declared, variable),
     }
+
+
+def _own_known_host(vm: Mapping[str, Any], declared: Container[str], variable: Callable[[str], Any]) -> str | None:
+    """A key that no agent vouches for is kept under the VM's UUID, so that a rebuilt VM meets no stale one."""
+    if vm["host_keys"] or not vm["uuid"] or any(name in declared for name in _HOST_KEY_VARIABLES):
+        return None
+    not_the_users = {*(variable("__provision_handed_over") or ()), *(n for n in _SET_PER_TASK if n not in declared)}
+    address = next(iter(vm["addresses"]), vm["name"])
+    if _first_use.is_forbidden(address, lambda name: None if name in not_the_users else variable(name)):
+        return None
+    accepts = " -o StrictHostKeyChecking=accept-new" if vm["host_key_trust"] == "first_use" else ""
+    return f"-o HostKeyAlias=drawbridge-{vm['uuid']}{accepts} -o CheckHostIP=no"
 
 
 def _windows(vm: Mapping[str, Any], has_password: bool, declared: Container[str]) -> dict[str, Any]:
@@ -109,6 +122,14 @@ def wants_bootstrap(variables: Mapping[str, Any]) -> bool:
     if "windows_bootstrap_method" in variables:
         return bool(variables["windows_bootstrap_method"] != "none")
     return "windows_bootstrap_admin_password" in variables or bool(cloud_init_of(variables).get("password"))
+
+
+def agent_sets_password(cloud_init: Mapping[str, Any], variable: Callable[[str], Any]) -> bool:
+    """Whether windows_bootstrap is known to follow, and to set this password through the agent if there is one."""
+    method, own = variable("windows_bootstrap_method"), variable("windows_bootstrap_admin_password")
+    in_this_play = "drawbridge.proxmox.windows_bootstrap" in (variable("ansible_role_names") or ())
+    follows = variable("__provision_bootstrap_follows") or in_this_play or method or own is not None
+    return bool(follows) and method in (None, "auto", "agent") and own in (None, cloud_init.get("password"))
 
 
 def cloud_init_of(variables: Mapping[str, Any]) -> Mapping[str, Any]:

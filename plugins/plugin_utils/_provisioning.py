@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..module_utils._errors import invalid_option
+from ._handover import agent_sets_password
 
 _ROLE_VARIABLES = {"owner": "provision_owner", "adopt": "provision_adopt"}
 
@@ -29,4 +30,12 @@ def vm_options(vm: object, host: str, owner: object, *, wait: bool, bootstraps: 
         )
     # A Windows guest gets its address from windows_bootstrap.
     waits = {"wait_for_address": "linux" if bootstraps else "auto", "wait_for_cloud_init": True} if wait else {}
-    return {"name": host, "state": "started", **waits, **vm, "owner": owner}
+    return {"name": host, "state": "started", "check_address": True, **waits, **vm, "owner": owner}
+
+
+def withholding_password(options: Mapping[str, Any], variable: Callable[[str], Any]) -> dict[str, Any]:
+    """Proxmox would keep a Windows password in clear text, where anyone who may edit cloud-init can read it."""
+    cloud_init = options.get("cloud_init") or {}
+    if cloud_init.get("password") is None or not agent_sets_password(cloud_init, variable):
+        return dict(options)
+    return {**options, "cloud_init": {"store_password": "unless_agent", **cloud_init}}

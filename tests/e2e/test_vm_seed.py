@@ -59,7 +59,7 @@ def test_an_edit_updates_in_place_and_the_guest_keeps_its_keys_until_it_is_repro
     assert (predicted["steps"], predicted["diff"]) == (edited["steps"], edited["diff"])
     assert edited["cloud_init"]["after_reprovision"] and "cloud_init.reprovision" in edited["warnings"][0]
     user = seed(lab)["user"]
-    assert (user["hostname"], user["user"], user["packages"]) == ("web01", "ops", ["caddy"])
+    assert (user["hostname"], user["user"], user["packages"]) == ("web01", {"name": "ops"}, ["caddy"])
     assert user["password"].startswith("$6$")
     assert vm(lab, name="web01", **READY, state="restarted")["host_keys"] == first["host_keys"]
 

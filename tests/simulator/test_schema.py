@@ -9,6 +9,8 @@ from lab.pve import ApiError, Cluster
 from lab.pve.routes import ROUTES, parameters
 
 RULES = "type optional minimum maximum minLength maxLength enum requires alias keyAlias default_key"
+# These answer 501 to the parameters that they lack.
+IN_PART = ("PUT /cluster/options",)
 
 
 def outline(fields: dict[str, Any]) -> dict[str, Any]:
@@ -28,7 +30,10 @@ def test_own_schema_agrees_with_the_published_one(cluster: Cluster, version: int
     if cluster.schema_path is None:
         pytest.skip("Proxmox's published schema is not beside this checkout")
     for name in ROUTES:
-        assert outline(parameters(name, version, None)) == outline(parameters(name, version, cluster.schema_path)), name
+        own, published = (outline(parameters(name, version, path)) for path in (None, cluster.schema_path))
+        if name in IN_PART:
+            published = {field: published[field] for field in own}
+        assert own == published, name
 
 
 @pytest.mark.parametrize("schema", ["published", "own"])

@@ -45,7 +45,7 @@ def test_a_mapping_and_its_text_are_the_same_and_carry_the_vms_identity():
     assert composed == user_data(yaml.safe_load(CONFIG), VM)
     assert composed.startswith("#cloud-config\n")
     content = yaml.safe_load(composed)
-    assert (content["hostname"], content["fqdn"], content["user"]) == ("web01", "web01.example.com", "ops")
+    assert (content["hostname"], content["fqdn"], content["user"]) == ("web01", "web01.example.com", {"name": "ops"})
     assert content["ssh_authorized_keys"] == ["ssh-ed25519 AAAA a"]
 
 

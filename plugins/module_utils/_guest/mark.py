@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from .._errors import Failure, invalid_option
 from .account import RECORD_LINE, AccountRecord, record_of
+from .boot_record import BOOT_LINE
 from .model import Vm
 
 _VERSION = 1
@@ -64,7 +65,7 @@ def notes_of(vm: Vm) -> str:
 
 
 def without_mark(description: str) -> str:
-    return RECORD_LINE.sub("", _LINE.sub("", description)).strip()
+    return BOOT_LINE.sub("", RECORD_LINE.sub("", _LINE.sub("", description))).strip()
 
 
 def described(

@@ -29,6 +29,10 @@ class Drive:
         return "" if self.volume.startswith("/") or ":" not in self.volume else self.volume.partition(":")[0]
 
     @property
+    def format(self) -> str:
+        return next((each for each in ("qcow2", "vmdk") if self.volume.endswith(f".{each}")), "raw")
+
+    @property
     def cloud_init(self) -> bool:
         return self.volume.removesuffix(".qcow2").removesuffix(".raw").endswith(("-cloudinit", ":cloudinit"))
 

@@ -29,6 +29,8 @@ _DEFAULT_FIELDS = {
 _NIC_MODEL = re.compile(r"e1000.*|i825.*|ne2k_(isa|pci)|pcnet|rtl8139|virtio|vmxnet3")
 _BOOLEANS = {**dict.fromkeys(("on", "yes", "true"), "1"), **dict.fromkeys(("off", "no", "false"), "0")}
 _ALIASES = {"volume": "file"}
+_NUMBERS = ("balloon", "cores", "cpulimit", "migrate_downtime", "migrate_speed", "shares", "sockets", "vcpus")
+_MOST_CPU_UNITS = 10_000
 _PINNED_MACHINE = re.compile(r"pc-(i440fx|q35)-\d.*")
 
 
@@ -60,8 +62,12 @@ def same(key: str, left: str | None, right: str | None) -> bool:
     return _meaning(key, left) == _meaning(key, right)
 
 
-def split_tags(text: str) -> list[str]:
-    return sorted({tag.lower() for tag in re.split(r"[;,\s]+", text) if tag})
+def split_list(text: str) -> list[str]:
+    return [item for item in re.split(r"[;,\s]+", text) if item]
+
+
+def split_tags(text: str, *, keep_case: bool = False) -> list[str]:
+    return sorted(set(split_list(text if keep_case else text.lower())))
 
 
 def split_ssh_keys(encoded: str) -> list[str]:
@@ -79,17 +85,26 @@ def _family(key: str) -> str:
 
 
 def _meaning(key: str, value: str) -> object:
+    if key == "boot" and (order := fields_of(key, value).get("order")):
+        return split_list(order)  # Proxmox keeps nothing beside an order.
     if is_property_string(key):
         return {name: _field_meaning(name, text) for name, text in fields_of(key, value).items()}
     if key == "tags":
-        return split_tags(value)
+        return split_tags(value, keep_case=True)
     if key == "sshkeys":
         return split_ssh_keys(value)
     if key in ("nameserver", "searchdomain"):
-        return re.split(r"[;,\s]+", value.strip())
+        return split_list(value)
     if key == "description":
         return [line.rstrip() for line in value.strip().splitlines()]
-    return _number(value.strip()) if key == "cpulimit" else value.strip()
+    return _plain_meaning(key, value.strip())
+
+
+def _plain_meaning(key: str, text: str) -> object:
+    """As Proxmox stores it: numbers without leading zeros, CPU units within bounds, and text without outer quotes."""
+    if key == "cpuunits" and text.isdecimal():
+        return min(int(text), _MOST_CPU_UNITS)
+    return _number(text) if key in _NUMBERS else re.sub(r'^"(.*)"$', r"\1", text)
 
 
 def _field_meaning(name: str, text: str) -> object:

@@ -56,7 +56,8 @@ class Parser:
             params = self._validate(entry)
             check_params(params)
             if params["state"] != "absent":
-                list(chain(cloud_init_edits(params), nic_edits(params, stand_in(params, "node"))))
+                double = stand_in(params, "node")
+                list(chain(cloud_init_edits(params, double), nic_edits(params, double)))
                 self._memory.recall(repr(shape_of(params)), lambda: _try_plan(params))
         except Failure as failure:
             return failure

@@ -60,7 +60,7 @@ class RemoteSnapshots:
             raise Failure(
                 "snapshot_unsupported",
                 f"At least one disk of {self._vm} cannot have snapshots ({disks}).",
-                fix="Move raw files and thick LVM volumes, TPM state included, to qcow2, LVM-thin, ZFS or Ceph.",
+                fix="Give raw files format: qcow2 in disks. Move TPM state and thick LVM to LVM-thin, ZFS or Ceph.",
             )
 
     def apply(self, step: Step) -> None:

@@ -19,6 +19,7 @@ from .steps import Clone, Create
 
 _NOT_INHERITED = re.compile(r"template|lock|digest|parent|unused\d+")
 _CANNOT_LINK = ("lvm", "iscsi", "iscsidirect")  # for a template that cannot be asked, since it has yet to be built
+_HOLD_FILES = ("dir", "nfs", "cifs", "glusterfs")
 # Sent after the VM exists: on create Proxmox stores a password unhashed and checks tags before the pool's rights
 # apply, and the other two depend on the id.
 _AFTER_CREATE = ("cipassword", "tags", "cicustom", "description")
@@ -43,7 +44,7 @@ def plan_clone(
         full=full,
         storage=storage,
     )
-    config = {key: _cloned(key, source, storage) for key in source.config if not _NOT_INHERITED.fullmatch(key)}
+    config = {key: _cloned(key, step, storages) for key in source.config if not _NOT_INHERITED.fullmatch(key)}
     return step, _newborn(step, config, source.password)
 
 
@@ -124,12 +125,17 @@ def _is_full(params: Params, source: Vm, node: str, storages: Mapping[str, Stora
     return bool(params["storage"]) or must_leave or not linkable
 
 
-def _cloned(key: str, source: Vm, storage: str | None) -> str:
+def _cloned(key: str, step: Clone, storages: Mapping[str, Storage]) -> str:
+    source, storage = step.source, step.storage
     fields = source.fields(key)
     if NIC.fullmatch(key):
         return value_of(key, {name: text for name, text in fields.items() if name != "macaddr"})
     if DRIVE.fullmatch(key) and source.drives[key].holds_data:
-        return value_of(key, {**fields, "file": f"{storage or source.drives[key].storage}:new"})
+        home = storage or source.drives[key].storage
+        # Among files, a linked clone is qcow2 and a copy keeps its format.
+        kind = source.drives[key].format if step.full else "qcow2"
+        is_file = home in storages and storages[home].type in _HOLD_FILES
+        return value_of(key, {**fields, "file": f"{home}:new.{kind}" if is_file and kind != "raw" else f"{home}:new"})
     if DRIVE.fullmatch(key) and source.drives[key].cloud_init:
         return value_of(key, {**fields, "file": f"{storage or source.drives[key].storage}:new-cloudinit"})
     return source.config[key]

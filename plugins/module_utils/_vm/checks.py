@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from .._api import path
 from .._cluster import Cluster, Listed
-from .._errors import Failure
+from .._errors import Failure, invalid_option
 from .._guest.model import parse_drive
 from .._guest.seed_names import is_seed
 from .._guest.values import DRIVE, NIC, fields_of
@@ -14,6 +14,8 @@ from .._guest.volumes import named_after
 from .disks import would_shrink
 from .seed.files import SeedFiles
 from .steps import ROUNDING, Birth, Clone, Configure, Create, GrowDisk, JoinPool, MoveDisk, Step
+
+_RAW_ONLY = ("lvmthin", "zfspool", "zfs", "rbd", "btrfs", "iscsi", "iscsidirect")
 
 
 def check_steps(cluster: Cluster, seed_files: SeedFiles, steps: Sequence[Step], node: str) -> None:
@@ -24,6 +26,8 @@ def check_steps(cluster: Cluster, seed_files: SeedFiles, steps: Sequence[Step], 
     for step in steps:
         if isinstance(step, (Clone, MoveDisk)) and step.storage:
             cluster.require_storage(step.storage, "images", node)
+        if isinstance(step, MoveDisk) and step.convert:
+            _check_format(cluster, step.slot, step.storage, step.convert[1])
         if isinstance(step, (Birth, JoinPool)) and step.pool:
             _check_pool(cluster, step.pool)
         if isinstance(step, Clone) and step.storage:
@@ -56,6 +60,7 @@ def _check_drive(cluster: Cluster, slot: str, value: str, node: str, steps: Sequ
     if drive.storage and not is_seed(drive.volume):
         is_iso = drive.cdrom and not drive.cloud_init
         cluster.require_storage(drive.storage, "iso" if is_iso else "images", node)
+        _check_format(cluster, slot, drive.storage, fields_of(slot, value).get("format", "raw"))
         if is_iso:
             _listed_size(cluster, drive.volume, node)
     source = fields_of(slot, value).get("import-from")
@@ -107,6 +112,15 @@ def _listed_size(cluster: Cluster, volume: str, node: str) -> int:
         f"Node {node} has no volume {volume} that {cluster.api.login.identity} can see.",
         fix=f"Check its name with pvesm list {storage}. A volume on local storage must be on the VM's own node.",
     )
+
+
+def _check_format(cluster: Cluster, slot: str, storage: str, wanted: str) -> None:
+    kind = cluster.storages[storage].type
+    if wanted != "raw" and kind in _RAW_ONLY:
+        raise invalid_option(
+            f"{slot} cannot be {wanted} on {storage}: a storage of the type {kind} holds only raw disks.",
+            fix="Leave format out, or use a directory, NFS or CIFS storage.",
+        )
 
 
 def _check_pool(cluster: Cluster, pool: str) -> None:

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import ipaddress
 import re
-from collections.abc import Iterable, Iterator
+import secrets
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from .._errors import Failure, invalid_option
 from .._guest.model import Vm
+from .._guest.seed_names import NEW
 from .._options import Params
 from .._properties import field_value
 from .disks import storage_for
-from .edits import Edit, Put
-from .password import hashed, is_stored
+from .edits import Edit, Put, outstanding
+from .password import UNKNOWN_HASH, hashed, is_stored, respelt
 
 KEY = re.compile(r"ci(user|password|upgrade|type|custom)|sshkeys|nameserver|searchdomain|ipconfig\d+")
 _PUBLIC_KEY = re.compile(r"(^|\s)(ssh-|ecdsa-|sk-)\S+ AAAA\S+")
+_HOST_NAME = re.compile(r"^hostname:", re.MULTILINE)
 # ide0 and ide2 are the two that a q35 machine has had for longest.
 _DRIVE_SLOTS = ("ide2", "ide0", "sata5", "sata4", "sata3")
 
@@ -25,21 +28,33 @@ _DRIVE_SLOTS = ("ide2", "ide0", "sata5", "sata4", "sata3")
 @dataclass(frozen=True)
 class SetPassword:
     password: str = field(repr=False)
+    newborn: bool  # A stored password is then the template's, and so is its salt.
+    unless_agent: bool
+    # The salt follows from it. It is fixed here, so that the plan and the request have the same hash.
+    seed: str = field(repr=False, compare=False)
     key: str = "cipassword"
 
     def render(self, vm: Vm) -> str | None:
-        if is_stored(self.password, vm.password, windows=vm.windows):
+        password = self.password if vm.windows else respelt(self.password)
+        # Removing or replacing a password gives the guest a new instance id, so one that is right stays.
+        is_right = self.password == vm.password or is_stored(password, vm.password, windows=vm.windows)
+        if is_right and not self.newborn:
             return vm.config.get(self.key)
+        if self.unless_agent and vm.windows and vm.has_agent:
+            return None
         # Hashed here, so that user-data which is planned with it matches what Proxmox then stores.
-        return self.password if vm.windows else hashed(self.password, seed=vm.name)
+        value = password if vm.windows else hashed(password, self.seed)
+        return vm.config.get(self.key) if value == vm.password else value
 
 
-def cloud_init_edits(params: Params) -> Iterator[Edit]:
+def cloud_init_edits(params: Params, vm: Vm) -> Iterator[Edit]:
     wanted = params["cloud_init"]
     if wanted is None:
         return
     if wanted["password"] is not None:
-        yield SetPassword(_password(wanted["password"]))
+        newborn, unless_agent = _is_newborn(vm), wanted["store_password"] == "unless_agent"
+        seed = secrets.token_hex() if newborn or vm.uuid is None else f"{vm.vmid}/{vm.uuid}"
+        yield SetPassword(_password(wanted["password"]), newborn, unless_agent, seed)
     if wanted["ssh_keys"] is not None:
         keys = "".join(f"{key}\n" for key in _public_keys(wanted["ssh_keys"]))
         # Proxmox wants this one value percent-encoded inside the form encoding.
@@ -56,6 +71,24 @@ def drive_edits(params: Params, edited: Vm) -> Iterator[Edit]:
     needed = wanted is not None or any(nic["ip"] or nic["ip6"] for nic in params["nics"] or ())
     if needed and not edited.has_cloud_init and (wanted or {}).get("delivery") != "iso":
         yield Put(drive_slot(params, edited), new_drive(params, edited))
+
+
+def refuse_address_as_name(params: Params, vm: Vm, edits: Sequence[Edit]) -> None:
+    """The guest's host name is the VM's name up to its first dot. A VM that already has such a name keeps it."""
+    name = params["name"] or ""
+    if not re.fullmatch(r"\d+(\.\d+){3}", name) or (vm.name == name and not _is_newborn(vm)):
+        return
+    user_data = (params["cloud_init"] or {}).get("user_data") or ""
+    names_guest = "hostname" in user_data if isinstance(user_data, Mapping) else _HOST_NAME.search(str(user_data))
+    if not names_guest and vm.with_config(outstanding(edits, vm)).has_cloud_init:
+        raise invalid_option(
+            f"The VM's name {name} is an IP address, so cloud-init would name the guest {name.partition('.')[0]}.",
+            fix=f"Give the host a name, and {name} as its ansible_host. Or set name in provision_vm.",
+        )
+
+
+def _is_newborn(vm: Vm) -> bool:
+    return vm.uuid == NEW
 
 
 def new_drive(params: Params, vm: Vm) -> str:
@@ -85,9 +118,9 @@ def _password(password: str) -> str:
             "cloud_init.password is empty, holds a line break, or starts or ends with a space.",
             fix="Pass it through the trim filter. To remove the password, list cipassword in unset.",
         )
-    if password.startswith("$y$"):
+    if UNKNOWN_HASH.fullmatch(password):
         raise invalid_option(
-            "cloud_init.password is a yescrypt hash, which Proxmox VE would take for the password itself.",
+            "cloud_init.password is a kind of hash, such as yescrypt, that Proxmox VE would take for the password.",
             fix="Give the password, or a hash from: openssl passwd -6",
         )
     return password

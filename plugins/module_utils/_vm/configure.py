@@ -6,14 +6,15 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from .._errors import invalid_option
+from .._guest.boot_record import ACCEPTED, CLOUD_INIT, STRANGER, boot_record
 from .._guest.mark import notes_of, owner_of, without_mark
 from .._guest.model import Vm
 from .._guest.seed_names import PARTS
 from .._guest.values import fields_of, split_ssh_keys
 from .._options import Params
-from .cloud_init import cloud_init_edits, drive_edits
+from .cloud_init import SetPassword, cloud_init_edits, drive_edits, refuse_address_as_name
 from .disks import disk_edits
-from .edits import Describe, Edit, Merge, Put, outstanding
+from .edits import Describe, Edit, Merge, Note, Put, outstanding
 from .nics import nic_edits
 from .settings import raw_edits, setting_edits, unset_edits
 from .steps import Changes, Configure
@@ -24,15 +25,17 @@ _LONGEST_NOTES = 8000  # Proxmox takes 8192 characters, and the mark needs some 
 
 def gather_edits(params: Params, vm: Vm, seed: Sequence[Edit] = ()) -> list[Edit]:
     """Later edits of a key build on earlier ones, so the order matters."""
-    named = [*setting_edits(params, vm), *nic_edits(params, vm), *cloud_init_edits(params)]
-    raw = list(raw_edits(params["config"] or {}, vm))
+    named = [*setting_edits(params, vm), *nic_edits(params, vm), *cloud_init_edits(params, vm)]
+    raw = list(raw_edits(params, vm))
     disks = list(disk_edits(params, vm))
     unset = list(unset_edits(params["unset"] or ()))
-    _refuse_conflicts(params, named, disks, unset)
+    _refuse_conflicts(params, vm, named, disks, unset)
     name = [Put("name", params["name"])] if params["name"] else []
     edits = [*name, *raw, *seed, *named, *disks, *unset]
     edits += drive_edits(params, vm.with_config(outstanding(edits, vm)))
-    return edits + _description_edits(params, vm, edits)
+    refuse_address_as_name(params, vm, edits)
+    accepts = params["accept_cloud_init_failure"] and CLOUD_INIT in boot_record(vm)
+    return [*edits, *_description_edits(params, vm, edits), *([Note({CLOUD_INIT: ACCEPTED})] if accepts else [])]
 
 
 def plan_configure(edits: Sequence[Edit], vm: Vm) -> tuple[list[Configure], Vm]:
@@ -86,6 +89,8 @@ def shown(values: Mapping[str, str | None], vm: Vm) -> Changes:
         parts = {
             "description": (notes_of(vm) or None, notes_of(after) or None),
             "owner": (owner_of(vm), owner_of(after)),
+            "cloud-init record": (boot_record(vm).get(CLOUD_INIT), boot_record(after).get(CLOUD_INIT)),
+            "address record": (boot_record(vm).get(STRANGER), boot_record(after).get(STRANGER)),
         }
         changes.update({key: (old, new) for key, (old, new) in parts.items() if old != new})
     return changes
@@ -109,9 +114,12 @@ def _description_edits(params: Params, vm: Vm, others: list[Edit]) -> list[Edit]
     return [Describe(notes, params["owner"] or owner_of(vm))]
 
 
-def _refuse_conflicts(params: Params, named: list[Edit], disks: list[Edit], unset: list[Edit]) -> None:
+def _refuse_conflicts(params: Params, vm: Vm, named: list[Edit], disks: list[Edit], unset: list[Edit]) -> None:
     raw = set(params["config"] or ())
-    by_option = {edit.key for edit in named} | {disk["slot"] for disk in params["disks"] or ()}
+    # A password that is kept from Proxmox says nothing about the one that it holds.
+    windows = vm.windows or str(params["ostype"]).startswith("w")
+    claiming = (edit for edit in named if not (windows and isinstance(edit, SetPassword) and edit.unless_agent))
+    by_option = {edit.key for edit in claiming} | {disk["slot"] for disk in params["disks"] or ()}
     wholly_unset = {edit.key for edit in unset if isinstance(edit, Put)}
     clashes = (raw & by_option) | (wholly_unset & (raw | by_option))
     clashes |= _fields(unset) & _fields([*named, *disks])

@@ -123,22 +123,28 @@ def _disk(slot: str, disk: Params, params: Params, vm: Vm) -> Edit:
             raise _occupied(slot, vm)
         return Merge(slot, fields, if_new=vm.leaving(slot))
     if disk["volume"]:
+        if disk["format"] not in (None, Drive(disk["volume"], None, cdrom=False).format):
+            fix = "Attach it without format first."
+            raise invalid_option(f"{disk['volume']} is not in the format {disk['format']}.", fix=fix)
         return Merge(slot, fields, if_new={"file": field_value("volume", disk["volume"])})
     storage = storage_for(slot, disk, params, vm)
+    chosen = {"format": disk["format"]} if disk["format"] else {}
     if disk["import_from"]:
         source = field_value("import_from", disk["import_from"])
-        return Merge(slot, fields, if_new={"file": f"{storage}:0", "import-from": source})
+        return Merge(slot, fields, if_new={"file": f"{storage}:0", "import-from": source, **chosen})
     if disk["size"] is None:
         raise invalid_option(
             f"{vm.name} has no disk {slot}, and a new one needs a size.", fix="Give size or import_from."
         )
     gib = f"{_size(disk) / GIB:.10f}".rstrip("0").rstrip(".")
-    return Merge(slot, fields, if_new={"file": f"{storage}:{gib}"})
+    return Merge(slot, fields, if_new={"file": f"{storage}:{gib}", **chosen})
 
 
 def _cd_drive(slot: str, disk: Params, vm: Vm) -> Edit:
-    if disk["size"] is not None or disk["import_from"] or disk["storage"]:
-        raise invalid_option(f"{slot} has an iso, so it takes no size, storage or import_from.", fix="Remove them.")
+    if disk["size"] is not None or disk["import_from"] or disk["storage"] or disk["format"]:
+        raise invalid_option(
+            f"{slot} has an iso, so it takes no size, storage, format or import_from.", fix="Remove them."
+        )
     drive = _drives(vm).get(slot)
     if drive and (drive.holds_data or drive.seeds_guest):
         raise _occupied(slot, vm)
@@ -200,8 +206,9 @@ def _destroy(slot: str, disk: Params, vm: Vm) -> Iterator[Step]:
 
 
 def _move(slot: str, disk: Params, actual: Drive) -> Iterator[Step]:
-    if disk["storage"] and disk["storage"] != actual.storage:
-        yield MoveDisk(slot, actual.volume, disk["storage"])
+    storage, wanted = disk["storage"] or actual.storage, disk.get("format") or actual.format
+    if (storage, wanted) != (actual.storage, actual.format):
+        yield MoveDisk(slot, actual.volume, storage, (actual.format, wanted) if disk.get("format") else None)
 
 
 def _grow(slot: str, disk: Params, actual: Drive) -> Iterator[Step]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from .._guest.account import record_of
+from .._guest.boot_record import boot_record, with_boot_record
 from .._guest.mark import account_of, described, image_of, notes_of, owner_of
 from .._guest.model import Vm
 from .._guest.values import same, value_of
@@ -51,7 +52,7 @@ class Merge:
 
 @dataclass(frozen=True)
 class Describe:
-    """Set the notes or the owner. The one that is None stays, and so does the record of the computer account."""
+    """Set the notes or the owner. The one that is None stays, and so do the records of the account and the boot."""
 
     notes: str | None
     owner: str | None
@@ -62,7 +63,19 @@ class Describe:
         notes = notes_of(vm) if self.notes is None else self.notes
         owner = self.owner or owner_of(vm)
         account = (account_of if owner and vm.windows else record_of)(stored or vm)
-        return described(notes, owner, vm.vmid, vm.uuid, account, image_of(stored or vm)) or None
+        description = described(notes, owner, vm.vmid, vm.uuid, account, image_of(stored or vm))
+        return with_boot_record(description, boot_record(stored or vm), vm) or None
+
+
+@dataclass(frozen=True)
+class Note:
+    """Set fields of the boot record. None removes one."""
+
+    fields: Mapping[str, str | None]
+    key: str = "description"
+
+    def render(self, vm: Vm) -> str | None:
+        return with_boot_record(vm.config.get(self.key, ""), {**boot_record(vm), **self.fields}, vm) or None
 
 
 def outstanding(edits: Iterable[Edit], vm: Vm) -> dict[str, str | None]:

@@ -6,19 +6,26 @@ from collections.abc import Iterator, Sequence
 
 from .._guest.model import Vm
 from .._options import Params
+from .pending import replugged
 from .seed.effects import Effects
 from .seed.model import given_parts
+from .seed.user_data import lists_users
 from .steps import Configure, Power, Step
 
 _REPLACED_BY_USER_DATA = ("name", "ciuser", "cipassword", "sshkeys", "ciupgrade")
 
 
-def notices(params: Params, vm: Vm, steps: Sequence[Step], effects: Effects) -> Iterator[str]:
+def notices(params: Params, before: Vm | None, vm: Vm, steps: Sequence[Step], effects: Effects) -> Iterator[str]:
     changed = {key for step in steps if isinstance(step, Configure) for key in step.changes}
     if vm.running and vm.pending:
         yield (
             f"{vm} needs a restart before these take effect: {', '.join(vm.pending)}. "
             "Use state: restarted once, or restart_if_pending. A reboot inside the guest is not enough."
+        )
+    if before and Power("shutdown") not in steps and (slots := replugged(before, vm)):
+        yield (
+            f"For this change Proxmox pulls {', '.join(slots)} out of the running {vm} and plugs in a new card, so the "
+            "guest loses its connections and may lose its address. restart_if_pending restarts the VM instead."
         )
     if effects.reprovisions and Power("start") not in steps:
         yield f"When Proxmox next starts {vm}, the guest provisions itself again and gets new SSH host keys."
@@ -31,7 +38,16 @@ def notices(params: Params, vm: Vm, steps: Sequence[Step], effects: Effects) -> 
     hidden = sorted(changed.intersection(_REPLACED_BY_USER_DATA))
     if hidden and not vm.windows and "user" in custom and "user" not in given_parts(params):
         yield f"The user-data of {vm} hides {', '.join(hidden)} from the guest. Give cloud_init.user_data too."
+    vendor = given_parts(params).get("vendor")
+    if vendor and steps and effects.delivery == "snippet" and "user" not in custom and lists_users(vendor):
+        yield f"Proxmox's user-data hides the users in the vendor_data of {vm}. Give user_data too, if only {{}}."
     if custom and steps and effects.delivery == "iso":
         yield f"The seed ISO of {vm} replaces Proxmox's drive, so the guest does not get {', '.join(custom.values())}."
+    withheld = (params["cloud_init"] or {}).get("store_password") == "unless_agent"
+    if withheld and vm.windows and vm.has_agent and "cipassword" in vm.config:
+        yield (
+            f"Proxmox holds a password of {vm} in clear text, which the guest agent makes needless. "
+            "To remove it, list cipassword in unset. Then change the password."
+        )
     if vm.windows and "ciuser" in changed and vm.config.get("ciuser"):
         yield f"Cloudbase-Init ignores cloud_init.user. The account of {vm} is the one that its template names."

@@ -80,7 +80,12 @@ _HARDWARE = (
     Setting("on_boot", "bool", "Whether the VM starts with its node.", key="onboot"),
     Option("startup", "dict", "The VM's place in its node's start-up.", options=_STARTUP),
     Setting("protection", "bool", "Whether Proxmox refuses to remove the VM and its disks.", key="protection"),
-    Option("tags", "list", "All the VM's tags. An empty list removes them.", elements="str"),
+    Option(
+        "tags",
+        "list",
+        "All the VM's tags, in lower case unless the cluster keeps case. V([]) removes them.",
+        elements="str",
+    ),
     Option("description", "str", "The VM's notes. An ownership mark is kept below them."),
 )
 
@@ -103,6 +108,13 @@ DISK = (
         "With V(destroyed), the slot is emptied only if it holds this volume. A slot such as V(unused0) needs it.",
     ),
     Option("import_from", "str", "Volume to fill a new disk from, such as V(local:import/debian-13.qcow2)."),
+    Option(
+        "format",
+        "str",
+        "The disk's format. On a directory, NFS or CIFS storage a new disk is V(raw), and only V(qcow2) has "
+        "snapshots. A disk in another format is converted.",
+        choices=("raw", "qcow2", "vmdk"),
+    ),
     Option("iso", "str", "Makes the slot a CD drive with this volume in it. V(none) ejects."),
     Setting("cache", "str", "Cache mode, such as V(none) or V(writeback).", field="cache"),
     Option("discard", "bool", "Whether the guest's TRIM frees space on the storage."),
@@ -156,7 +168,16 @@ _DEVICES = (
 
 _CLOUD_INIT = (
     Setting("user", "str", "The account to create. Cloudbase-Init ignores it.", key="ciuser"),
-    Option("password", "str", "The account's password, or its V($5$) or V($6$) hash for Linux.", no_log=True),
+    Option("password", "str", "The account's password, or its V($5$), V($6$) or bcrypt hash for Linux.", no_log=True),
+    Option(
+        "store_password",
+        "str",
+        "Proxmox stores a Windows password in clear text. V(unless_agent) keeps it from Proxmox if the VM is Windows "
+        "and has a guest agent, through which the role C(windows_bootstrap) sets it.\n"
+        "Without it, V(always). The playbook C(up) chooses by itself.",
+        choices=("always", "unless_agent"),
+        no_log=False,
+    ),
     Option("ssh_keys", "list", "Public keys that may log in to the account.", elements="str", no_log=False),
     Option("dns_servers", "list", "Addresses of the DNS servers.", elements="str"),
     Option("search_domains", "list", "DNS search domains.", elements="str"),
@@ -195,7 +216,10 @@ _RAW = (
 
 _BEHAVIOUR = (
     Option(
-        "restart_if_pending", "bool", "Restart a running VM whose changes need it, instead of warning.", default=False
+        "restart_if_pending",
+        "bool",
+        "Restart a running VM whose changes need it, or would pull out one of its NICs, instead of warning.",
+        default=False,
     ),
     Option("shutdown_timeout", "int", "Seconds that the guest is given to shut down.", default=180),
     Option("force_stop", "bool", "Pull the plug after O(shutdown_timeout) instead of failing.", default=False),
@@ -212,6 +236,20 @@ _BEHAVIOUR = (
         "Wait until cloud-init has finished in a Linux guest that is booting, and return the guest's host keys.\n"
         "Without a guest agent, wait until SSH answers at its static address.",
         default=False,
+    ),
+    Option(
+        "accept_cloud_init_failure",
+        "bool",
+        "Keep a guest whose cloud-init has failed as it is. That is recorded on the VM, so give it once.\n"
+        "Until then, O(wait_for_cloud_init) fails in every run, unless the guest has been provisioned afresh.",
+        default=False,
+    ),
+    Option(
+        "check_address",
+        "bool",
+        "Before a Linux VM starts, see whether SSH already answers at its static address. A VM without a guest agent "
+        "is then not started, and that host key is never taken for the guest's.\n"
+        "Without it, the same as O(wait_for_cloud_init).",
     ),
     Option("timeout", "int", "Seconds that each Proxmox task, lock or wait for the guest may take.", default=600),
 )

@@ -8,6 +8,8 @@ import re
 
 # Proxmox stores what looks like one of these as it is, and hashes everything else.
 HASHED = re.compile(r"\$(?:[156]|2[ay])(\$.+){2}")
+# Hashes that Proxmox would take for the password itself.
+UNKNOWN_HASH = re.compile(r"\$y\$.*|\$(?:gy|7|2x?|apr1|md5|sha1|scrypt|argon2(?:i|d|id)|pbkdf2[\w-]*)[$,].*\$.+")
 
 _SHA_CRYPT = re.compile(r"\$([56])\$(?:rounds=(\d{1,6})\$)?([^$]{0,16})\$(.+)")
 _ALPHABET = "./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
@@ -24,8 +26,13 @@ def is_stored(password: str, stored: str | None, *, windows: bool) -> bool:
     return match is not None and _digest(match[1], password, match[3], int(match[2] or _ROUNDS)) == match[4]
 
 
+def respelt(password: str) -> str:
+    """`$2b$` and `$2y$` are two names for one bcrypt, and Proxmox knows only the second."""
+    return re.sub(r"^\$2b(?=\$\d\d\$.)", "$2y", password)
+
+
 def hashed(password: str, seed: str) -> str:
-    """The same seed gives the same salt, so that user-data does not change from run to run."""
+    """The salt follows from the seed."""
     if HASHED.fullmatch(password):
         return password
     salt = hashlib.sha256(seed.encode()).hexdigest()[:16]

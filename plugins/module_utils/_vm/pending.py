@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 
 from .._guest.model import Vm
-from .._guest.values import DRIVE, NIC, machine_family, same, value_of
+from .._guest.values import DRIVE, NIC, machine_family, same, split_list, value_of
 from .cloud_init import KEY as CLOUD_INIT_KEY
 
 _AT_ONCE = re.compile(r"name|description|tags|onboot|protection|startup|shares|hookscript|vmstatestorage|migrate_.*")
 _LIVE_LIMITS = ("cpulimit", "cpuunits")
 _LIVE_DISK_FIELDS = re.compile(r"backup|replicate|size|(i|m)?b?o?ps.*")
 _LIVE_NIC_FIELDS = re.compile(r"bridge|tag|trunks|firewall|rate|link_down")
+_TAKE_USB_LIVE = ("l26", "win8", "win10", "win11")
 
 
 def predict_pending(before: Vm, after: Vm) -> tuple[str, ...]:
@@ -27,9 +28,32 @@ def predict_pending(before: Vm, after: Vm) -> tuple[str, ...]:
     return tuple(sorted(waiting - undone))
 
 
+def replugged(before: Vm, after: Vm) -> tuple[str, ...]:
+    """The NICs that Proxmox would pull out of the running VM `before` and plug in again, which cuts the guest off."""
+    running = before.as_running()
+    if not before.running or "network" not in _hotplug(running):
+        return ()
+    edited = (slot for slot in after.nics if not same(slot, before.config.get(slot), after.config[slot]))
+    return tuple(
+        slot
+        for slot in edited
+        if slot in running.config and not _differs_only_in(_LIVE_NIC_FIELDS, slot, running, after)
+    )
+
+
+def _hotplug(vm: Vm) -> set[str]:
+    setting = vm.config.get("hotplug", "1")
+    return set(split_list("network,disk,usb" if setting == "1" else setting))
+
+
 def _is_live(key: str, before: Vm, after: Vm) -> bool:
-    setting = after.config.get("hotplug", "1")
-    hotplug = ("network,disk,usb" if setting == "1" else setting).split(",")
+    # Proxmox goes by the setting that is in force, not by one that waits or arrives in the same request.
+    running = before.as_running()
+    hotplug = _hotplug(running)
+    if key == "hotplug":
+        return not {"cpu", "memory"} & (hotplug | _hotplug(after))
+    if key.startswith("usb"):
+        return "usb" in hotplug and running.config.get("ostype") in _TAKE_USB_LIVE
     if _AT_ONCE.fullmatch(key) or CLOUD_INIT_KEY.fullmatch(key) or key in _LIVE_LIMITS:
         return True
     if NIC.fullmatch(key):
@@ -41,8 +65,7 @@ def _is_live(key: str, before: Vm, after: Vm) -> bool:
         return (before.config.get(key) == "0") == (after.config.get(key) == "0")
     if key == "agent":
         return _differs_only_in(re.compile("fstrim_cloned_disks"), key, before, after)
-    needs = {"memory": "memory", "vcpus": "cpu", "tablet": "usb"}.get(key, "usb" if key.startswith("usb") else None)
-    return key == "hotplug" or needs in hotplug
+    return {"memory": "memory", "vcpus": "cpu", "tablet": "usb"}.get(key) in hotplug
 
 
 def _drive_is_live(key: str, before: Vm, after: Vm, hotplug: bool) -> bool:

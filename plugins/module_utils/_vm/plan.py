@@ -17,7 +17,7 @@ from .birth import plan_clone, plan_create, with_defaults
 from .configure import gather_edits, plan_configure, written
 from .disks import plan_disks, refuse_doomed_detach
 from .edits import Edit, Put, outstanding
-from .pending import predict_pending
+from .pending import predict_pending, replugged
 from .power import plan_power, plan_waking, refuse_hibernated
 from .seed.model import Found
 from .seed.plan import changes_instance_id, disinherit, plan_delivery, seed_edits
@@ -96,7 +96,7 @@ def plan_vm(params: Params, situation: Situation) -> Outcome:
 
     new_id = not birth and changes_instance_id(params, delivery.vm, found)
     pending = predict_pending(vm, delivery.vm) if vm.running else ()
-    power = plan_power(params, vm, bool(pending) or new_id)
+    power = plan_power(params, vm, bool(pending or new_id or replugged(vm, delivery.vm)))
     stops, ends = power.stops, power.ends
     halted = None if stops or ends else vm.run_state
     final = replace(delivery.vm, running=power.running, run_state=halted, pending=() if stops else pending)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from .._api_errors import Refused
@@ -83,6 +84,19 @@ class RemoteVm:
             return self._tracker.read() if anew else self._tracker.current()
         except Gone as gone:
             self._take_files_back(gone)
+            raise
+
+    @contextmanager
+    def blaming_its_removal(self) -> Iterator[None]:
+        """A wait for the guest of a VM that is removed meanwhile can fail in any way."""
+        try:
+            yield
+        except Failure:
+            try:
+                self.current(anew=True)
+            except Failure as failure:
+                if isinstance(failure, Gone):
+                    raise
             raise
 
     @property

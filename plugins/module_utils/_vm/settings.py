@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
+from .._api import Api
 from .._errors import invalid_option
 from .._guest.model import Vm
+from .._guest.tags import case_matters
 from .._guest.values import DRIVE, NIC, fields_of, is_property_string, machine_family, split_tags
 from .._options import Option, Params
 from .._properties import MIB, field_value, parse_size, wire_value
 from .edits import Edit, Merge, Put
 from .options import OPTIONS, PCI, USB, Setting
 
-_TAG = re.compile(r"[a-z0-9_][a-z0-9_+.-]*")
+# Not an option: the module adds it to the task's, where the cluster tells tags apart by their case.
+_TAGS_KEEP_CASE = "tags_keep_case"
+
+_TAG = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_+.-]*")
 _KEY = re.compile(r"[a-z][a-z0-9_-]*")
 # Keys that have a better way in, or that are parameters of the request and no settings at all.
 _NOT_RAW = {
@@ -24,9 +30,21 @@ _NOT_RAW = {
     "template": "Use state: template.",
     "cdrom": "It is another name for ide2. Use disks, with iso.",
     "pool": "Use the option pool.",
+    "smp": "Proxmox stores it as sockets. Use cpu.sockets.",
     **dict.fromkeys(("delete", "revert", "force"), "Use the option unset."),
     **dict.fromkeys(("digest", "skiplock", "background_delay", "lock", "node", "vmid", "meta"), "Remove it."),
 }
+
+
+@dataclass(frozen=True)
+class Generate:
+    """Proxmox answers a 1 with a new value every time, so it is sent only while the key has none."""
+
+    key: str
+
+    def render(self, vm: Vm) -> str | None:
+        stored = vm.config.get(self.key, "0")
+        return "1" if stored == "0" else stored
 
 
 def table_edits(options: Iterable[Option], given: Params) -> Iterator[Edit]:
@@ -75,7 +93,7 @@ def setting_edits(params: Params, vm: Vm) -> Iterator[Edit]:
         order = ";".join(field_value("boot_order", slot) for slot in params["boot_order"])
         yield Put("boot", f"order={order}" if order else None)
     if params["tags"] is not None:
-        yield Put("tags", ";".join(_tags(params["tags"])) or None)
+        yield _tags(params, vm)
     yield from _mapped_devices("pci", PCI, by_slot("pci", params["pci"], {"hostpci": 16}), vm)
     yield from _mapped_devices("usb", USB, by_slot("usb", params["usb"], {"usb": 14}), vm)
 
@@ -89,9 +107,20 @@ def mebibytes(option: str, value: object) -> int:
     return size // MIB
 
 
-def raw_edits(config: Params, vm: Vm) -> Iterator[Edit]:
+def _wanted_tags(params: Params) -> str | None:
+    given = (params["config"] or {}).get("tags") if params["tags"] is None else ";".join(params["tags"])
+    return None if given is None else wire_value(given)
+
+
+def with_tag_style(api: Api, params: Params, origin: Vm | None) -> Params:
+    """`origin` is the VM, or what it is cloned from."""
+    wanted, stored = _wanted_tags(params), origin.config.get("tags", "") if origin else ""
+    return {**params, _TAGS_KEEP_CASE: wanted is not None and case_matters(api, wanted, stored)}
+
+
+def raw_edits(params: Params, vm: Vm) -> Iterator[Edit]:
     """Every key of `config` but the drives, which have their own rules."""
-    for key, value in config.items():
+    for key, value in (params["config"] or {}).items():
         if key in _NOT_RAW or not _KEY.fullmatch(str(key)):
             raise invalid_option(f"config cannot hold {key!r}.", fix=_NOT_RAW.get(key, "Check its spelling."))
         if not isinstance(value, (str, int, float)) or value == "" or "\n" in str(value):
@@ -107,8 +136,30 @@ def raw_edits(config: Params, vm: Vm) -> Iterator[Edit]:
         elif key == "machine":
             fields = fields_of(key, text)
             yield Merge(key, {**fields, "type": _machine(fields.get("type", "pc"), vm)}, keep=())
-        elif not DRIVE.fullmatch(key):
+        elif key == "tags":
+            yield _tags(params, vm)
+        elif (key, text) == ("vmgenid", "1"):
+            yield Generate(key)
+        elif DRIVE.fullmatch(key):
+            _refuse_rewritten_drive(key, text, vm)
+        else:
             yield Put(key, text)
+
+
+def _refuse_rewritten_drive(slot: str, value: str, vm: Vm) -> None:
+    """Proxmox would store something else, so the VM would never be as declared."""
+    fields = fields_of(slot, value)
+    for name in sorted(fields.keys() & {"bps", "bps_rd", "bps_wr"}):
+        raise invalid_option(
+            f"config.{slot} has {name}, which Proxmox VE stores as m{name}=0, that is, as no limit.",
+            fix=f"Give m{name}, in MiB per second.",
+        )
+    file = fields.get("file", "")
+    if re.fullmatch(r"/(?!dev/)[^:]*", file) and file != vm.fields(slot).get("file"):
+        raise invalid_option(
+            f"config.{slot} names the path {file}, which Proxmox VE stores as a volume.",
+            fix="Give the volume, as pvesm list shows it.",
+        )
 
 
 def unset_edits(names: Iterable[str]) -> Iterator[Edit]:
@@ -132,12 +183,14 @@ def _machine(wanted: str, vm: Vm) -> str:
     return actual if vm.windows and machine_family(actual) == wanted else wanted
 
 
-def _tags(entries: Iterable[str]) -> list[str]:
-    tags = split_tags(";".join(entries))
+def _tags(params: Params, vm: Vm) -> Edit:
+    keep_case = bool(params.get(_TAGS_KEEP_CASE))
+    tags, stored = split_tags(_wanted_tags(params) or "", keep_case=keep_case), vm.config.get("tags", "")
     for tag in tags:
         if not _TAG.fullmatch(tag):
             raise invalid_option(f"{tag!r} cannot be a tag.", fix="Use letters, digits and _+.- only.")
-    return tags
+    # Version 8 stores the tags of a new VM as they are sent, capitals included.
+    return Put("tags", (stored if split_tags(stored, keep_case=keep_case) == tags else ";".join(tags)) or None)
 
 
 def _mapped_devices(option: str, table: Iterable[Option], devices: Mapping[str, Params], vm: Vm) -> Iterator[Edit]:

@@ -126,17 +126,20 @@ class MoveDisk(Step):
     slot: str
     volume: str
     storage: str
+    convert: tuple[str, str] | None = None  # its format before and after
 
     @property
     def summary(self) -> str:
-        return f"move {self.slot} to {self.storage}"
+        return f"move {self.slot} to {self.storage}" + (f" as {self.convert[1]}" if self.convert else "")
 
     @property
     def changes(self) -> Changes:
-        return {f"{self.slot} storage": (self.volume.partition(":")[0], self.storage)}
+        pairs = {"storage": (self.volume.partition(":")[0], self.storage), "format": self.convert or ("", "")}
+        return {f"{self.slot} {name}": pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
     def holds(self, vm: Vm) -> bool:
-        return self.slot in vm.drives and vm.drives[self.slot].storage == self.storage
+        drive = vm.drives.get(self.slot)
+        return bool(drive and drive.storage == self.storage and (not self.convert or drive.format == self.convert[1]))
 
 
 @dataclass(frozen=True)

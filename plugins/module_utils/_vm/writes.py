@@ -41,9 +41,8 @@ class Writer:
             case GrowDisk():
                 self._with_digest("PUT", tracker.current(), "resize", disk=step.slot, size=format_size(step.size))
             case MoveDisk():
-                self._with_digest(
-                    "POST", self._holding(step), "move_disk", disk=step.slot, storage=step.storage, delete=True
-                )
+                target = {"storage": step.storage, "format": step.convert and step.convert[1]}
+                self._with_digest("POST", self._holding(step), "move_disk", disk=step.slot, **target, delete=True)
             case DestroyDisk():
                 self._with_digest("POST", self._holding(step), "config", delete=step.slot, force=True)
             case JoinPool():
@@ -79,7 +78,7 @@ class Writer:
         if isinstance(step, DestroyDisk) and held is None and step.volume not in vm.volumes.values():
             raise Overtaken
         # A clone's volumes have no names yet when it is planned.
-        if held != step.volume and not step.volume.endswith((":new", ":new-cloudinit")):
+        if held != step.volume and not step.volume.endswith((":new", ":new.qcow2", ":new.vmdk", ":new-cloudinit")):
             raise _changed(vm, f"{step.slot} no longer holds {step.volume}")
         check_detached_volumes(self._cluster, vm, step)
         return vm

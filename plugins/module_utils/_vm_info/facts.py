@@ -77,7 +77,7 @@ def _parsed(key: str, value: str) -> Any:
     if is_property_string(key):
         return {name: text if name in _TEXT_FIELDS else _typed(text) for name, text in fields_of(key, value).items()}
     if key == "tags":
-        return split_tags(value)
+        return split_tags(value, keep_case=True)
     if key == "sshkeys":
         return split_ssh_keys(value)
     return value.strip() if key in _TEXT_KEYS else _typed(value.strip())

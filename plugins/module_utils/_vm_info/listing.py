@@ -70,7 +70,7 @@ def _parse(listed: dict[str, Any], node: str) -> Entry:
         name=None if name in (None, f"VM {vmid}") else str(name),
         status=Vm(vmid, node, {}).with_status(listed).status,
         template=bool(int(listed.get("template") or 0)),
-        tags=tuple(split_tags(str(listed.get("tags", "")))),
+        tags=tuple(split_tags(str(listed.get("tags", "")), keep_case=True)),
         pool=None,
         lock=listed.get("lock"),
         uptime=int(listed.get("uptime") or 0),

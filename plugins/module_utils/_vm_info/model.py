@@ -43,7 +43,7 @@ def passes(entry: Entry, filters: Params) -> bool:
     """An omitted filter lets all through. An empty list lets nothing through, so that it never means "every VM"."""
     among = {"vmid": entry.vmid, "node": entry.node, "pool": entry.pool}
     names, tags = filters.get("name"), filters.get("tags")
-    wanted_tags = set(split_tags(";".join(tags or ())))
+    wanted_tags = set(split_tags(";".join(tags or ()), keep_case=True))
     return (
         all(filters.get(key) is None or value in filters[key] for key, value in among.items())
         and filters.get("status") in (None, "any", entry.status)

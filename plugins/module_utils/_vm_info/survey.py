@@ -16,6 +16,8 @@ from .._cluster import Cluster
 from .._errors import Failure
 from .._guest.mark import owner_of
 from .._guest.model import Vm
+from .._guest.tags import case_matters
+from .._guest.values import split_tags
 from .._options import Params
 from .agents import Agents
 from .facts import facts_of
@@ -34,6 +36,8 @@ def survey(cluster: Cluster, params: Params, warn: Callable[[str], None]) -> Fin
     for node in sorted(set(params["node"] or ()) - set(cluster.nodes)):
         cluster.require_node(node)
     listing = list_vms(cluster, params["node"])
+    if not case_matters(cluster.api, *(params["tags"] or ()), *(tag for vm in listing.entries for tag in vm.tags)):
+        listing, params = _with_lower_case_tags(listing, params)
     reader = _Reader(cluster, params)
     entries = _spread([entry for entry in listing.entries if passes(entry, params)])
     with ThreadPoolExecutor(CONNECTIONS) as threads:
@@ -42,6 +46,12 @@ def survey(cluster: Cluster, params: Params, warn: Callable[[str], None]) -> Fin
     for notice in (*_notices(listing, offline, params), *sorted(reader.unreadable_marks), *reader.agents.notices()):
         warn(notice)
     return Findings(vms, offline)
+
+
+def _with_lower_case_tags(listing: Listing, params: Params) -> tuple[Listing, Params]:
+    entries = [replace(entry, tags=tuple(split_tags(";".join(entry.tags)))) for entry in listing.entries]
+    tags = params["tags"] and [tag.lower() for tag in params["tags"]]
+    return replace(listing, entries=entries), {**params, "tags": tags}
 
 
 class _Reader:

@@ -17,7 +17,7 @@ from .._cloud_templates.needs import value_of, variables_of
 from .._handover import wants_bootstrap
 from .._inventory.hosts import VM_VARIABLE
 from .._listed import with_uuid
-from .._provisioning import vm_options
+from .._provisioning import vm_options, withholding_password
 
 SETTING_VARIABLES = tuple(variable_name(setting.name) for setting in SETTINGS)
 _OF_THE_VM = ("provision_vm", "provision_owner", "provision_wait", "windows_bootstrap_method", VM_VARIABLE)
@@ -80,6 +80,8 @@ def _with_vm(host: Host) -> Host:
     wait = str(given["provision_wait"]).lower() in ("true", "yes", "on", "1")
     vm = vm_options(given["provision_vm"], host.name, given.get("provision_owner"), wait=wait, bootstraps=bootstraps)
     vm = with_uuid(vm, given.get(VM_VARIABLE))
+    follows = {"__provision_bootstrap_follows": True}
+    vm = withholding_password(vm, lambda name: follows.get(name) or host.values([name]).get(name))
     return Host(
         host.name, host.templar, vm, bootstraps, bootstraps and given.get("windows_bootstrap_method") != "winrm"
     )

@@ -3,9 +3,10 @@
 import email
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import jinja2
 import yaml
 
 DEFAULT_USER = "debian"
@@ -18,6 +19,9 @@ class Seed:
     host_name: str | None
     users: Mapping[str, tuple[str, ...]]  # authorized keys by account
     errors: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+    deprecations: tuple[str, ...] = ()
+    config: Mapping[str, Any] = field(default_factory=dict)  # the vendor's and the user's, merged
 
 
 def read_seed(files: Mapping[str, str]) -> Seed | None:
@@ -35,6 +39,9 @@ def read_seed(files: Mapping[str, str]) -> Seed | None:
         host_name=_host_name(config, meta),
         users={name: keys for name, keys in users.items() if USER_NAME.fullmatch(name)},
         errors=tuple(errors),
+        warnings=tuple(warning for name in ("vendor-data", "user-data") for warning in _dropped(files.get(name, ""))),
+        deprecations=("'user' of type string is deprecated in 22.2",) if isinstance(config.get("user"), str) else (),
+        config=config,
     )
 
 
@@ -53,6 +60,8 @@ def load_mapping(text: str, name: str, errors: list[str]) -> dict[str, Any]:
 def _config(text: str, name: str, errors: list[str]) -> dict[str, Any]:
     config: dict[str, Any] = {}
     for part in _cloud_config_parts(text):
+        if _jinja_error(part):
+            continue
         loaded = load_mapping(part, name, errors)
         append = "append" in str(loaded.get("merge_how", loaded.get("merge_type", "")))
         for key, value in loaded.items():
@@ -71,6 +80,24 @@ def _cloud_config_parts(text: str) -> Iterable[str]:
         body = payload.decode(errors="replace") if isinstance(payload, bytes) else ""
         if part.get_content_type() == "text/cloud-config" or _has_header(body):
             yield body
+
+
+def _dropped(text: str) -> Iterable[str]:
+    """cloud-init goes on without these parts, and its result shows no error."""
+    for part in _cloud_config_parts(text):
+        if error := _jinja_error(part):
+            yield f"Ignoring jinja template for part-001. Failed to render template. {error}"
+    if text.strip() and not text.lstrip().startswith("#") and "mime-version:" not in text[:4096].lower():
+        yield f"Unhandled non-multipart (text/x-not-multipart) userdata: '{text.splitlines()[0][:24]}...'"
+
+
+def _jinja_error(part: str) -> str | None:
+    try:
+        jinja2.Environment().parse(part if re.match(r"\s*## *template: *jinja", part, re.IGNORECASE) else "")
+    except jinja2.TemplateSyntaxError as error:
+        line = part.splitlines()[error.lineno - 1].strip()
+        return f"Unable to parse Jinja template due to syntax error: {error.message} on line {error.lineno}: {line}"
+    return None
 
 
 def _has_header(text: str) -> bool:

@@ -14,14 +14,16 @@ from ..network import Acceptor
 from ..plan import Isolation
 from ..sshd import Account, SshHost, login_name
 from .agent import Agent
-from .cloud_config import read_seed
-from .disk import Disk, cloud_init_files, run_cloud_init
+from .cloud_config import Seed, read_seed
+from .disk import DISABLED, Disk, cloud_init_files, run_cloud_init
 from .inetd import SshService
 from .wiring import Addresses, Dhcp, interfaces
 from .workspace import LinuxWorkspace
 
 # Seconds after power-on. The address shows before cloud-init has replaced the template's host keys.
 AGENT_UP, NETWORK_UP, BOOTED = 0.15, 0.3, 0.5
+# Seconds from the result of a first boot to the reboot that its power_state asks for.
+REBOOT_AFTER = 2.0
 
 OS_INFO = {
     "id": "debian",
@@ -61,12 +63,14 @@ class LinuxGuest:
         self._boot = boot
         self._disk = site.disks.get(boot.disk_id, site.template)
         self._addresses: Addresses = {}
-        self._cloud_files: Mapping[str, str] = {}
+        self._seed = read_seed(boot.cloud_init)
+        self._cloud_files: Mapping[str, str] = {} if self._seed else {DISABLED: ""}
         self._ssh: SshService | None = None
         # Only root can hand the agent's commands to an account that owns none of the machine's files.
         self._workspace = LinuxWorkspace(site.root(boot.disk_id) / "agent", self) if site.isolation == "root" else None
         self._agent = Agent(self, self._workspace)
         self._started = time.monotonic()
+        self._booted_at = self._boot_time()
         self._off = threading.Event()
         self._lock = threading.Lock()
         threading.Thread(target=self._start_up, daemon=True).start()
@@ -98,11 +102,34 @@ class LinuxGuest:
 
     def files(self) -> Mapping[str, str]:
         keys = {f"/etc/ssh/ssh_host_{kind}_key.pub": f"{key.public}\n" for kind, key in self._disk.host_keys.items()}
-        return {"/etc/hostname": f"{self.host_name}\n", **keys, **self._cloud_files}
+        own = {"/etc/hostname": f"{self.host_name}\n", "/proc/stat": f"btime {self._booted_at}\n"}
+        return {**own, **keys, **self._cloud_files}
 
     def _start_up(self) -> None:
-        seed = read_seed(self._boot.cloud_init)
-        disk = run_cloud_init(self._disk, seed, self._boot) if seed else self._disk
+        seed = self._seed
+        is_first_boot = seed is not None and seed.instance_id != self._disk.instance_id
+        self._come_up(seed, is_first_boot=is_first_boot)
+        power = seed.config.get("power_state") if seed and is_first_boot else None
+        reboots = isinstance(power, dict) and power.get("mode") == "reboot" and power.get("condition", True) is True
+        if reboots and not self._off.wait(REBOOT_AFTER):
+            self._go_down()
+            self._come_up(seed, is_first_boot=False)
+
+    def _boot_time(self) -> int:
+        """The kernel gives whole seconds, and no real guest boots twice in one."""
+        return max(int(time.time()), int(self._disk.provisioned_at or 0) + 1)
+
+    def _go_down(self) -> None:
+        with self._lock:
+            self._started, self._booted_at = time.monotonic(), self._boot_time()
+            self._addresses, self._cloud_files = {}, {}
+            self._agent.end_executions()
+            if self._ssh:
+                self._ssh.stop()
+            self._ssh = None
+
+    def _come_up(self, seed: Seed | None, *, is_first_boot: bool) -> None:
+        disk = run_cloud_init(self._disk, seed, self._boot, self._booted_at + NETWORK_UP) if seed else self._disk
         self._wait_until(NETWORK_UP)
         self._addresses = self._site.dhcp.assign(disk.requests, self._boot.macs)
         self._wait_until(BOOTED)
@@ -110,7 +137,8 @@ class LinuxGuest:
             if self._off.is_set():
                 return
             self._disk = self._site.disks[self._boot.disk_id] = disk
-            self._cloud_files = cloud_init_files(seed, self._boot) if seed else {}
+            if seed:
+                self._cloud_files = cloud_init_files(seed, self._boot, disk, is_first_boot=is_first_boot)
             self._ssh = SshService(self._ssh_host(), self._cloud_files, self._site.acceptor, self._site.directory)
             for addresses in self._addresses.values():
                 for address in addresses:

@@ -128,6 +128,10 @@ class Cluster:
         with self.state.locked():
             self.state.vms[vmid].run_state = run_state
 
+    def set_uptime(self, vmid: int, seconds: float) -> None:
+        with self.state.locked():
+            self.state.vms[vmid].started = time.monotonic() - seconds
+
     def set_backup(self, vmid: int, running: bool) -> None:
         """Begin or end a backup. It locks the VM, and gives a stopped one a process whose guest does not run."""
         with self.state.locked():

@@ -101,8 +101,11 @@ def normal_nic(slot: str, value: str) -> str:
     return unparse(slot, {"macaddr": new_mac()} | parse(slot, value))
 
 
-def normal_tags(value: str) -> str:
-    return ";".join(sorted({tag.lower() for tag in split_list(value)}))
+def normal_tags(value: str, style: Mapping[str, str] | None = None) -> str:
+    """`style` is the datacenter's tag-style."""
+    style = style or {}
+    tags = dict.fromkeys(split_list(value if style.get("case-sensitive") == "1" else value.lower()))
+    return ";".join(tags if style.get("ordering") == "config" else sorted(tags))
 
 
 def boot_order(slots: list[str]) -> str:

@@ -53,11 +53,12 @@ def hotplug(state: State, vm: Vm, keys: Collection[str]) -> None:
     """Apply those of the keys that a running VM can take. The others silently stay pending."""
     _drop_no_ops(vm)
     errors = {}
+    features = _features(vm)  # A change to them counts from the next request.
     for key in [*sorted(vm.pending_deletes), *vm.pending]:
         try:
             if _destroys_saved_disk(vm, key):
                 raise _HotplugFailed(f"unable to delete '{vm.drives()[key].file}' - volume is still in use (snapshot?)")
-            if family(key) in _AT_ONCE or (key in keys and _can_hotplug(vm, key, vm.pending.get(key))):
+            if family(key) in _AT_ONCE or (key in keys and _can_hotplug(vm, key, features)):
                 _note_for_cloud_init(vm, key)
                 _apply(state, vm, key)
         except _HotplugFailed as error:
@@ -65,7 +66,7 @@ def hotplug(state: State, vm: Vm, keys: Collection[str]) -> None:
     vm.tidy()
     if errors:
         raise bad_parameters(errors)
-    if "cloudinit" in _features(vm) and vm.stale_cloud_init:
+    if "cloudinit" in features and vm.stale_cloud_init:
         cloud_init.regenerate(state, vm)
 
 
@@ -105,12 +106,12 @@ def _features(vm: Vm) -> list[str]:
     return ["network", "disk", "usb"] if setting == "1" else split_list(setting)
 
 
-def _can_hotplug(vm: Vm, key: str, new: str | None) -> bool:
-    old = vm.config.get(key)
+def _can_hotplug(vm: Vm, key: str, features: list[str]) -> bool:
+    old, new = vm.config.get(key), vm.pending.get(key)
     if key in DRIVES:
-        return _can_hotplug_drive(vm, key, old, new)
+        return _can_hotplug_drive(features, key, old, new)
     if family(key) == "net[n]":
-        return _can_hotplug_nic(vm, key, old, new)
+        return _can_hotplug_nic(features, key, old, new)
     if key == "hotplug":
         return not {"cpu", "memory"} & {*split_list(old or ""), *split_list(new or "")}
     if key == "balloon":
@@ -118,10 +119,12 @@ def _can_hotplug(vm: Vm, key: str, new: str | None) -> bool:
     if key == "agent" and old and new:
         ignored = {"fstrim_cloned_disks": "", "freeze-fs": ""}
         return parse(key, old) | ignored == parse(key, new) | ignored
-    return key in ("cpulimit", "cpuunits") or _FEATURE.get(family(key)) in _features(vm)
+    if family(key) == "usb[n]" and vm.config.get("ostype") not in ("l26", "win8", "win10", "win11"):
+        return False
+    return key in ("cpulimit", "cpuunits") or _FEATURE.get(family(key)) in features
 
 
-def _can_hotplug_drive(vm: Vm, slot: str, old: str | None, new: str | None) -> bool:
+def _can_hotplug_drive(features: list[str], slot: str, old: str | None, new: str | None) -> bool:
     if slot in ("efidisk0", "tpmstate0"):
         return False
     if old and new:
@@ -132,13 +135,13 @@ def _can_hotplug_drive(vm: Vm, slot: str, old: str | None, new: str | None) -> b
             return True
         if before.file == after.file:
             return all(before.options.get(option) == after.options.get(option) for option in _COLD_DISK_OPTIONS)
-    return "disk" in _features(vm) and slot.startswith(("scsi", "virtio"))
+    return "disk" in features and slot.startswith(("scsi", "virtio"))
 
 
-def _can_hotplug_nic(vm: Vm, slot: str, old: str | None, new: str | None) -> bool:
+def _can_hotplug_nic(features: list[str], slot: str, old: str | None, new: str | None) -> bool:
     before, after = parse(slot, old or ""), parse(slot, new or "")
     is_same_card = all(before.get(key) == after.get(key) for key in ("model", "macaddr", "queues", "mtu"))
-    if not (is_same_card or "network" in _features(vm)):
+    if not (is_same_card or "network" in features):
         return False
     if after.get("bridge", BRIDGES[0]) not in BRIDGES:
         raise _HotplugFailed(f"bridge '{after['bridge']}' does not exist")

@@ -73,6 +73,7 @@ class State:
     agent_calls: Counter[str] = field(default_factory=Counter)  # in progress, by node
     most_agent_calls: int = 0
     authority: bytes = field(default_factory=lambda: secrets.token_bytes(32))  # its certificate's fingerprint
+    tag_style: dict[str, str] = field(default_factory=dict)
     changed: threading.Condition = field(default_factory=lambda: threading.Condition(threading.Lock()))
     bridges: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the nodes that differ from BRIDGES
     _stats_taken: float = 0.0

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._cluster import Storage
 from ..._errors import invalid_option
 from ..._guest.model import Vm
-from ..._guest.seed_names import PARTS, SeedIso, is_seed, is_seed_of, iso_volid
+from ..._guest.seed_names import PARTS, SeedIso, is_seed, is_seed_of, iso_volid, parse_iso
 from ..._options import Params
 from .network import network_config
-from .text import as_mapping, as_yaml
-from .user_data import user_data, vendor_data
+from .text import as_mapping, as_yaml, in_sorted_order, same_but_for_order
+from .user_data import LAYOUT, user_data, vendor_data
 
 _FILES = {"user": "user-data", "vendor": "vendor-data", "network": "network-config", "meta": "meta-data"}
 
@@ -70,6 +70,7 @@ class Seed:
     given: Mapping[str, object] = field(repr=False)  # by part
     known_id: str | None
     reprovision: str | None
+    layout: int = LAYOUT
 
     def instance_id(self, vm: Vm) -> str:
         """cloud-init provisions a guest once for each id. Proxmox's own changes with every edit; this one stays."""
@@ -79,13 +80,38 @@ class Seed:
         return f"{base}.{suffix}" if suffix else base
 
     def render(self, part: str, vm: Vm) -> bytes:
-        given = self.given.get(part, {})
+        given, sort = self.given.get(part, {}), self.layout > 1
         if part == "meta":
-            return as_yaml({**self._meta_data(given), "instance-id": self.instance_id(vm)}).encode()
+            return as_yaml({**self._meta_data(given), "instance-id": self.instance_id(vm)}, sort=sort).encode()
         if part == "network":
             network = as_mapping("network_data", given) or network_config(vm)
-            return as_yaml(network).encode() if network else b""
-        return (user_data(given, vm) if part == "user" else vendor_data(given)).encode()
+            return as_yaml(network, sort=sort).encode() if network else b""
+        if part == "vendor":
+            return vendor_data(given, vm, layout=self.layout).encode()
+        beside_vendor = "vendor" in self.given or "vendor" in vm.fields("cicustom")
+        return user_data(given, vm, layout=self.layout, beside_vendor=beside_vendor).encode()
+
+    def is_held_by(self, snippet: bytes | None, part: str, vm: Vm) -> bool:
+        """Whether a stored snippet says the same. One in layout 1 stays until the guest provisions anew."""
+        if snippet == self.render(part, vm):
+            return True
+        if snippet is None or self.known_id not in (None, self.instance_id(vm)):
+            return False
+        first = replace(self, layout=1).render(part, vm)
+        is_mapping = part == "meta" or isinstance(self.given.get(part), Mapping)
+        return snippet == first or (is_mapping and same_but_for_order(snippet, first))
+
+    def as_attached(self, volid: str | None, vm: Vm) -> Seed:
+        """The recipe in the layout and order that give this ISO, if any does.
+
+        An ISO cannot be read back, so the only way to recognise one is to arrive at the digest in its name.
+        """
+        held = parse_iso(volid or "")
+        if volid is None or held != SeedIso(self.instance_id(vm), frozenset(self.given)):
+            return self
+        storage = volid.partition(":")[0]
+        seeds = (self, replace(self, layout=1), replace(self, given=in_sorted_order(self.given), layout=1))
+        return next((seed for seed in seeds if seed.iso_volid(vm, storage) == volid), self)
 
     def iso_files(self, vm: Vm) -> dict[str, bytes]:
         parts = (part for part in PARTS if part != "vendor" or part in self.given)

@@ -109,20 +109,22 @@ def _snippet_parts(params: Params, vm: Vm) -> tuple[str, ...]:
 def _write_snippets(params: Params, final: Vm, found: Found) -> Iterator[Step]:
     seed = _recipe(params, found)
     parts = own_snippets(final)
-    rendered = {part: seed.render(part, final) for part in parts if part in seed.given or part == "meta"}
+    rendered = {part for part in parts if part in seed.given or part == "meta"}
     kept = {part: found.snippets[part] for part in parts if part not in rendered and part in found.snippets}
-    for part in sorted(parts.keys() - rendered.keys() - kept.keys()):
+    for part in sorted(parts.keys() - rendered - kept.keys()):
         raise _incomplete(final, f"has lost its {part}-data snippet", [part])
-    differing = [
-        part for part in PARTS if part in parts and {**rendered, **kept}[part] != found.in_place.get(parts[part])
-    ]
-    if differing:
+
+    def is_in_place(part: str) -> bool:
+        stored = found.in_place.get(parts[part])
+        return stored == kept[part] if part in kept else seed.is_held_by(stored, part, final)
+
+    if differing := [part for part in PARTS if part in parts and not is_in_place(part)]:
         yield WriteSnippets(seed, found.storage, final, kept, {part: found.snippets.get(part) for part in differing})
 
 
 def _deliver_iso(params: Params, vm: Vm, final: Vm, found: Found, edits: Sequence[Edit]) -> Delivery:
-    seed = _recipe(params, found)
     attached = own_iso(vm)
+    seed = _recipe(params, found).as_attached(attached, final)
     must_eject = attached is not None and vm.node != final.node and not found.shared
     if _missing_parts(params, vm):
         # Without them the ISO cannot be made again, which is fine as long as nothing in it has to change.

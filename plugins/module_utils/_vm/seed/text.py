@@ -60,9 +60,25 @@ def as_mapping(option: str, value: object) -> dict[str, Any]:
     )
 
 
-def as_yaml(content: Mapping[str, Any]) -> str:
+def as_yaml(content: Mapping[str, Any], *, sort: bool = True) -> str:
+    """Sorted, since AWX hands an inventory over with sorted keys and a terminal does not. No guest reads the order."""
     _require_yaml()
-    return yaml.safe_dump(dict(content), sort_keys=False, width=sys.maxsize)
+    return yaml.safe_dump(dict(content), sort_keys=sort, width=sys.maxsize)
+
+
+def in_sorted_order(data: Any) -> Any:
+    if isinstance(data, Mapping):
+        return {key: in_sorted_order(data[key]) for key in sorted(data, key=str)}
+    return [in_sorted_order(item) for item in data] if isinstance(data, list) else data
+
+
+def same_but_for_order(left: bytes, right: bytes) -> bool:
+    """For two YAML mappings, each under the same header or under none."""
+    try:
+        first, second = (as_yaml(as_mapping("data", each.decode(errors="replace"))) for each in (left, right))
+    except Failure:
+        return False
+    return first == second and left.startswith(b"#cloud-config\n") == right.startswith(b"#cloud-config\n")
 
 
 def invalid(option: str, problem: str, *, fix: str) -> Failure:

@@ -173,7 +173,7 @@ class _Update:
         if key in DRIVES:
             value = self._drive(vm, Drive.parse(key, value))
         elif key == "tags":
-            value = normal_tags(value)
+            value = normal_tags(value, self.request.state.tag_style)
         elif key == "boot":
             value = self._boot(vm, value)
         elif key == "machine":

@@ -1,0 +1,127 @@
+"""Waiting for the guest inside a running VM: for its address, for cloud-init and for its host key."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..._api_errors import Refused
+from ..._errors import Failure
+from ..._guest import agent
+from ..._guest.addresses import expected_address, matches, reported_addresses, static_addresses
+from ..._guest.model import Vm
+from ..._runner import Context
+from .provisioning import Noter, Provisioning, Start
+from .strangers import probe
+from .watch import Watch, is_forbidden
+
+# The controller need not have a way to the guests at all, so this wait is short and only warns.
+_SSH_SECONDS = 120
+# Where cloud-init does not make the host keys, sshd's own service does, which can start after the agent.
+_KEYGEN_SECONDS = 20
+_KEY_TYPES = ("ed25519", "ecdsa", "rsa")
+
+
+class Guest:
+    def __init__(self, context: Context, vm: Vm, timeout: float, start: Start, note: Noter) -> None:
+        self._context = context
+        self._api = context.cluster.api
+        self._watch = Watch(self._api, vm, timeout)
+        self._vm = vm
+        self._start = start
+        self._note = note
+        self._may_read = vm.has_agent
+
+    def addresses(self, *, ask_agent: bool) -> list[str]:
+        """What is known right now."""
+        try:
+            interfaces = agent.interfaces(self._api, self._vm) if ask_agent and self._vm.has_agent else None
+        except Refused as refused:
+            if refused.code != "permission_denied":
+                raise
+            interfaces = None
+        return static_addresses(self._vm) if interfaces is None else reported_addresses(self._vm, interfaces)
+
+    def await_addresses(self, wanted: str) -> list[str]:
+        """All the addresses, with the one that was waited for first."""
+        if not self._vm.has_agent or not self._vm.nics:
+            return self._without_agent(wanted)
+        wanted = expected_address(self._vm, self._start.provisions) if wanted == "auto" else wanted
+        self._context.log(f"wait for an address of {self._vm}: {wanted}")
+        seen: list[str] | None = None
+        for attempt in self._watch.attempts(f"an address of {self._vm} that matches {wanted}"):
+            interfaces = (attempt == 0 and self._vm.interfaces) or agent.interfaces(self._api, self._vm)
+            if interfaces is None:
+                continue
+            seen = [entry["ip-address"] for each in interfaces for entry in each.get("ip-addresses", [])]
+            addresses = reported_addresses(self._vm, interfaces)
+            if any(matches(address, wanted) for address in addresses):
+                return sorted(addresses, key=lambda address: not matches(address, wanted))
+        if seen is None:
+            raise self._watch.silent()
+        raise Failure(
+            "guest_address_timeout",
+            f"{self._vm} had no address that matches {wanted} within {self._watch.timeout} s. "
+            f"It has: {', '.join(seen) or 'none'}.",
+            fix="Check the NIC's bridge, vlan and ip, and the DHCP server.",
+        )
+
+    def await_cloud_init(self, *, accept: bool) -> None:
+        """Before the address: a guest whose cloud-init has failed may never get one, and a reboot can change it."""
+        if not (self._may_read and self._vm.has_cloud_init):
+            return
+        provisioning = Provisioning(self._watch, self._start, self._note, self._context.warn, accept=accept)
+        with self._unless_forbidden():
+            provisioning.await_success()
+        if not self._may_read:
+            provisioning.refuse_recorded_failure()
+
+    def await_host_keys(self, addresses: list[str]) -> list[str] | None:
+        """They are final only after cloud-init, which replaces the template's. None if no agent may give them."""
+        if self._may_read:
+            with self._unless_forbidden():
+                return self._host_keys()
+        self._await_ssh(addresses)
+        return None
+
+    @contextmanager
+    def _unless_forbidden(self) -> Iterator[None]:
+        try:
+            yield
+        except Failure as failure:
+            if not is_forbidden(failure):
+                raise
+            self._may_read = False
+            self._context.warn(f"Neither cloud-init nor the host keys of {self._vm} could be checked. {failure}")
+
+    def _host_keys(self) -> list[str]:
+        patience = _KEYGEN_SECONDS if self._start.booted and not self._vm.has_cloud_init else 0
+        for _attempt in self._watch.attempts(f"the host keys of {self._vm}", patience):
+            for kind in _KEY_TYPES:
+                if key := self._watch.read(f"/etc/ssh/ssh_host_{kind}_key.pub"):
+                    return [" ".join(key.split()[:2])]
+        self._context.warn(f"{self._vm} has no host key in /etc/ssh, so only one that you pin or know is trusted.")
+        return []
+
+    def _await_ssh(self, addresses: list[str]) -> None:
+        """The one sign that needs no agent: cloud-init lets sshd start once the accounts and keys exist."""
+        if not addresses or not self._watch.booting:
+            return None
+        guest = probe(self._context.gateway, addresses[0])
+        for _attempt in self._watch.attempts(f"SSH at {addresses[0]}", _SSH_SECONDS):
+            try:
+                return guest.connect()
+            except Failure as failure:
+                if failure.code != "ssh_unreachable":
+                    return None
+        return self._context.warn(f"SSH does not answer at {addresses[0]}, the address of {self._vm}, yet.")
+
+    def _without_agent(self, wanted: str) -> list[str]:
+        declared = static_addresses(self._vm)
+        if wanted == "auto" or any(matches(address, wanted) for address in declared):
+            return sorted(declared, key=lambda address: wanted != "auto" and not matches(address, wanted))
+        raise Failure(
+            "guest_agent_silent",
+            f"{self._vm} has no guest agent to ask, and no static address that matches {wanted}.",
+            fix="Set agent: true and install qemu-guest-agent, or give a NIC a static ip.",
+        )

@@ -1,0 +1,106 @@
+"""How to reach the guest that a task leaves running, and which host key to trust there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ..._errors import Failure
+from ..._guest.addresses import static_addresses
+from ..._guest.boot_record import STRANGER, boot_record
+from ..._guest.model import Vm
+from ..._options import Params
+from ..._runner import Context, Unfinished
+from ..configure import plan_configure
+from ..edits import Note
+from ..seed.effects import Effects
+from ..steps import Power, Step
+from .guest import Guest
+from .provisioning import Noter, Start
+from .strangers import Stranger, address_taken, key_at, stranger_before_start
+
+
+class Readiness:
+    """Made before the first step, since it has to know what answers at the guest's address while the VM is off."""
+
+    def __init__(
+        self, context: Context, params: Params, before: Vm | None, planned: Vm | None, steps: Sequence[Step]
+    ) -> None:
+        self._context = context
+        self._params = params
+        self._before = before
+        self._started = Power("start") in steps
+        self._woken = any(isinstance(step, Power) and step.powers_on for step in steps)
+        checks = params["wait_for_cloud_init"] if params["check_address"] is None else params["check_address"]
+        self._checks_address = bool(checks)
+        self._stranger = stranger_before_start(context.gateway, before, planned, steps) if checks and planned else None
+
+    def reach(self, after: Vm, cloud_init: Effects, apply: Callable[[Step], None] | None) -> dict[str, Any]:
+        """The return values that lead to the guest. `apply` is None in check mode."""
+        before, started = self._before, self._started
+        if after.status != "running" or (self._woken and apply is None):
+            addresses = static_addresses(after) if after.running else []
+            return {"addresses": addresses, "host_keys": [], "host_key_trust": "none"}
+        must = before is None or (started and cloud_init.reprovisions)
+        start = Start(started, must or (started and cloud_init.delivery == "proxmox"), must)
+        # In check mode the guest is still as it was, but its record is as the plan leaves it.
+        real = after if apply or before is None else before
+        vm = real.as_running().with_config({"description": after.config.get("description")})
+        notes = _Notes(self._context, vm, apply)
+        guest = Guest(self._context, vm, self._params["timeout"], start, notes.write)
+        found = self._ask(guest, vm)
+        if self._stranger and found["host_key_trust"] == "agent":
+            self._context.warn(f"{address_taken(vm, self._stranger).cause} Only the VM's own key is trusted.")
+        if found["host_key_trust"] == "first_use" and self._checks_address and not self._is_its_own(vm, notes.write):
+            found["host_key_trust"] = "none"
+        return {**found, **({"changed": True, "steps": notes.summaries} if notes.summaries else {})}
+
+    def _ask(self, guest: Guest, vm: Vm) -> dict[str, Any]:
+        wanted = self._params["wait_for_address"]
+        if wanted == "linux":
+            wanted = None if vm.windows else "auto"
+        waits = self._params["wait_for_cloud_init"] and not vm.windows
+        if waits:
+            guest.await_cloud_init(accept=self._params["accept_cloud_init_failure"])
+        # A silent agent holds one of Proxmox's three workers for 3 s, and a guest that just started is silent.
+        addresses = guest.await_addresses(wanted) if wanted else guest.addresses(ask_agent=not self._started)
+        keys = guest.await_host_keys(addresses) if waits else [] if vm.windows else None
+        trust = "first_use" if keys is None else "agent" if keys else "none"
+        return {"addresses": addresses, "host_keys": keys or [], "host_key_trust": trust}
+
+    def _is_its_own(self, vm: Vm, note: Noter) -> bool:
+        """Whether the key at the guest's static address can be the guest's."""
+        address = next(iter(static_addresses(vm)), None)
+        if self._before and not self._started and not vm.has_agent and address not in static_addresses(self._before):
+            return address is None  # The guest takes a new address only when it starts.
+        foreign = self._stranger.key if self._stranger else boot_record(vm).get(STRANGER)
+        if foreign is None or address is None:
+            return True
+        shown = key_at(self._context.gateway, address)
+        wrote = note({STRANGER: foreign if shown in (None, foreign) else None})
+        if shown == foreign:
+            failure = address_taken(vm, Stranger(address, foreign))
+            raise Unfinished.of(failure) if wrote else failure
+        return shown is not None
+
+
+class _Notes:
+    """Writes to the VM's record. No plan can hold these steps, since they follow from what the guest does."""
+
+    def __init__(self, context: Context, vm: Vm, apply: Callable[[Step], None] | None) -> None:
+        self._warn = context.warn
+        self._vm = vm
+        self._apply = apply
+        self.summaries: list[str] = []
+
+    def write(self, fields: Mapping[str, str | None]) -> bool:
+        steps, after = plan_configure([Note(fields)], self._vm)
+        try:
+            if self._apply and steps:
+                self._apply(*steps)
+        except Failure as failure:
+            self._warn(f"Later runs may not know what this one found in {self._vm}. {failure}")
+            return False
+        self._vm = after
+        self.summaries += [step.summary for step in steps]
+        return bool(steps and self._apply)
