@@ -49,6 +49,7 @@ class ActionModule(ModuleAction):
         booted_for_real = not (self._task.check_mode and {"start", "resume"} & {*result["steps"]})
         machine = {
             **{key: result[key] for key in ("name", "vmid", "node", "status", "addresses", "pending", "steps")},
+            "uuid": result.get("uuid"),
             "destroyed_volumes": result["destroyed_volumes"],
             "os": "windows" if is_windows(result) else "linux",
             "bootstrap": is_windows(result) and self._bootstraps,

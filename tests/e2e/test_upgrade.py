@@ -20,18 +20,8 @@ WHO = {"hosts": "running", "gather_facts": False, "tasks": [{"name": "who", "raw
 @pytest.fixture
 def first_release(tmp_path):
     """The environment in which Ansible runs that release."""
-    archive = [
-        "git",
-        "-C",
-        Path(__file__).parents[2],
-        "archive",
-        FIRST_RELEASE,
-        "meta",
-        "playbooks",
-        "plugins",
-        "roles",
-    ]
-    exported = subprocess.run([*archive, "galaxy.yml"], capture_output=True, check=False)
+    archive = ["git", "archive", FIRST_RELEASE, "galaxy.yml", "meta", "playbooks", "plugins", "roles"]
+    exported = subprocess.run(archive, cwd=Path(__file__).parents[2], capture_output=True, check=False)
     if exported.returncode:
         pytest.skip(f"It needs a clone with the commit {FIRST_RELEASE}.")
     with tarfile.open(fileobj=io.BytesIO(exported.stdout)) as files:
@@ -99,9 +89,6 @@ def test_the_first_release_s_fleet_is_unchanged_for_up_and_removed_whole_by_down
     assert (answers, stored(lab)) == ({"ops@snippets", "ops@iso", "ops@plain"}, files)
 
     run(DOWN, owned, "-e", "confirm=true")
-    assert ([each["name"] for each in guests(lab)], stored(lab), computer_accounts(lab)) in (
-        ([], {}, []),
-        (["noble"], {}, []),
-    )
+    assert (guests(lab), stored(lab), computer_accounts(lab)) == ([], {}, [])
     left = lab.cluster.call("GET", "/nodes/pve1/storage/local-lvm/content")
     assert [entry["volid"] for entry in left if ":vm-" in entry["volid"] and "cloudinit" not in entry["volid"]] == []

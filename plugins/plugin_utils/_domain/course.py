@@ -33,7 +33,7 @@ class Course(ABC, Generic[Wanted]):
         self.wanted: Wanted = wanted
         self.host = host
         self.fleet = fleet
-        self.actual = Actual(wanted.name)
+        self.actual: Actual = Actual(wanted.name)
         self.machine = machine
         self.checking = checking
         self.done: list[Step] = []

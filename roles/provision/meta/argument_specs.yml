@@ -8,8 +8,8 @@ argument_specs:
         state is V(started), unless it says otherwise.
       - Marks the VM that it creates, and refuses one of the same name that has no mark.
       - Waits for the guest, then sets its address, connection, user and host key where the inventory sets none.
-      - Sets the fact C(provision_machine), with C(name), C(vmid), C(node), C(status), C(addresses), C(pending),
-        C(steps), C(os), C(reachable) and C(bootstrap).
+      - Sets the fact C(provision_machine), with C(name), C(vmid), C(uuid), C(node), C(status), C(addresses),
+        C(pending), C(steps), C(destroyed_volumes), C(os), C(reachable) and C(bootstrap).
     author: The drawbridge.proxmox maintainers
     options:
       # The role's task requires it. Ansible's own refusal would not say which line to add.
