@@ -11,7 +11,7 @@
           {{ lookup('drawbridge.proxmox._own',
                     'hostvars | drawbridge.proxmox._machines(hosts=ansible_play_hosts_all, alive=ansible_play_hosts)') }}
         # In a workflow, the artifacts of one slice replace another's of the same name.
-        __names: "{{ ['drawbridge_machines'] + (['drawbridge_machines_' ~ __job] if __job else []) }}"
+        __names: "{{ ['drawbridge_machines'] + (['drawbridge_machines_' ~ __job] if __job is not none else []) }}"
         __job: "{{ lookup('drawbridge.proxmox._own', 'awx_job_id | default(none)') }}"
       run_once: true
 

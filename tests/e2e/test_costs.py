@@ -77,7 +77,14 @@ def test_two_clusters_in_one_task_share_nothing(start_lab):
 
 def test_silent_agents_never_hold_all_three_workers_of_a_node(lab):
     for number in range(6):
-        vm(lab, name=f"web{number:02}", node="pve1", agent=True, state="started")
+        vm(
+            lab,
+            name=f"web{number:02}",
+            node="pve1",
+            agent=True,
+            nics=[{"slot": "net0", "bridge": "vmbr0"}],
+            state="started",
+        )
     lab.cluster.set_timing(agent_ping=1)
     task = {"drawbridge.proxmox.vm": {"name": "{{ inventory_hostname }}"}, "delegate_to": "localhost"}
     plays = [{"hosts": "all", "gather_facts": False, "tasks": [task]}]

@@ -160,4 +160,5 @@ def test_ansible_builder_accepts_the_definition_and_finds_the_libraries(source, 
     run(BIN / "ansible-builder", "introspect", *exclusions, *written, tmp_path, cwd=build)
     assert not (tmp_path / "bindep.txt").exists()
     found = [line.split()[0] for line in (tmp_path / "pip.txt").read_text().splitlines()]
-    assert found == (ROOT / "requirements.txt").read_text().split()
+    # ansible-builder leaves out what ansible-core brings.
+    assert found == [line for line in (ROOT / "requirements.txt").read_text().split() if not line.startswith("PyYAML")]

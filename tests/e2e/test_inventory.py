@@ -177,7 +177,7 @@ def test_failures_show_code_cause_and_fix(pve, source):
     assert "invalid_option: There is no option filter. Did you mean filters?" in result.stderr
     assert "invalid_option: There is no option filters.tag. Did you mean filters.tags?" in result.stderr
     assert "invalid_option: The value of api_token_secret cannot be worked out" in result.stderr
-    assert "api_auth_failed: Proxmox VE rejected the credentials of ansible@pve!lab. Check the user" in result.stderr
+    assert "api_auth_failed: Proxmox VE rejected the credentials of a token of ansible@pve. Check" in result.stderr
     assert "invalid_option: prefer_address" in result.stderr
     assert "Wrong-secret-1" not in result.stderr
 

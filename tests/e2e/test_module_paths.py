@@ -58,7 +58,8 @@ def test_the_modules_give_the_same_results_down_every_path(lab, tmp_path, path):
     assert SECRET not in done.output and lab.env["PROXMOX_TOKEN_SECRET"] not in done.output
     assert ("AnsiballZ" in done.output or "Pipelining is enabled" in done.output) == (path != "action")
     if path != "async":  # A job may outlive the playbook, so it brings its own connections.
-        assert [login["host"] for login in lab.logins()] == ["bastion", "pve2"]
+        # A removal looks for user-data on every node.
+        assert [login["host"] for login in lab.logins()] == ["bastion", "pve2", "pve1", "pve3"]
 
 
 def test_settings_come_from_option_then_variable_then_environment(lab):

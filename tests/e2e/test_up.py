@@ -102,7 +102,8 @@ def test_the_life_of_a_fleet(lab):
 
     unconfirmed = run(lab, DOWN)
     assert (unconfirmed.rc, changed(unconfirmed), writes(lab, mark), len(snippets(lab))) == (0, 0, [], 6)
-    assert all("would be removed" in line for line in table(unconfirmed)[1:])
+    assert all("would be removed" in line for line in table(unconfirmed)[1:4])
+    assert {line.partition(" loses ")[0] for line in table(unconfirmed)[4:]} == {"web01", "web02", "web03"}
     assert run(lab, DOWN, "-e", "confirm=true", "--check").rc == 0
     assert writes(lab, mark) == []
 

@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from lab.windows import computer_accounts
-from support.ansible import playbook
-from support.mirror import mirror
+from support.ansible import playbook, task
+from support.mirror import QCOW2
 from support.modules import guests, writes
 
 FIRST_RELEASE = "537ddc8"
 UP, DOWN = "drawbridge.proxmox.up", "drawbridge.proxmox.down"
+IMAGE_URL, IMAGE_NAME = "http://127.0.0.1/noble.img", "noble-fe01854a-noble.qcow2"
 WHO = {"hosts": "running", "gather_facts": False, "tasks": [{"name": "who", "raw": 'echo "$(id -un)@$(uname -n)"'}]}
 
 
@@ -48,7 +49,7 @@ def windows(lab):
     }
 
 
-def fleet(lab, image, **variables):
+def fleet(lab, **variables):
     # The keys are not in the order of the alphabet.
     data = {"user_data": {"timezone": "UTC", "packages": ["nginx"]}, "vendor_data": {"locale": "C.UTF-8"}}
     data_disk = {"slot": "scsi1", "size": 1, "storage": "local-lvm"}
@@ -58,15 +59,15 @@ def fleet(lab, image, **variables):
         "Plain": linux(lab, "pve3", {}, agent=False, nics=[{"slot": "net0", "ip": "127.20.0.50/16"}]),
     }
     others = {"app01": windows(lab), "cold": {"provision_vm": {"clone": "noble", "state": "present"}}}
-    shared = {"cloud_templates": {"noble": {"url": image}}, **variables}
+    shared = {"cloud_templates": {"noble": {"url": IMAGE_URL}}, **variables}
     return {"all": {"vars": shared, "hosts": others, "children": {"running": {"hosts": running}}}}
 
 
 def stored(lab):
-    return {path: path.read_bytes() for path in lab.dir.glob("nodes/*/**/drawbridge-*")}
+    return {path: path.read_bytes() for top in ("nodes", "shared") for path in lab.dir.glob(f"{top}/**/drawbridge-*")}
 
 
-def test_the_first_release_s_fleet_is_unchanged_for_up_and_removed_whole_by_down(windows_lab, first_release):
+def test_the_first_release_s_fleet_is_unchanged_for_up_and_removed_whole_by_down(windows_lab, first_release, tmp_path):
     lab = windows_lab
     plays = [{"ansible.builtin.import_playbook": UP}, WHO]
 
@@ -75,11 +76,12 @@ def test_the_first_release_s_fleet_is_unchanged_for_up_and_removed_whole_by_down
         assert done.rc == 0, done.output
         return done
 
-    with mirror() as port:
-        image = f"http://127.0.0.1:{port}/noble.img"
-        # Only that release runs without an owner.
-        run(plays, fleet(lab, image), env=first_release)
-    files, mark, owned = stored(lab), len(lab.requests()), fleet(lab, image, provision_owner="drawbridge")
+    # The nodes reach no web server, so they already have the image.
+    (tmp_path / IMAGE_NAME).write_bytes(QCOW2)
+    assert task(lab.env, "image", src=str(tmp_path / IMAGE_NAME), node="pve1", storage="local")["changed"]
+    # Only that release runs without an owner.
+    run(plays, fleet(lab), env=first_release)
+    files, mark, owned = stored(lab), len(lab.requests()), fleet(lab, provision_owner="drawbridge")
     assert len(files) == 4 and [account["sAMAccountName"] for account in computer_accounts(lab)] == ["APP01$"]
 
     again = run(plays, owned)
@@ -89,6 +91,6 @@ def test_the_first_release_s_fleet_is_unchanged_for_up_and_removed_whole_by_down
     assert (answers, stored(lab)) == ({"ops@snippets", "ops@iso", "ops@plain"}, files)
 
     run(DOWN, owned, "-e", "confirm=true")
-    assert (guests(lab), stored(lab), computer_accounts(lab)) == ([], {}, [])
+    assert ([each["name"] for each in guests(lab)], stored(lab), computer_accounts(lab)) == (["noble"], {}, [])
     left = lab.cluster.call("GET", "/nodes/pve1/storage/local-lvm/content")
     assert [entry["volid"] for entry in left if ":vm-" in entry["volid"] and "cloudinit" not in entry["volid"]] == []

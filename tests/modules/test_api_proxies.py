@@ -83,7 +83,7 @@ def test_a_proxy_without_an_answer_is_a_lost_answer_and_not_an_offline_node(prox
     proxy.fail("GET /nodes/pve2/qemu", *[page(status)] * 50)
     result = call(VM_INFO, proxy.env, api_timeout=1)
     assert result.get("code") == "api_answer_lost"
-    assert f"HTTP {status}" in result["cause"] and proxy.seen.count("GET /nodes/pve2/qemu") > 2
+    assert f"HTTP {status}" in result["cause"] and proxy.seen.count("GET /nodes/pve2/qemu?full=1") > 2
 
 
 def test_a_read_outlasts_a_restart_of_the_server_behind_the_proxy(proxy):

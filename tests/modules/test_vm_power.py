@@ -24,7 +24,8 @@ def test_a_change_that_needs_a_restart_is_pending_and_warned_of(pve):
 
 
 def test_shutdown_is_graceful_and_forced_only_when_asked(pve):
-    vm(pve, name="web01", agent=False, state="started")  # With no system on a disk, nothing answers the button.
+    vm(pve, name="web01", agent=False)
+    vm(pve, name="web01", state="started")  # With no system on a disk, nothing answers the button.
     pve.cluster.set_timing(shutdown=0.05)
     assert vm_failure(pve, name="web01", state="stopped")["code"] == "shutdown_timeout"
     assert guests(pve)[0]["status"] == "running"

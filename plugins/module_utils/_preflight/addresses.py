@@ -23,7 +23,7 @@ from .._vm.neighbours import Neighbours, boots, taken_by
 from .._vm.plan import Outcome
 from .declared import Declared
 from .findings import Findings
-from .fleet import declared_addresses
+from .fleet import declared_addresses, stays_on_its_network
 from .view import View
 
 _KNOCKS_AT_ONCE = 16
@@ -74,7 +74,7 @@ class Addresses:
     def _changing(self) -> Iterator[tuple[Declared, Vm, list[Holding], bool]]:
         for vm, listed in self._existing:
             params, outlines = vm.params, self._view.cluster.outlines([listed], certain=False).values()
-            if all(_static(vm) <= {holding.address for holding in holdings_in(each)} for each in outlines):
+            if all(_has_its_addresses(vm, holdings_in(each)) for each in outlines):
                 continue
             try:
                 before = self._view.lookup.read(listed)
@@ -100,6 +100,10 @@ class Addresses:
                 knock.result()
             except Failure as failure:
                 self._findings.add("vms", failure, label)
+
+
+def _has_its_addresses(vm: Declared, holdings: set[Holding]) -> bool:
+    return _static(vm) <= {each.address for each in holdings if stays_on_its_network(vm.params, each)}
 
 
 def _static(vm: Declared) -> set[str]:

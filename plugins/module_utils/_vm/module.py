@@ -19,6 +19,7 @@ from .boot.readiness import Readiness
 from .checks import check_steps
 from .finding import absence, as_stored
 from .hazards import hazards
+from .neighbours import check_addresses
 from .notices import notices
 from .options import OPTIONS
 from .plan import Outcome, check_owner, check_params, plan_removal, plan_vm
@@ -59,6 +60,7 @@ def prepare(context: Context, params: Params) -> Plan[Step]:
         check_volumes(cluster, before, outcome.steps)
     if located := outcome.vm or before:
         check_steps(cluster, seed_files, outcome.steps, located.node)
+    check_addresses(context, params, before, outcome)
     remote = RemoteVm(cluster, lookup, seed_files, leftovers, params, before)
     readiness = Readiness(context, params, before, outcome.vm, outcome.steps)
     result = partial(_result, context, params, before, outcome, readiness)
