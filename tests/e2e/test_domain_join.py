@@ -231,6 +231,8 @@ def test_down_deletes_the_accounts_of_the_vms_that_it_removes_and_no_others(lab:
     admin = {f"domain_join_{key}": lab.env[f"LAB_DOMAIN_ADMIN_{key.upper()}"] for key in ("user", "password")}
     cases: dict[str, dict[str, Any]] = {
         "app0": {"number": 0, **admin},
+        "vm2": {"number": 2},
+        # Its refused join left a rename pending, so it has no trust to show for the account of its old name.
         "vm5": {"number": 5},
         "vm6": {"number": 6, "provision_owner": "someone-else"},
         "vm7": {"number": 7, "domain_join_user": "CORP\\bob", "domain_join_password": WRONG},
@@ -244,10 +246,11 @@ def test_down_deletes_the_accounts_of_the_vms_that_it_removes_and_no_others(lab:
     assert set(accounts(lab)) == before
 
     done = run(lab, DOWN, inventory(lab, cases), "-e", "confirm=true")
-    assert before - set(accounts(lab)) == {"app0", "vm5"}, json.dumps(outcomes(done, "app0"))
+    assert before - set(accounts(lab)) == {"app0", "vm2"}, json.dumps(outcomes(done, "vm2"))
+    assert_failure(done, "vm5", "domain_account_not_removed", "nothing shows", "delete it yourself")
     assert_failure(
         done, "vm7", "domain_credentials_rejected", "(data 52e). So the VM was kept", "domain_join_remove_account=false"
     )
     assert_failure(done, "vm8", "domain_account_not_removed", NOBODY, "domain_join_server")
     assert_failure(done, "vm9", "domain_account_not_removed", "did not let bob", "Delete it yourself")
-    assert vms(lab).keys() & {"vm0", "vm5", "vm6", "vm7", "vm8", "vm9"} == {"vm6", "vm7"}
+    assert vms(lab).keys() & {"vm0", "vm2", "vm5", "vm6", "vm7", "vm8", "vm9"} == {"vm6", "vm7"}
