@@ -177,3 +177,22 @@ def test_a_removal_stops_the_vm_names_its_own_volumes_and_takes_the_files_last()
     stop, destroy, last = plan_removal(RUNNING, [snippet]).steps
     assert (stop.summary, sorted(destroy.destroys), last) == ("stop", [DRIVE, BOOT, DATA, OLD], snippet)
     assert outcome(lambda: plan_removal(STOPPED.with_config({"protection": "1"}), [])) == "vm_protected"
+
+
+NIC = "virtio=BC:24:11:00:00:01,bridge=vmbr0"
+
+
+@pytest.mark.parametrize(
+    ("first", "change", "same"),
+    [
+        ({}, {"name": "renamed", "net0": None}, True),
+        ({}, {"smbios1": "uuid=00000000-8a4b-4c7d-9e3f-5a6b7c8d9e0f"}, False),
+        ({}, {"meta": "creation-qemu=9.2.0,ctime=1800000000"}, False),
+        ({"smbios1": None}, {"memory": "4096", "net1": "virtio=BC:24:11:00:00:02"}, True),
+        ({"smbios1": None}, {"name": "other"}, False),
+        ({"smbios1": None}, {"net0": "virtio=BC:24:11:00:00:02,bridge=vmbr0"}, False),
+    ],
+)
+def test_a_later_reading_is_of_the_same_vm_by_uuid_or_else_by_name_and_mac(first, change, same):
+    before = STOPPED.with_config({"net0": NIC, **first})
+    assert before.with_config(change).same_as(before) == same
