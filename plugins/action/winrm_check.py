@@ -51,7 +51,7 @@ class ActionModule(OwnAction):
         """In a delegated task, Ansible fills the gaps in the host's connection variables with the delegate's."""
         if not self._task.delegate_to:
             return task_vars
-        return Sources(self._turn.manager).get_vars(self._turn.host, play=self._task.get_play(), task=self._task)
+        return Sources(self._turn.manager).get_vars(self._turn.host, **self._turn.scope)
 
     def _caller(self, given: Params, task_vars: Params) -> Caller:
         options = {_CONNECTION_OPTIONS.get(name, name): value for name, value in given.items() if value is not None}

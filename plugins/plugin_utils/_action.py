@@ -81,7 +81,7 @@ class ModuleAction(OwnAction):
     def _held_to_its_vm(self, options: dict[str, Any], task_vars: Params) -> dict[str, Any]:
         if UUID not in self.module.options:
             return options
-        return with_uuid(options, self._variable(task_vars, VM_VARIABLE))
+        return with_uuid(options, task_vars.get(VM_VARIABLE))
 
     def _with_settings(self, args: Params, task_vars: Params, environment: Params) -> dict[str, Any]:
         names = {setting.name for setting in SETTINGS}

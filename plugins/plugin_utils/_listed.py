@@ -14,12 +14,19 @@ def with_uuid(options: Mapping[str, Any], listed: object) -> dict[str, Any]:
     """`listed` is the host's proxmox_vm. Options that name another VM, or give a UUID, stay as they are."""
     if not isinstance(listed, Mapping) or options.get("uuid"):
         return dict(options)
-    uuid = listed.get("config", {}).get("smbios1", {}).get("uuid")
+    uuid = listed_uuid(listed)
     named = any(
         options.get(key) and str(options[key]).strip().lower() == str(listed.get(key)).lower()
         for key in ("name", "vmid")
     )
     return {**options, "uuid": uuid} if uuid and named and not _removal(uuid).exists() else dict(options)
+
+
+def listed_uuid(listed: object) -> str | None:
+    """Users may have a proxmox_vm of their own, in any shape. The inventory plugin's holds no expression."""
+    for key in ("config", "smbios1", "uuid"):
+        listed = listed.get(key) if isinstance(listed, Mapping) else None
+    return listed if isinstance(listed, str) else None
 
 
 def note_removal(uuid: str) -> None:

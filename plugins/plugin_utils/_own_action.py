@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from ansible import constants
@@ -17,6 +18,8 @@ from ._variables import Sources, of_the_host, own_variables, steered, with_varia
 
 # Ansible has acted on these before an action starts, so they can only be checked.
 _SETTLED = ("delegate_to", "loop", "check_mode")
+# A choice between two then passes for a fact's doing once in 10**10 tasks.
+_ROUNDS = 16
 _UNDEFINED = object()
 # Ansible forks a worker for each task and host. A loop's items share it, and are checked once.
 _LOOPS_CHECKED: set[str] = set()
@@ -74,16 +77,19 @@ class _Keywords:
         for keyword in _SETTLED:
             if keyword == "loop" and self._turn.task._uuid in _LOOPS_CHECKED:
                 continue
-            written = getattr(task, keyword)
-            meant = _rendered(self._own, written)
-            # What differs each time, such as a random choice, proves nothing.
-            if meant != _rendered(self._given, written) and meant == _rendered(self._own, written):
+            if self._differs(partial(_rendered, written=getattr(task, keyword))):
                 raise steered(f"The task's {keyword}", self._doubtful)
         _LOOPS_CHECKED.add(self._turn.task._uuid)
         # A condition that means nothing without the fact asks for it.
         with contextlib.suppress(AnsibleError):
-            if not all(map(self._own.evaluate_conditional, task.when)):
+            if self._differs(lambda templar: all(map(templar.evaluate_conditional, task.when))):
                 raise steered("The task's condition", self._doubtful)
+
+    def _differs(self, outcome: Callable[[Any], Any]) -> bool:
+        """Whether the facts make a difference. What varies by itself, such as a random choice, proves nothing."""
+        meant, given = outcome(self._own), outcome(self._given)
+        again = ((outcome(self._own), outcome(self._given)) for _round in range(_ROUNDS))
+        return meant != given and all(each == (meant, given) for each in again)
 
     def _mend_options(self) -> None:
         """Options that are one template as a whole are worked out before `finalize_task_arg` sees them."""

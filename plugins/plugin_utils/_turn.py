@@ -17,20 +17,34 @@ class Turn:
     task: Any
     host: Any
     runner: Any  # a worker's executor, or the strategy in a `meta` task
+    strategy: Any
+    # Not the task's own: Ansible runs a copy, and only that knows the failed hosts and the included roles.
+    play: Any
 
     @property
     def manager(self) -> Any:
         return self.runner._variable_manager
 
+    @property
+    def scope(self) -> dict[str, Any]:
+        """What Ansible gathered the task's variables with."""
+        hosts = {"_hosts": self.strategy._hosts_cache, "_hosts_all": self.strategy._hosts_cache_all}
+        return {"play": self.play, "task": self.task, **hosts}
+
 
 def current_turn() -> Turn:
-    """Ansible hands neither the task nor the host to a lookup or a connection, so they are read off the stack."""
+    """Ansible hands none of this to a lookup or a connection, so it is read off the stack, which a fork inherits."""
+    executor = None
     for frame, _line in traceback.walk_stack(None):
-        if frame.f_code.co_qualname.startswith(f"{TaskExecutor.__name__}."):
-            if isinstance(executor := frame.f_locals.get("self"), TaskExecutor):
-                return Turn(executor._task, executor._host, executor)
-        elif frame.f_code.co_qualname == f"{StrategyBase.__name__}._execute_meta":
-            return Turn(frame.f_locals["task"], frame.f_locals["target_host"], frame.f_locals["self"])
+        code = frame.f_code
+        if code.co_qualname.startswith(f"{TaskExecutor.__name__}.") and "self" in code.co_varnames:
+            executor = executor or frame.f_locals["self"]
+        elif "iterator" in code.co_varnames and isinstance(strategy := frame.f_locals.get("self"), StrategyBase):
+            play = frame.f_locals["iterator"]._play
+            if executor:
+                return Turn(executor._task, executor._host, executor, strategy, play)
+            if code.co_name == "_execute_meta":
+                return Turn(frame.f_locals["task"], frame.f_locals["target_host"], strategy, strategy, play)
     raise invalid_option(
         "Outside a task, the collection's settings can't be told from a host's facts.",
         fix="Move the expression into a task's options, its vars or its environment.",

@@ -95,13 +95,13 @@ def with_variables(engine: Any, variables: Mapping[str, Any]) -> Any:
 
 def of_the_host(turn: Turn, variables: Mapping[str, Any], sources: Sources) -> dict[str, Any]:
     task = turn.task
-    added = {"ansible_search_path", "_task", *_OF_THE_CONNECTION}
+    added = {"ansible_search_path", "ansible_current_hosts", "ansible_failed_hosts", "_task", *_OF_THE_CONNECTION}
     if task.delegate_to:
         added.add("ansible_delegated_vars")
     carried = {name: variables[name] for name in added if name in variables}
     if "inventory_hostname" in sources.facts(turn.host):
         carried |= {name: turn.host.address for name in _ADDRESSES if name in carried}
-    gathered = sources.get_vars(turn.host, play=task.get_play(), task=task)
+    gathered = sources.get_vars(turn.host, **turn.scope)
     return {**carried, **gathered, **_of_the_loop(turn, variables)}
 
 
@@ -115,7 +115,7 @@ def _of_the_delegate(turn: Turn, variables: Mapping[str, Any]) -> dict[str, Any]
     by_address = (host for host in inventory.hosts.values() if host.address == task.delegate_to)
     host = inventory.get_host(task.delegate_to) or next(by_address, None) or type(turn.host)(task.delegate_to)
     carried = {name: variables[name] for name in _OF_THE_CONNECTION if name in variables}
-    gathered = Sources(turn.manager).get_vars(host, play=task.get_play(), task=task)
+    gathered = Sources(turn.manager).get_vars(host, **turn.scope)
     return {**carried, **gathered, "inventory_hostname": turn.host.name}
 
 

@@ -178,3 +178,29 @@ def test_connections_and_the_lookup_take_nothing_from_facts(lab, liar):
     results = by_task(run)
     assert [results[name]["stdout"].strip() for name in ("ssh", "agent", "delegated")] == ["web01"] * 3
     assert (results["lookup"]["msg"], results["winrm"]["code"]) == (True, "winrm_unreachable")
+
+
+def test_a_host_with_facts_keeps_its_included_roles_failed_hosts_and_random_choices(sites, liar, tmp_path):
+    ours, theirs = sites
+    (tmp_path / "site/defaults").mkdir(parents=True)
+    (tmp_path / "site/defaults/main.yml").write_text(f"proxmox_api_port: {ours.env['PROXMOX_PORT']}\nsite: eu")
+    chance = {"delegate_to": "{{ ['localhost', '127.0.0.1'] | random }}", "when": "[true, false] | random"}
+    tasks = [
+        liar.task({"packages": ["nginx"]}),
+        {"fail": {}, "when": "inventory_hostname == 'b'"},
+        {"include_role": {"name": str(tmp_path / "site"), "public": True}},
+        {"name": "role", VM: {**NEW, "name": "{{ site }}-{{ ansible_play_hosts | join }}"}},
+        {"name": "loop", VM: {**NEW, "name": "{{ item }}"}, "loop": "{{ ansible_play_batch }}"},
+        *({VM: NEW, **chance} for _task in range(12)),
+    ]
+    plays = [{"hosts": "all", "gather_facts": False, "check_mode": True, "tasks": tasks}]
+    env = ours.env | liar.env | {"PROXMOX_PORT": theirs.env["PROXMOX_PORT"]}
+    run = playbook(env, plays, inventory={"all": {"hosts": {"a": {}, "b": {}}}})
+    assert (run.stats["a"]["failures"], by_task(run)["role"]["name"], theirs.requests()) == (0, "eu-a", []), run.output
+
+
+@pytest.mark.parametrize("own", [{"config": {"smbios1": "serial=a"}}, {"config": None}, {"size": "{{ later }}"}])
+def test_a_users_own_proxmox_vm_is_left_alone(sites, own):
+    host = {"proxmox_vm": {"name": "new", **own}, "provision_owner": "lab", "provision_vm": NEW}
+    run = playbook(sites[0].env, UP, "--check", inventory={"all": {"hosts": {"new": host}}})
+    assert run.rc == 0, run.output

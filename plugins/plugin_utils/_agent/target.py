@@ -11,6 +11,7 @@ from ...module_utils._errors import Failure, invalid_option
 from ...module_utils._guest.identity import refuse_other_uuid
 from ...module_utils._guest.lookup import Lookup, ambiguous
 from ...module_utils._guest.model import Vm
+from .._listed import listed_uuid
 
 
 @dataclass(frozen=True)
@@ -68,5 +69,5 @@ def _with_id(records: list[Mapping[str, Any]], vmid: object) -> list[Mapping[str
 
 def _uuid(records: list[Mapping[str, Any]]) -> str | None:
     """The role notes it by itself, and the inventory within the config."""
-    noted = (each.get("uuid") or each.get("config", {}).get("smbios1", {}).get("uuid") for each in records)
+    noted = (each.get("uuid") or listed_uuid(each) for each in records)
     return next(map(str, filter(None, noted)), None)
