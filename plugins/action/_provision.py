@@ -26,7 +26,13 @@ class ActionModule(ModuleAction):
         args = dict(self._task.args)
         vm, host, owner, wait, *_ = (args.pop(name, None) for name in _NOT_THE_MODULES)
         options = vm_options(vm, host, owner, wait=bool(wait), bootstraps=self._bootstraps)
-        return {**withholding_password(options, self._of_the_host), **args}
+        return {**withholding_password(options, self._of_the_host, self._roles_of_the_play), **args}
+
+    def _roles_of_the_play(self) -> list[str]:
+        """ansible_role_names lacks those of include_role."""
+        play = self._turn.play
+        tasks = (task for block in (*play.pre_tasks, *play.tasks, *play.post_tasks) for task in block.get_tasks())
+        return [*self._of_the_host("ansible_role_names"), *(getattr(task, "_role_name", "") for task in tasks)]
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         task_vars = task_vars or {}

@@ -116,6 +116,11 @@ def _fields(body: bytes) -> Mapping[str, object]:
     return {}
 
 
+def is_node_down(failure: Failure) -> bool:
+    """Only the cluster can say so. When the API itself gives no answer, nothing is known about any node."""
+    return isinstance(failure, Refused) and failure.code in ("node_offline", "api_answer_lost")
+
+
 def rejected(label: str) -> Refused:
     """Proxmox's own words are left out, since they can quote what stood in the token's place."""
     return Refused(

@@ -24,6 +24,7 @@ _HOST_KEY_VARIABLES = (
 )
 # Ansible gives a task these for the host that it is delegated to.
 _SET_PER_TASK = ("ansible_connection", "ansible_host", "ansible_ssh_host")
+BOOTSTRAP_ROLE = "drawbridge.proxmox.windows_bootstrap"
 # The role fills the password in, so that none is in a result.
 _FILLED_IN = "from the role's variables"
 # A new listener, address or firewall rule takes a moment to answer.
@@ -124,11 +125,10 @@ def wants_bootstrap(variables: Mapping[str, Any]) -> bool:
     return "windows_bootstrap_admin_password" in variables or bool(cloud_init_of(variables).get("password"))
 
 
-def agent_sets_password(cloud_init: Mapping[str, Any], variable: Callable[[str], Any]) -> bool:
+def agent_sets_password(cloud_init: Mapping[str, Any], variable: Callable[[str], Any], roles: Container[str]) -> bool:
     """Whether windows_bootstrap is known to follow, and to set this password through the agent if there is one."""
     method, own = variable("windows_bootstrap_method"), variable("windows_bootstrap_admin_password")
-    in_this_play = "drawbridge.proxmox.windows_bootstrap" in (variable("ansible_role_names") or ())
-    follows = variable("__provision_bootstrap_follows") or in_this_play or method or own is not None
+    follows = variable("__provision_bootstrap_follows") or BOOTSTRAP_ROLE in roles or method or own is not None
     return bool(follows) and method in (None, "auto", "agent") and own in (None, cloud_init.get("password"))
 
 

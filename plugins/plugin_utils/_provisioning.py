@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 from ..module_utils._errors import invalid_option
@@ -33,9 +33,11 @@ def vm_options(vm: object, host: str, owner: object, *, wait: bool, bootstraps: 
     return {"name": host, "state": "started", "check_address": True, **waits, **vm, "owner": owner}
 
 
-def withholding_password(options: Mapping[str, Any], variable: Callable[[str], Any]) -> dict[str, Any]:
+def withholding_password(
+    options: Mapping[str, Any], variable: Callable[[str], Any], roles: Callable[[], Container[str]]
+) -> dict[str, Any]:
     """Proxmox would keep a Windows password in clear text, where anyone who may edit cloud-init can read it."""
     cloud_init = options.get("cloud_init") or {}
-    if cloud_init.get("password") is None or not agent_sets_password(cloud_init, variable):
+    if cloud_init.get("password") is None or not agent_sets_password(cloud_init, variable, roles()):
         return dict(options)
     return {**options, "cloud_init": {"store_password": "unless_agent", **cloud_init}}

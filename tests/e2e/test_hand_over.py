@@ -48,3 +48,15 @@ def test_up_gives_proxmox_no_password_that_the_agent_will_set(shared_lab):
     assert done.rc == 0, done.output
     held = {guest["name"] for guest in guests(shared_lab) if "cipassword" in config_of(shared_lab, guest)}
     assert held == {"no-agent", "not-set-up"}
+
+
+def test_nor_does_a_play_that_includes_both_roles(shared_lab):
+    declared = {"clone": "windows-2025", "state": "stopped", "cloud_init": {"password": "Adm1n-pass"}}
+    provision, bootstrap = (
+        {"include_role": {"name": f"drawbridge.proxmox.{name}"}} for name in ("provision", "windows_bootstrap")
+    )
+    tasks = [provision, {"block": [bootstrap], "when": "provision_machine.status == 'running'"}]
+    inventory = {"all": {"hosts": {"included": {"provision_owner": "lab", "provision_vm": declared}}}}
+    done = playbook(shared_lab.env, [{"hosts": "all", "gather_facts": False, "tasks": tasks}], inventory=inventory)
+    [made] = [guest for guest in guests(shared_lab) if guest["name"] == "included"]
+    assert (done.rc, "cipassword" in config_of(shared_lab, made)) == (0, False), done.output

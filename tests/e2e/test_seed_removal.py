@@ -3,6 +3,7 @@
 import pytest
 import requests
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._snippet_store.store import SnippetStore
 from support.modules import guests, in_this_process, vm, vm_failure
 from support.waiting import until
 
@@ -114,6 +115,21 @@ def test_a_run_whose_vm_is_removed_under_it_takes_its_files_back(lab, monkeypatc
     assert files(lab) == []
 
 
+@in_this_process
+def test_so_does_a_run_that_only_rewrites_a_snippet(lab, monkeypatch):
+    vm(lab, **WEB, cloud_init=DATA)
+    write = SnippetStore.write
+
+    def remove_first(*arguments):
+        monkeypatch.undo()
+        vm(lab, name="web01", state="absent")
+        return write(*arguments)
+
+    monkeypatch.setattr(SnippetStore, "write", remove_first)
+    assert vm_failure(lab, **WEB, cloud_init={"user_data": {"timezone": "UTC"}})["code"] == "vm_vanished"
+    assert files(lab) == []
+
+
 def test_the_snippets_of_a_snapshot_move_with_the_vm(lab):
     vm(lab, **WEB, cloud_init={**DATA, "vendor_data": {"timezone": "UTC"}})
     lab.cluster.call("POST", "/nodes/pve1/qemu/100/snapshot", snapname="before")
@@ -139,6 +155,33 @@ def test_a_removal_finds_the_snippets_on_a_node_that_the_vm_has_left(lab):
     lab.cluster.call("POST", "/nodes/pve1/qemu/100/migrate", target="pve2")
     vm(lab, name="web01", state="absent")
     assert files(lab) == []
+
+
+def test_a_node_that_is_offline_causes_no_restart_and_is_cleared_by_the_next_removal(lab):
+    task = {"name": "web01", "cloud_init": DATA, "restart_if_pending": True}
+    vm(lab, **{**WEB, **task, "node": "pve3"}, state="started")
+    lab.cluster.call("POST", "/nodes/pve3/qemu/100/migrate", target="pve2", online=1)
+    lab.cluster.set_node_online("pve3", False)
+    assert [step.split()[0] for step in vm(lab, **task)["steps"]] == ["write"]
+    assert "pve3 is offline" in vm(lab, **task, state="absent")["warnings"][0]
+    lab.cluster.set_node_online("pve3", True)
+    assert vm(lab, **task, state="absent")["changed"]
+    assert files(lab) == []
+
+
+def test_a_removal_finds_the_snippets_that_were_kept_for_a_snapshot_on_another_storage(lab):
+    vm(lab, **WEB, cloud_init=DATA)
+    lab.cluster.call("POST", "/nodes/pve1/qemu/100/snapshot", snapname="before")
+    vm(lab, **WEB, cloud_init=WAYS["shared snippets"])
+    lab.cluster.call("DELETE", "/nodes/pve1/qemu/100/snapshot/before")
+    assert len(files(lab)) == 4
+    vm(lab, name="web01", state="absent")
+    assert files(lab) == []
+
+
+def test_a_name_in_another_case_finds_the_same_snippets(lab):
+    vm(lab, **{**WEB, "name": "Web01"}, cloud_init=DATA)
+    assert not vm(lab, **WEB, cloud_init=DATA)["changed"]
 
 
 def test_an_ha_vm_with_local_snippets_is_warned_of(lab):

@@ -8,6 +8,7 @@ import pytest
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._snapshot.module import SNAPSHOT
 from lab.pve.access import usual_privileges
 from support.ansible import playbook
+from support.forks import confine_to_pool
 from support.modules import call, writes
 from support.waiting import until
 
@@ -238,3 +239,9 @@ def test_a_snapshot_that_was_taken_again_during_a_wait_is_not_removed(site):
         until(lambda: any(request.startswith("DELETE") for request in writes(site)))
         site.cluster.state.vms[100].snapshots["one"]["snaptime"] = "1"
     assert removal.result()["code"] == "vm_changed"
+
+
+def test_a_vm_that_the_token_cannot_see_is_not_said_to_be_absent(site):
+    confine_to_pool(site, "web")
+    result = call(SNAPSHOT, site.env, name="web", snapshot="old", state="absent")
+    assert (result["status"], "cannot see every VM" in result["warnings"][0]) == ("not visible", True)

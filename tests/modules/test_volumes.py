@@ -4,6 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import yaml
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Invocation, execute
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._settings import resolve_settings
@@ -11,6 +12,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._sharing import
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from lab.pve.access import ROOT
 from support.ansible import playbook
+from support.forks import confine_to_pool, fork
 from support.modules import config_of, guests, in_this_process, vm, vm_failure, writes
 from support.waiting import until
 
@@ -85,6 +87,50 @@ def test_a_detached_disk_is_kept_while_a_vm_on_an_offline_node_may_use_it(pve):
     assert vm_failure(pve, vmid=100, state="absent")["code"] == "node_offline"
 
 
+def test_a_detached_disk_is_kept_while_a_vm_that_the_token_cannot_see_may_use_it(pve):
+    confine_to_pool(pve, "web")
+    vm(pve, **OLD, pool="web", disks=[DATA])
+    vm(pve, **OLD, **DETACH)
+    refused = vm_failure(pve, **OLD, state="absent")
+    assert (refused["code"], VOLUME in volumes(pve)) == ("disk_in_use", True)
+    vm(pve, **OLD, disks=[yaml.safe_load(refused["fix"].partition("disks: ")[2])])
+    assert vm(pve, **OLD, state="absent")["changed"]
+
+
+def test_a_node_that_hangs_holds_up_only_a_detached_disk(pve):
+    for name in ("a", "b"):
+        vm(pve, **{**NEW, "name": name, "node": "pve3"})
+    made = [vm(pve, **options, disks=[{**DATA, "storage": "shared"}])["vmid"] for options in (OLD, NEW)]
+    vm(pve, **NEW, **DETACH)
+    pve.cluster.inject("GET", r"/nodes/pve3/qemu/\d+/", status=596, message="Connection timed out", times=1000)
+    assert vm(pve, vmid=made[0], state="absent")["changed"]
+    assert vm_failure(pve, vmid=made[1], state="absent")["code"] == "api_answer_lost"
+
+
+def test_a_locked_vm_holds_up_no_other_removal(pve, tmp_path):
+    locked, free = (vm(pve, **options)["vmid"] for options in (OLD, NEW))
+    pve.cluster.call("PUT", f"{PATH}/config", lock="backup")
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(fork, pve, tmp_path, "task", vmid=locked, state="absent", timeout=20)
+        until(lambda: any(each["method"] == "DELETE" for each in pve.requests()))
+        assert fork(pve, tmp_path, "task", vmid=free, state="absent")["changed"] and not waiting.done()
+        pve.cluster.call("PUT", f"{PATH}/config", delete="lock", skiplock=1)
+    assert waiting.result()["changed"]
+
+
+def test_a_size_under_that_of_a_volume_to_attach_is_refused_before_the_vm_is_made(pve):
+    vm(pve, **OLD, disks=[{**DATA, "size": 5}])
+    refused = vm_failure(pve, **NEW, disks=[{"slot": "scsi1", "volume": VOLUME, "size": 2}])
+    assert (refused["code"], len(guests(pve))) == ("disk_would_shrink", 1)
+
+
+def test_the_format_in_a_raw_value_counts(pve):
+    vm(pve, **OLD, config={"scsi1": "shared:1,format=raw"})
+    converted = vm(pve, **OLD, config={"scsi1": "shared:1,format=qcow2"})
+    assert ".qcow2" in config_of(pve, converted)["scsi1"]
+    assert not vm(pve, **OLD, config={"scsi1": "shared:1,format=qcow2"})["changed"]
+
+
 @in_this_process
 @pytest.mark.parametrize(("meddling", "code"), [("hand over", "disk_in_use"), ("add", "vm_changed")])
 def test_what_happens_to_the_disks_during_a_slow_stop_is_seen(pve, meddling, code):
@@ -118,10 +164,9 @@ def test_a_standing_entry_does_not_reach_a_later_disk_of_the_same_name(pve):
     vm(pve, **OLD, **DETACH)
     assert vm(pve, **OLD, disks=[STANDING])["destroyed_volumes"] == [VOLUME]
     assert not vm(pve, **OLD, disks=[STANDING])["changed"]
-    vm(pve, **OLD, disks=[STANDING, DATA])
-    again = vm(pve, **OLD, disks=[STANDING, DATA])
-    assert not again["changed"] and "Take that entry out" in again["warnings"][0]
-    for task in ({"disks": [STANDING, *DETACH["disks"]]}, {"disks": [STANDING], "unset": ["scsi1"]}):
+    assert "Take that entry out" in vm(pve, **OLD, disks=[STANDING, DATA])["warnings"][0]
+    detaching = ({"disks": [STANDING, *DETACH["disks"]]}, {"disks": [STANDING], "unset": ["scsi1"]})
+    for task in ({"disks": [STANDING, DATA]}, *detaching):
         assert vm_failure(pve, **OLD, **task)["code"] == "disk_would_be_destroyed"
     assert config_of(pve, vm(pve, **OLD, **DETACH))["unused0"] == VOLUME
 

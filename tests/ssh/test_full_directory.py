@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._snippet_store.sudo import sudoers
+from support.ansible import task
 
 from .nodes import Debian, Proxmox
 from .servers import Site
@@ -41,3 +42,10 @@ def test_snippets_that_do_not_fit_are_refused_in_check_mode_too(proxmox: Proxmox
     assert not proxmox.snippet().get("failed")
     assert proxmox.snippet(state="absent")["changed"]
     assert list((disk / "snippets").iterdir()) == []
+
+
+def test_preflight_finds_a_full_directory(proxmox: Proxmox, disk: Path) -> None:
+    web = {"name": "web01", "clone": "debian-13", "node": "pve1", "cloud_init": {"user_data": {"timezone": "UTC"}}}
+    assert task(proxmox.env, "preflight", vms=[web])["problems"] == []
+    fill(disk)
+    assert [each["code"] for each in task(proxmox.env, "preflight", vms=[web])["problems"]] == ["remote_file_failed"]

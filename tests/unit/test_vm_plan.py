@@ -133,7 +133,17 @@ VMS = {
     "another volume over a disk": (STOPPED, disk("scsi1", volume=OLD), "disk_slot_occupied"),
     "a raw volume over a disk": (STOPPED, {"config": {"scsi1": OLD}}, "disk_slot_occupied"),
     "a raw allocation keeps the disk": (STOPPED, {"config": {"scsi1": "local-lvm:1"}}, []),
-    "a standing entry alone": (STOPPED, {"disks": [DOOMED]}, []),
+    "a standing entry for an attached disk": (STOPPED, {"disks": [DOOMED]}, "disk_would_be_destroyed"),
+    "a standing entry for a disk that is to be attached": (
+        STOPPED,
+        {"disks": [{**DOOMED, "volume": OLD}, {"slot": "scsi5", "volume": OLD}]},
+        "disk_would_be_destroyed",
+    ),
+    "another kind of TPM": (
+        STOPPED.with_config({"tpmstate0": "local-lvm:vm-100-disk-5,size=4M"}),
+        {"config": {"tpmstate0": "local-lvm:1,version=v2.0"}},
+        "invalid_option",
+    ),
     "a standing entry and a detach": (
         STOPPED,
         {"disks": [DOOMED, {"slot": "scsi1", "state": "detached"}]},
@@ -196,3 +206,9 @@ NIC = "virtio=BC:24:11:00:00:01,bridge=vmbr0"
 def test_a_later_reading_is_of_the_same_vm_by_uuid_or_else_by_name_and_mac(first, change, same):
     before = STOPPED.with_config({"net0": NIC, **first})
     assert before.with_config(change).same_as(before) == same
+
+
+def test_a_diff_does_not_show_qemus_arguments():
+    before = STOPPED.with_config({"args": "-spice password=Old-secret"})
+    [step] = plan_vm(options(config={"args": "-spice password=New-secret"}), Situation(before, "pve1")).steps
+    assert step.changes == {"args": ("********", "******** (new)")}

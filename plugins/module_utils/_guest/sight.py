@@ -5,6 +5,8 @@ from __future__ import annotations
 from itertools import count
 
 from .._cluster import Cluster
+from .._options import Params
+from .._runner import Context
 
 NOT_VISIBLE = "not visible"
 _LOWEST_ID, _HIGHEST_ID = 100, 999_999_999
@@ -33,7 +35,15 @@ def status_of_missing(cluster: Cluster, vmid: int | None) -> str:
     return "absent" if certain else NOT_VISIBLE
 
 
-def not_visible(cluster: Cluster, name: str | None, vmid: int | None) -> str:
+def absence(context: Context, params: Params) -> dict[str, str]:
+    """The status of a VM that was not found, for a task that removes something."""
+    status = status_of_missing(context.cluster, params["vmid"])
+    if status == NOT_VISIBLE:
+        context.warn(_not_visible(context.cluster, params["name"], params["vmid"]))
+    return {"status": status}
+
+
+def _not_visible(cluster: Cluster, name: str | None, vmid: int | None) -> str:
     """What to tell the user when a task did nothing for that reason."""
     return (
         f"{name or f'VM {vmid}'} is not visible to {cluster.api.login.identity}, which cannot see every VM, so it may "

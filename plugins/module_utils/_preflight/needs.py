@@ -15,6 +15,7 @@ from .._privileges import for_key, is_root_only
 from .._properties import GIB
 from .._vm import steps as vm_steps
 from .._vm.seed import steps as seed_steps
+from .._vm.seed.model import own_snippets
 from .declared import FUTURE_IMAGE
 from .stand_in import UNKNOWN
 
@@ -67,6 +68,7 @@ class Medium:
 class Snippets:
     storage: str
     node: str
+    files: int = 0  # that are to be written
 
 
 @dataclass(frozen=True)
@@ -172,7 +174,7 @@ def _of_step(step: vm_steps.Step, final: Vm) -> Iterator[Need]:
 def _of_seed_step(step: vm_steps.Step) -> Iterator[Need]:
     match step:
         case seed_steps.WriteSnippets():
-            yield Snippets(step.storage, step.final.node)
+            yield Snippets(step.storage, step.final.node, len(own_snippets(step.final)))
         case seed_steps.UploadSeed():
             where = f"/storage/{step.storage}"
             yield from (SeedIso(), Store(step.storage, "iso", step.node), on(where, "Datastore.AllocateTemplate"))

@@ -110,7 +110,10 @@ class Verifier:
                 cluster.require_storage(need.name, need.content, None)
                 cluster.require_storage(need.name, need.content, need.node if need.node in cluster.nodes else None)
             case Snippets():
-                self._view.store.check_writable(Place(cluster.storages[need.storage], need.node))
+                place = Place(cluster.storages[need.storage], need.node)
+                self._view.store.check_writable(place)
+                if need.files:
+                    self._view.store.check_room(place, [1] * need.files)
             case SeedIso():
                 build_iso("", {})
             case Pool():

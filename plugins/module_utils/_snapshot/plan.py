@@ -110,7 +110,7 @@ def predict(history: History, step: Step) -> History:
         case Remove(snapshot):
             return _without(history, snapshot)
         case RollBack(snapshot):
-            return replace(history, vm=replace(history.vm, running=snapshot.ram), current=snapshot.name)
+            return replace(history, vm=replace(history.vm, running=snapshot.ram, run_state=None), current=snapshot.name)
         case _:
             return replace(history, vm=replace(history.vm, running=True))
 

@@ -63,8 +63,11 @@ def _check_drive(cluster: Cluster, slot: str, value: str, node: str, steps: Sequ
         _check_format(cluster, slot, drive.storage, fields_of(slot, value).get("format", "raw"))
         if is_iso:
             _listed_size(cluster, drive.volume, node)
+    wanted_size = min((step.size for step in steps if isinstance(step, GrowDisk) and step.slot == slot), default=None)
     source = fields_of(slot, value).get("import-from")
     if source is None:
+        if wanted_size and named_after(drive.volume):
+            _refuse_smaller(slot, _listed_size(cluster, drive.volume, node), wanted_size)
         return
     login = cluster.api.login
     if ":iso/" in source or (source.startswith("/") and login.identity != "root@pam"):
@@ -74,8 +77,7 @@ def _check_drive(cluster: Cluster, slot: str, value: str, node: str, steps: Sequ
             fix="Put the image on a storage with import content, and give it as <storage>:import/<name>.qcow2.",
         )
     if not source.startswith("/"):
-        sizes = [step.size for step in steps if isinstance(step, GrowDisk) and step.slot == slot]
-        _check_import(cluster, slot, source, node, min(sizes, default=None))
+        _check_import(cluster, slot, source, node, wanted_size)
 
 
 def _check_import(cluster: Cluster, slot: str, source: str, node: str, wanted_size: int | None) -> None:
@@ -92,6 +94,10 @@ def _check_import(cluster: Cluster, slot: str, source: str, node: str, wanted_si
     if ":import/" in source:
         # The listing has the size of the file, and not that of the disk in it.
         size = int(cluster.api.get(path("nodes", node, "storage", source.partition(":")[0], "content", source))["size"])
+    _refuse_smaller(slot, size, wanted_size)
+
+
+def _refuse_smaller(slot: str, size: int, wanted_size: int) -> None:
     if size - wanted_size >= ROUNDING:
         raise would_shrink(slot, size, wanted_size)
 

@@ -80,9 +80,10 @@ def shown(values: Mapping[str, str | None], vm: Vm) -> Changes:
     """The changes as a person should read them."""
     after = vm.with_config(values)
     changes = {key: (vm.config.get(key), value) for key, value in sorted(values.items())}
-    if "cipassword" in changes:
-        old, new = changes["cipassword"]
-        changes["cipassword"] = (old and _HIDDEN, new and f"{_HIDDEN} (new)")
+    # Raw QEMU arguments are where VNC, SPICE and fw_cfg passwords go.
+    for key in changes.keys() & {"cipassword", "args"}:
+        old, new = changes[key]
+        changes[key] = (old and _HIDDEN, new and f"{_HIDDEN} (new)")
     if "sshkeys" in changes:
         changes["sshkeys"] = (_key_names(vm), _key_names(after))
     if changes.pop("description", None):

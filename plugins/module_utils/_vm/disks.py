@@ -20,6 +20,7 @@ _SLOTS = {"scsi": 31, "virtio": 16, "sata": 6, "ide": 4, "unused": 256}
 _ALLOCATION = re.compile(r"[^:/]+:(\d+(\.\d+)?|cloudinit)")
 # What Proxmox records about a volume, as opposed to what the user chooses.
 _VOLUME_FIELDS = ("file", "size", "format", "ms-cert", "efitype", "pre-enrolled-keys", "version")
+_FIXED_WHEN_MADE = {"efitype": "2m", "pre-enrolled-keys": "0", "version": "v1.2"}  # with Proxmox's defaults
 
 
 def disk_edits(params: Params, vm: Vm) -> Iterator[Edit]:
@@ -61,14 +62,17 @@ def plan_disks(params: Params, vm: Vm) -> Iterator[Step]:
             yield from _grow(slot, raw, drives[slot])
 
 
-def refuse_doomed_detach(params: Params, vm: Vm, changes: Mapping[str, str | None]) -> None:
-    """Proxmox uses the name of a destroyed volume again, so an entry that has done its work can meet a later disk."""
-    for slot, entry, volume in doomed_when_detached(params, vm):
-        if slot not in vm.with_config(changes).config:
+def refuse_doomed_disks(params: Params, vm: Vm, changes: Mapping[str, str | None]) -> None:
+    """Proxmox uses the name of a destroyed volume again, so an entry that has done its work can meet a later disk.
+
+    That can be told only while the disk is attached, and anyone may detach it before the next run.
+    """
+    for each in (vm, vm.with_config(changes)):
+        for slot, entry, volume in doomed_when_detached(params, each):
             raise Failure(
                 "disk_would_be_destroyed",
-                f"Detaching {slot} of {vm} would keep its data only until the next run, because disks also has an "
-                f"entry that destroys {volume} as {entry}. That may have been meant for an earlier disk of that name.",
+                f"{volume} is the disk in {slot} of {vm}, and disks has an entry that would destroy it as {entry} "
+                "once it is detached. That entry may have been meant for an earlier disk of that name.",
                 fix=f"To keep the data, take the entry for {entry} out. To delete it, give {slot} state: destroyed.",
             )
 
@@ -163,11 +167,21 @@ def _raw_drive(slot: str, value: str, vm: Vm) -> Edit:
     # Sent again, `local-lvm:32` would put a new, empty disk in the slot.
     allocates = _ALLOCATION.fullmatch(wanted.volume) and wanted.cloud_init == actual.cloud_init
     if (allocates and (actual.holds_data or actual.cloud_init)) or wanted.volume == actual.volume:
+        _refuse_other_kind(slot, fields, vm)
         chosen = {name: text for name, text in fields.items() if name not in (*_VOLUME_FIELDS, "import-from")}
         return Merge(slot, chosen, if_new=vm.leaving(slot), keep=(*_VOLUME_FIELDS, "media"))
     if actual.holds_data:
         raise _occupied(slot, vm)
     return Put(slot, value)
+
+
+def _refuse_other_kind(slot: str, wanted: Mapping[str, str], vm: Vm) -> None:
+    actual = {**_FIXED_WHEN_MADE, **vm.fields(slot)}
+    for name in (name for name in _FIXED_WHEN_MADE if wanted.get(name, actual[name]) != actual[name]):
+        raise invalid_option(
+            f"{slot} of {vm.name} was made with {name}={actual[name]}, which cannot be changed to {wanted[name]}.",
+            fix=f"Give {name}={actual[name]}, or remove {slot} and its data, so that it is made anew.",
+        )
 
 
 def _occupied(slot: str, vm: Vm) -> Failure:
@@ -179,7 +193,7 @@ def _occupied(slot: str, vm: Vm) -> Failure:
 
 
 def _as_disk(slot: str, value: str, actual: Drive) -> Params | None:
-    """The storage and size in a raw value, as an entry of `disks` would give them."""
+    """The storage, size and format in a raw value, as an entry of `disks` would give them."""
     wanted = parse_drive(slot, value)
     allocation = _ALLOCATION.fullmatch(wanted.volume)
     if not (actual.holds_data or actual.cloud_init) or not (allocation or wanted.volume == actual.volume):
@@ -187,7 +201,9 @@ def _as_disk(slot: str, value: str, actual: Drive) -> Params | None:
     # The number means nothing for an imported disk, and for those of UEFI and the TPM.
     sized = actual.holds_data and not slot.startswith(("efidisk", "tpmstate"))
     gib = float(allocation[1]) if allocation and not wanted.cloud_init else (wanted.size or 0) / GIB
-    return {"slot": slot, "storage": wanted.storage, "size": f"{gib:.10f}" if sized and gib else None}
+    size = f"{gib:.10f}" if sized and gib else None
+    kind = fields_of(slot, value).get("format") if actual.holds_data else None
+    return {"slot": slot, "storage": wanted.storage, "size": size, "format": kind}
 
 
 def _destroy(slot: str, disk: Params, vm: Vm) -> Iterator[Step]:

@@ -9,10 +9,9 @@ from .._guest.lookup import Lookup, refuse_other_name
 from .._guest.mark import owner_of
 from .._guest.model import Vm
 from .._guest.names import near_names
-from .._guest.sight import NOT_VISIBLE, not_visible, sees_every_vm, status_of_missing
+from .._guest.sight import NOT_VISIBLE, sees_every_vm, status_of_missing
 from .._guest.values import DRIVE, NIC
 from .._options import Params
-from .._runner import Context
 
 
 def existing(lookup: Lookup, params: Params) -> Vm | None:
@@ -57,14 +56,6 @@ def check_creatable(cluster: Cluster, params: Params) -> None:
             f"The id {vmid} belongs to a guest that is not visible to {identity}, and that may be {name}.",
             fix=f"If it has left the token's pool, put it back, or grant VM.Audit on /vms/{vmid}. Or use another vmid.",
         )
-
-
-def absence(context: Context, params: Params) -> dict[str, str]:
-    """The status of a VM that was to be removed and was not found."""
-    status = status_of_missing(context.cluster, params["vmid"])
-    if status == NOT_VISIBLE:
-        context.warn(not_visible(context.cluster, params["name"], params["vmid"]))
-    return {"status": status}
 
 
 def _has_a_source(params: Params) -> bool:

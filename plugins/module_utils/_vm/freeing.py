@@ -17,27 +17,31 @@ from .._tasks import task_log, tasks_of
 _NOT_FREED = re.compile(r"Could not remove disk '([^']+)'")
 
 
+@contextmanager
+def turn_to_free(cluster: Cluster, vm: Vm) -> Iterator[None]:
+    """A volume is freed under its storage's lock, which Proxmox waits for only 10 s."""
+    with ExitStack() as turns:
+        for storage in sorted({volume.partition(":")[0] for volume in vm.own_volumes.values()}):
+            known = cluster.storages.get(storage)
+            place = storage if known is None or known.shared else f"{storage} on {vm.node}"
+            turns.enter_context(cluster.api.sharing.turn(f"freeing {place}", 1))
+        yield
+
+
 class Freeing:
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
         self._api = cluster.api
         self._left: dict[str, str] = {}  # the node of each volume
 
     @contextmanager
     def destroying(self, vm: Vm) -> Iterator[None]:
         """Around the request. A VM that is found gone is a success if a task of ours did that."""
-        with ExitStack() as turns:
-            # A volume is freed under its storage's lock, which Proxmox waits for only 10 s.
-            for storage in sorted({volume.partition(":")[0] for volume in vm.own_volumes.values()}):
-                known = self._cluster.storages.get(storage)
-                place = storage if known is None or known.shared else f"{storage} on {vm.node}"
-                turns.enter_context(self._api.sharing.turn(f"freeing {place}", 1))
-            earlier = self._destroy_tasks(vm)
-            try:
-                yield
-            except Gone:
-                if not self._destroy_tasks(vm) - earlier:
-                    raise
+        earlier = self._destroy_tasks(vm)
+        try:
+            yield
+        except Gone:
+            if not self._destroy_tasks(vm) - earlier:
+                raise
         for task in self._destroy_tasks(vm) - earlier:
             self._left |= dict.fromkeys(_NOT_FREED.findall("\n".join(task_log(self._api, task))), vm.node)
 

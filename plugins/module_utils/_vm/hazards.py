@@ -14,8 +14,8 @@ from .seed.model import own_files
 def hazards(cluster: Cluster, params: Params, vm: Vm) -> Iterator[str]:
     for slot, entry, volume in doomed_when_detached(params, vm):
         yield (
-            f"{volume} is the disk in {slot} of {vm}, and disks has an entry that destroys it as {entry}. "
-            "Take that entry out: if someone detaches the disk by hand, the next run deletes it."
+            f"The new disk in {slot} of {vm} got the name {volume}, which disks has an entry to destroy as {entry}. "
+            "Take that entry out. Later runs are refused until then."
         )
     names = {volid.partition(":")[0] for volid in own_files(vm)} if vm.ha_state else set()
     for name in sorted(names):

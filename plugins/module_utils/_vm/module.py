@@ -12,12 +12,13 @@ from .._cluster import Cluster, Listed
 from .._guest.lookup import Lookup
 from .._guest.model import Vm
 from .._guest.seed_names import NEW
+from .._guest.sight import absence
 from .._options import Params
 from .._runner import Context, Module, Plan
 from .._snippet_store.store import SnippetStore
 from .boot.readiness import Readiness
 from .checks import check_steps
-from .finding import absence, as_stored
+from .finding import as_stored, existing
 from .hazards import hazards
 from .neighbours import check_addresses
 from .notices import notices
@@ -41,17 +42,16 @@ def prepare(context: Context, params: Params) -> Plan[Step]:
     check_params(params)
     cluster = context.cluster
     lookup = Lookup(cluster, params["timeout"])
-    seed_files = SeedFiles(cluster, SnippetStore(cluster, context.gateway, params["node_addresses"]), params)
-    leftovers = Leftovers(cluster, lookup, seed_files, params)
-    survey = Survey(cluster, lookup, seed_files, params)
-    before = survey.existing()
+    before = existing(lookup, params)
     if before:
         check_owner(params, before)
         params = as_stored(params, before)
+    seed_files = SeedFiles(cluster, SnippetStore(cluster, context.gateway, params["node_addresses"]), params)
+    leftovers = Leftovers(cluster, lookup, seed_files, params)
     if params["state"] == "absent":
         outcome = _plan_absence(cluster, leftovers, before)
     else:
-        situation = survey.situation(before)
+        situation = Survey(cluster, lookup, seed_files, params).situation(before)
         outcome = plan_vm(with_tag_style(cluster.api, params, before or situation.source), situation)
     if before and outcome.vm:
         outcome = replace(outcome, steps=serving_snapshots(seed_files, before, outcome.vm, outcome.steps))

@@ -15,11 +15,11 @@ from .._options import Params
 from .._properties import words_of
 from .birth import plan_clone, plan_create, with_defaults
 from .configure import gather_edits, plan_configure, written
-from .disks import plan_disks, refuse_doomed_detach
+from .disks import plan_disks, refuse_doomed_disks
 from .edits import Edit, Put, outstanding
 from .pending import predict_pending, replugged
 from .power import plan_power, plan_waking, refuse_hibernated
-from .seed.model import Found
+from .seed.model import Found, own_snippets
 from .seed.plan import changes_instance_id, disinherit, plan_delivery, seed_edits
 from .seed.steps import CopySnippet, RemoveSeedFile, WriteSnippets
 from .steps import Destroy, DestroyDisk, GrowDisk, JoinPool, Migrate, MoveDisk, Power, Step
@@ -87,7 +87,7 @@ def plan_vm(params: Params, situation: Situation) -> Outcome:
     found = situation.seed
     inherited = disinherit(params, vm, found) if birth or params["owner"] else ()
     edits = gather_edits(params, vm, [*inherited, *(seed_edits(params, vm, found) if found else ())])
-    refuse_doomed_detach(params, vm, outstanding(edits, vm))
+    refuse_doomed_disks(params, vm, outstanding(edits, vm))
     ejects, ejected = plan_configure(_ejects(edits, vm) if vm.node != situation.node else [], vm)
     configure, configured = plan_configure(edits, ejected)
     reshape, other_disks = _plan_disks(params, vm, created=situation.vm is None and situation.source is None)
@@ -96,7 +96,9 @@ def plan_vm(params: Params, situation: Situation) -> Outcome:
 
     new_id = not birth and changes_instance_id(params, delivery.vm, found)
     pending = predict_pending(vm, delivery.vm) if vm.running else ()
-    power = plan_power(params, vm, bool(pending or new_id or replugged(vm, delivery.vm)))
+    # A snippet that is out of reach, as on a node that the VM has left, is no sign that the guest's id changes.
+    is_lost = found is not None and "meta" in own_snippets(vm) and "meta" not in found.snippets
+    power = plan_power(params, vm, bool(pending or (new_id and not is_lost) or replugged(vm, delivery.vm)))
     stops, ends = power.stops, power.ends
     halted = None if stops or ends else vm.run_state
     final = replace(delivery.vm, running=power.running, run_state=halted, pending=() if stops else pending)

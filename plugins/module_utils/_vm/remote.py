@@ -75,7 +75,7 @@ class RemoteVm:
     def finish(self) -> Vm | None:
         """The VM after the last step."""
         self._leftovers.close()
-        vm = None if self._params["state"] == "absent" else self.current()
+        vm = None if self._params["state"] == "absent" else self.current(anew=bool(self._written))
         self._freeing.refuse_left_behind()
         return vm
 

@@ -7,14 +7,17 @@ from collections.abc import Collection, Sequence
 from .._cluster import Cluster, Listed
 from .._errors import Failure
 from .._guest.model import Vm
+from .._guest.sight import sees_every_vm
 from .._guest.volumes import spellings
-from .steps import DestroyDisk, Migrate, MoveDisk, Step
+from .steps import Destroy, DestroyDisk, Migrate, MoveDisk, Step
 
 
 def check_volumes(cluster: Cluster, vm: Vm, steps: Sequence[Step]) -> None:
     _refuse_in_snapshots(cluster, vm, [step for step in steps if isinstance(step, (DestroyDisk, MoveDisk))])
     for step in steps:
         _refuse_in_use(cluster, vm, step, _at_stake(cluster, vm, step))
+        if isinstance(step, Destroy) and _detached(vm) and not sees_every_vm(cluster):
+            raise _may_be_in_use(vm, cluster.api.login.identity)
 
 
 def check_detached_volumes(cluster: Cluster, vm: Vm, step: Step) -> None:
@@ -51,6 +54,17 @@ def _in_use(vm: Vm, step: Step, volume: str, user: int) -> Failure:
         f"Guest {user} uses {volume} of {vm}, which the step '{step.summary}' would delete.",
         fix=f"If guest {user} is to keep it, detach it there and hand it over with: qm disk move {vm.vmid} <slot> "
         f"--target-vmid {user} --target-disk <slot>. If not, detach it there or remove that guest first.",
+    )
+
+
+def _may_be_in_use(vm: Vm, identity: str) -> Failure:
+    slot, volume = next((slot, volume) for slot, volume in vm.own_volumes.items() if volume in _detached(vm))
+    return Failure(
+        "disk_in_use",
+        f"Removing {vm} would delete its detached disk {volume}. {identity} cannot see every VM, so one that it "
+        "cannot see may use that disk.",
+        fix="Grant VM.Audit on /vms. Or, if no VM uses it, destroy it first with this entry in disks: "
+        f"{{slot: {slot}, volume: '{volume}', state: destroyed}}",
     )
 
 

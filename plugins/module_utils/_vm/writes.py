@@ -17,6 +17,7 @@ from .._properties import format_size
 from .._runner import Overtaken
 from .cloud_init import SetPassword
 from .edits import outstanding
+from .freeing import turn_to_free
 from .ha import await_ha, await_outcome
 from .seed.model import own_files
 from .seed.steps import UseIso
@@ -54,7 +55,9 @@ class Writer:
             case MakeTemplate():
                 tracker.write("POST", vm_path(tracker.confirmed(), "template"))
             case Destroy():
-                self._destroy(step)
+                # For one try only, or a locked VM would hold up all the others.
+                with turn_to_free(self._cluster, step.vm):
+                    self._destroy(step)
 
     def _with_digest(self, method: str, vm: Vm, action: str, /, **params: Any) -> None:
         self._tracker.write(method, vm_path(vm, action), **params, digest=vm.config["digest"])

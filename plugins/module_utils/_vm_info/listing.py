@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._api_errors import Refused
+from .._api_errors import is_node_down
 from .._cluster import Cluster
 from .._errors import Failure
 from .._guest.model import Vm
@@ -55,11 +55,6 @@ def _vms_on(cluster: Cluster, node: str) -> list[Entry] | None:
         if is_node_down(failure):
             return None
         raise
-
-
-def is_node_down(failure: Failure) -> bool:
-    """Only the cluster can say so. When the API itself gives no answer, nothing is known about any node."""
-    return isinstance(failure, Refused) and failure.code in ("node_offline", "api_answer_lost")
 
 
 def _parse(listed: dict[str, Any], node: str) -> Entry:

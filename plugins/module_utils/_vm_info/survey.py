@@ -11,7 +11,7 @@ from typing import Any
 
 from .._api import path
 from .._api_client import CONNECTIONS
-from .._api_errors import Refused
+from .._api_errors import Refused, is_node_down
 from .._cluster import Cluster
 from .._errors import Failure
 from .._guest.mark import owner_of
@@ -21,7 +21,7 @@ from .._guest.values import split_tags
 from .._options import Params
 from .agents import Agents
 from .facts import facts_of
-from .listing import Listing, is_node_down, list_vms, unknown
+from .listing import Listing, list_vms, unknown
 from .model import Entry, Reach, passes, some
 
 

@@ -80,8 +80,9 @@ class Course(ABC, Generic[Wanted]):
 
     def find(self, account: Account, name: str, mark: str | None = None) -> Found:
         """The computer account of that name, from the controller that has answered the host, or else from any."""
-        actual, only = self.actual, getattr(self.wanted, "server", None)
-        ready = [actual.ready.dns_name or actual.ready.name] if actual.ready else []
+        actual: Actual = self.actual
+        only = getattr(self.wanted, "server", None)
+        ready: list[str] = [actual.ready.dns_name or actual.ready.name] if actual.ready else []
         servers = (ready or [only]) if only else list(dict.fromkeys([*ready, *actual.advertised]))
         send = partial(find_account, self.host, account, self.wanted.domain, name, servers, mark)
         return self.with_password(account, f"look up the computer account {name}", send)

@@ -14,13 +14,13 @@ from ...module_utils._preflight.findings import Findings
 from ...module_utils._settings import SETTINGS, variable_name
 from ...module_utils._templates import declared_source, entries_of
 from .._cloud_templates.needs import value_of, variables_of
-from .._handover import wants_bootstrap
+from .._handover import BOOTSTRAP_ROLE, wants_bootstrap
 from .._inventory.hosts import VM_VARIABLE
 from .._listed import with_uuid
 from .._provisioning import vm_options, withholding_password
 
 SETTING_VARIABLES = tuple(variable_name(setting.name) for setting in SETTINGS)
-_OF_THE_VM = ("provision_vm", "provision_owner", "provision_wait", "windows_bootstrap_method", VM_VARIABLE)
+_OF_THE_VM = ("provision_vm", "provision_owner", "provision_wait", "windows_bootstrap_method")
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,8 @@ def _with_vm(host: Host) -> Host:
     bootstraps = wants_bootstrap({**host.templar.available_variables, **given})
     wait = str(given["provision_wait"]).lower() in ("true", "yes", "on", "1")
     vm = vm_options(given["provision_vm"], host.name, given.get("provision_owner"), wait=wait, bootstraps=bootstraps)
-    vm = with_uuid(vm, given.get(VM_VARIABLE))
-    follows = {"__provision_bootstrap_follows": True}
-    vm = withholding_password(vm, lambda name: follows.get(name) or host.values([name]).get(name))
+    vm = with_uuid(vm, host.templar.available_variables.get(VM_VARIABLE))
+    vm = withholding_password(vm, lambda name: host.values([name]).get(name), lambda: [BOOTSTRAP_ROLE])
     return Host(
         host.name, host.templar, vm, bootstraps, bootstraps and given.get("windows_bootstrap_method") != "winrm"
     )

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from ..._cluster import Cluster
@@ -37,14 +37,19 @@ class Leftovers:
         self._params = params
         self._to_note: set[_Folder] = set()
         self._notes: list[RemoveSeedFile] = []
+        self._owes_a_search = False  # of an offline node, so the notes have to stay
 
     def of(self, vm: Vm, in_snapshots: Iterable[str]) -> list[RemoveSeedFile]:
         """With those that a cut-off run never attached, and those on nodes that the VM has left."""
         named = own_files(vm) | {word for word in in_snapshots if is_seed_of(word, vm.vmid)}
         names = {volid.partition("/")[0] for volid in named} | self._declared_folder(vm, vm.node)
+        self._note_offline_nodes(names)
         found = []
-        for folder in (folder for name in sorted(names) for folder in self._on_every_node(name, vm.node)):
-            listing = self._listing(folder, needed=folder.node == vm.node)
+        for folder in (each for name in self._with_their_kind(names) for each in self._on_every_node(name, vm.node)):
+            if folder.name in names:
+                listing = self._listing(folder, needed=folder.node == vm.node)
+            else:
+                listing = self._listing_if_allowed(folder)
             start = f"{folder.name}/{vm.seed_prefix}"
             own = [volid for volid in listing if volid in named or (volid.startswith(start) and is_seed(volid))]
             found += [RemoveSeedFile(volid, folder.node) for volid in own]
@@ -54,15 +59,17 @@ class Leftovers:
     def without_vm(self) -> list[RemoveSeedFile]:
         """What an earlier removal of this VM did not get to."""
         node = self._params["node"] if self._cluster.is_online(self._params["node"]) else None
-        folders = [each for name in self._declared_folder(None, node) for each in self._on_every_node(name, node)]
-        found = []
-        for folder in folders:
-            listing = self._listing(folder, needed=False, shared=True)
-            for note in listing:
-                if (noted := noted_vm(note, self._tag)) and self._is_dead(*noted):
-                    seeds = (volid for volid in listing if volid.startswith(f"{folder.name}/{noted[1]}"))
-                    found += [RemoveSeedFile(volid, folder.node) for volid in (*filter(is_seed, seeds), note)]
-        return found
+        names = self._declared_folder(None, node)
+        folders = [each for name in names for each in self._on_every_node(name, node)]
+        files = [(volid, each) for each in folders for volid in self._listing(each, needed=False, shared=True)]
+        noted = {volid: noted_vm(volid, self._tag) for volid, _folder in files}
+        dead = {note: vm[1] for note, vm in noted.items() if vm and self._is_dead(*vm)}
+        if dead:
+            self._note_offline_nodes(names)
+        starts = tuple(dead.values())
+        seeds = [each for each in files if is_seed(each[0]) and each[0].partition("/")[2].startswith(starts)]
+        notes = [each for each in files if each[0] in dead and not self._owes_a_search]
+        return [RemoveSeedFile(volid, folder.node) for volid, folder in (*seeds, *notes)]
 
     @contextmanager
     def announced(self, vm: Vm) -> Iterator[None]:
@@ -72,7 +79,7 @@ class Leftovers:
             # A full storage must not stop a removal.
             with self._only_warning(f"No note of the removal could be left in {folder.name} on {folder.node}."):
                 self._files.create_empty(note.volid, note.node)
-                self._notes.append(note)
+                self._notes += [] if self._owes_a_search else [note]
         try:
             yield
         except Failure as failure:
@@ -111,10 +118,28 @@ class Leftovers:
             return {f"{storage.name}:{'iso' if delivery == 'iso' else 'snippets'}"}
         return set()
 
+    def _with_their_kind(self, names: set[str]) -> list[str]:
+        """Files that were kept for a snapshot can be on a storage that the VM no longer names."""
+        kinds = {name.partition(":")[2] for name in names}
+        others = (f"{each.name}:{kind}" for kind in kinds for each in self._cluster.storages_for(kind, None))
+        return sorted({*names, *others})
+
+    def _note_offline_nodes(self, names: set[str]) -> None:
+        storages = filter(None, (self._cluster.storages.get(name.partition(":")[0]) for name in names))
+        local = [each for each in storages if not each.shared]
+        for node in self._cluster.nodes:
+            if not self._cluster.is_online(node) and any(each.serves(node) for each in local):
+                self._owes_a_search = True
+                self._api.warn(
+                    f"{node} is offline, and may hold cloud-init data of a removed VM that has been there. "
+                    "Run the removal again when it is back."
+                )
+
     def _on_every_node(self, name: str, first: str | None) -> list[_Folder]:
         storage = self._cluster.storages.get(name.partition(":")[0])
-        others = (node for node in self._cluster.nodes if self._cluster.is_online(node) and node != first)
-        nodes = [*([first] if first else []), *(node for node in others if storage and storage.serves(node))]
+        online = (node for node in self._cluster.nodes if self._cluster.is_online(node) and node != first)
+        serving = (node for node in (first, *online) if node and storage and storage.serves(node))
+        nodes = list(serving) if storage else [*filter(None, [first])]
         return [_Folder(name, node) for node in (nodes[:1] if storage and storage.shared else nodes)]
 
     def _listing(self, folder: _Folder, *, needed: bool, shared: bool = False) -> list[str]:
@@ -125,6 +150,12 @@ class Leftovers:
             return ask()
         with self._only_warning(f"{folder.name} on {folder.node} was not searched for cloud-init data."):
             return list(self._api.sharing.answer(f"files in {folder}", ask)) if shared else ask()
+        return []
+
+    def _listing_if_allowed(self, folder: _Folder) -> list[str]:
+        """Where we may not look, we have not written either."""
+        with suppress(Failure):
+            return self._files.listing(folder.name, folder.node)
         return []
 
     @contextmanager
