@@ -11,6 +11,7 @@ from ansible.utils.display import Display
 
 from ..module_utils._errors import Failure
 from ..plugin_utils._domain.action import as_failed, machine_of, rendered
+from ..plugin_utils._domain.actual import Actual
 from ..plugin_utils._domain.directory import open_directory
 from ..plugin_utils._domain.host import question_for
 from ..plugin_utils._domain.machine import Machine
@@ -35,7 +36,7 @@ class ActionModule(OwnAction):
             wanted, machine = parse_member(host, variables, os.environ), machine_of(self, task_vars)
             witness = machine.witness
             with open_directory(wanted, self._servers(wanted), machine.gateway) as directory:
-                entry = own_account(wanted, witness, directory.find, lambda: _trusted_as(wanted, machine))
+                entry = own_account(wanted, witness, directory.find, lambda: _read_guest(wanted, machine))
                 if entry and (self._task.check_mode or not confirmed):
                     name = wanted.name if wanted.name.lower() == entry.name.lower() else entry.name
                     display.display(f"[{host}] Would delete the computer account {name} in {wanted.domain}")
@@ -59,8 +60,8 @@ class ActionModule(OwnAction):
         return [*filter(None, [wanted.server]), *usual]
 
 
-def _trusted_as(wanted: Member, machine: Machine) -> str | None:
+def _read_guest(wanted: Member, machine: Machine) -> Actual | None:
     with suppress(Failure):
-        if (agent := machine.agent()) and (actual := agent.read(question_for(wanted))).trusted:
-            return actual.name
+        if agent := machine.agent():
+            return agent.read(question_for(wanted))
     return None

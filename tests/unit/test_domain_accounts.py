@@ -35,12 +35,14 @@ ORIGINAL = replace(ME, vmid="100", uuid="u0")  # of which this VM is a copy
 
 USED = Entry(f"CN=APP01,OU=Servers,{BASE}", "APP01", SID)
 MINE, THEIRS = replace(USED, holder=ME), replace(USED, holder=FOREIGN)
+BY_SID = replace(USED, holder=Holder(ME.machine))  # as the role marks it without access to Proxmox
 OLD = replace(MINE, dn=f"CN=OLD,{BASE}", name="OLD", sid="S-1-5-21-7-8-9-1104")
 NO_ACCOUNT, RECORD = AccountRecord(), AccountRecord(DOMAIN, "app01", SID)
 
 FRESH = Actual("WIN-1", sid=str(ME.machine), advertised=["dc1"], answers=[Answer("dc1")])
 BROKEN = replace(FRESH, name="app01", domain=DOMAIN)
 TRUSTED = replace(BROKEN, trusted=True)
+PENDING = replace(FRESH, domain=DOMAIN, restart_pending=True)
 REFUSED, KEPT = "domain_account_in_use", "domain_account_not_removed"
 
 
@@ -106,6 +108,8 @@ JOINS = {
     "made anew since it was recorded": (Vm(replace(RECORD, sid="S-1-5-21-7-8-9-1")), [USED], REFUSED),
     "in another VM's record": (Vm(claimed_by="db01"), [replace(USED, used=False)], REFUSED),
     "a copy of the VM that joined": (Vm(), [replace(USED, holder=ORIGINAL)], REFUSED),
+    "only its SID is that of the VM that joined": (Witness(), [MINE], REFUSED),
+    "only its SID is that of the host that joined": (Vm(), [BY_SID], REFUSED),
     "a controller's": (Vm(RECORD), [replace(USED, kind="controller")], REFUSED),
     "a service's": (Vm(), [replace(USED, kind="service", used=False)], REFUSED),
 }
@@ -140,6 +144,13 @@ MEMBERS = {
     "deleted, and given a name in use": (NAMED, BROKEN_AS_OLD, Vm(), [USED], REFUSED),
     "leaves": (ABSENT, TRUSTED, Vm(), [USED], "leave"),
     "leaves, displaced": (ABSENT, BROKEN, Vm(RECORD), [THEIRS], "detach"),
+    "leaves, displaced but still trusted": (ABSENT, TRUSTED, Vm(RECORD), [THEIRS], "detach"),
+    "leaves, a copy of a recorded member": (ABSENT, TRUSTED, Vm(claimed_by="db01"), [USED], "detach"),
+    "leaves, where Proxmox cannot be asked": (ABSENT, TRUSTED, Witness(), [MINE], "leave"),
+    "given a name, displaced but still trusted": (NAMED, AS_OLD, Vm(), [replace(OLD, holder=FOREIGN)], "detach join"),
+    "given a name in use": (NAMED, AS_OLD, Vm(), [OLD, THEIRS], REFUSED),
+    "joined, and not restarted": (NAMED, PENDING, Vm(RECORD), [MINE], "restart"),
+    "joined under another name, and not restarted": (NAMED, PENDING, Vm(), [], "restart rename"),
     "leaves, deleted": (ABSENT, BROKEN, Vm(RECORD), [], "detach"),
     "a copy leaves": (ABSENT, TRUSTED, Vm(), [replace(USED, holder=ORIGINAL)], "detach"),
 }
@@ -176,13 +187,21 @@ DOWN = {
     "recorded": (ELSEWHERE, Vm(RECORD), [USED], None, "APP01"),
     "recorded, and renamed since": (MEMBER, Vm(replace(RECORD, sid=OLD.sid)), [USED, OLD], None, "OLD"),
     "marked": (MEMBER, Vm(), [MINE], None, "APP01"),
-    "trusted": (MEMBER, Vm(), [USED], "app01", "APP01"),
+    "trusted": (MEMBER, Vm(), [USED], TRUSTED, "APP01"),
     "left": (ABSENT, Vm(replace(RECORD, left=True)), [replace(USED, disabled=True)], None, "APP01"),
     "left, and enabled again": (ABSENT, Vm(replace(RECORD, left=True)), [USED], None, KEPT),
     "never joined": (MEMBER, Vm(), [USED], None, KEPT),
     "never joined, disabled": (MEMBER, Vm(), [replace(USED, disabled=True)], None, KEPT),
-    "trusted under another name": (MEMBER, Vm(), [USED], "old", KEPT),
-    "a trusted copy": (MEMBER, Vm(), [replace(USED, holder=ORIGINAL)], "app01", KEPT),
+    "trusted under another name": (MEMBER, Vm(), [USED, replace(OLD, holder=None)], AS_OLD, "OLD"),
+    "trusted, and marked by its SID": (MEMBER, Vm(), [BY_SID], TRUSTED, "APP01"),
+    "marked by a SID that it shares": (MEMBER, Vm(), [BY_SID], FRESH, KEPT),
+    "cut off after its join": (MEMBER, Vm(AccountRecord(DOMAIN, "app01")), [USED], PENDING, "APP01"),
+    "its join was refused": (MEMBER, Vm(AccountRecord(DOMAIN, "app01")), [USED], FRESH, KEPT),
+    "joined by hand, and not restarted": (MEMBER, Vm(), [USED], PENDING, KEPT),
+    "no record, a member without trust": (MEMBER, Vm(None), [USED], BROKEN, "APP01"),
+    "no record, never joined": (MEMBER, Vm(None), [USED], FRESH, KEPT),
+    "no record, a member of another name": (MEMBER, Vm(None), [USED], BROKEN_AS_OLD, KEPT),
+    "a trusted copy": (MEMBER, Vm(), [replace(USED, holder=ORIGINAL)], TRUSTED, KEPT),
     "joined over": (MEMBER, Vm(RECORD), [THEIRS], None, KEPT),
     "made anew": (MEMBER, Vm(replace(RECORD, sid="S-1-5-21-7-8-9-1")), [USED], None, KEPT),
     "recorded in another domain": (MEMBER, Vm(replace(RECORD, domain="other.example.com")), [USED], None, KEPT),
@@ -197,14 +216,14 @@ DOWN = {
 }
 
 
-@pytest.mark.parametrize(("wanted", "witness", "entries", "trusted_as", "outcome"), DOWN.values(), ids=DOWN)
-def test_down(wanted: Member, witness: Vm, entries: list[Entry], trusted_as: str | None, outcome: str | None) -> None:
+@pytest.mark.parametrize(("wanted", "witness", "entries", "guest", "outcome"), DOWN.values(), ids=DOWN)
+def test_down(wanted: Member, witness: Vm, entries: list[Entry], guest: Actual | None, outcome: str | None) -> None:
     def find(base: str, condition: str) -> Entry | None:
         below = (each for each in entries if each.dn.endswith(base))
         return next((each for each in below if condition in (named(each.name.lower()), with_sid(each.sid))), None)
 
     try:
-        entry = own_account(wanted, witness, find, lambda: trusted_as)
+        entry = own_account(wanted, witness, find, lambda: guest)
         found = entry and entry.name
     except Failure as failure:
         found = failure.code

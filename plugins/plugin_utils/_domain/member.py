@@ -77,7 +77,7 @@ class MemberCourse(Course[Member]):
         if entry is None or entry.disabled:
             return Verdict()
         if actual.trusted and not joins:
-            return Verdict(True, self.standing.against_trusted(entry))
+            return Verdict(True, self.standing.rival(entry))
         return Verdict(True, (self.standing.against_join if joins else self.standing.against_member)(entry))
 
     def _refuse_to_repeat(self, step: Step) -> None:
@@ -104,6 +104,10 @@ class MemberCourse(Course[Member]):
         if step.kind in _LEAVING:
             self._leave(step)
         elif step.kind is not Kind.RESTART:
+            record = self.witness.record
+            if step.kind is Kind.JOIN and not (record and str(record.name).lower() == wanted.name.lower()):
+                # Should the run end right after the join, this tells `down` under which name that was.
+                self.witness.write(AccountRecord(wanted.domain, wanted.name))
             place = {"dns_domain_name": wanted.domain, "domain_ou_path": wanted.ou, "domain_server": self._server()}
             self._membership(step, state="domain", hostname=wanted.name, **place)
         self.done.append(step)

@@ -77,9 +77,12 @@ def plan_member(
     if not wanted.present:
         return [_leave(wanted, actual, judge)] if actual.domain else []
     additions = _additions(wanted, actual)
-    if actual.restart_pending:
-        return [Step(Kind.RESTART, "restart to finish the join"), *additions]
     rename = [_rename(wanted.name)] if wanted.renames and not actual.is_named(wanted.name) else []
+    if actual.restart_pending:
+        # Until then the host gives its old name, and only a record tells under which it joined.
+        joined_as_wanted = record and str(record.name).lower() == wanted.name.lower()
+        later = [] if joined_as_wanted else _where_needed(rename)
+        return [Step(Kind.RESTART, "restart to finish the join"), *later, *additions]
     if actual.trusted and not rename:
         return [*_record(wanted, actual, judge, record), *additions]
     if not actual.domain and wanted.check_sid:
@@ -169,13 +172,13 @@ def _leave(wanted: Member, actual: Actual, judge: Judge) -> Step:
 def _mend(wanted: Member, actual: Actual, judge: Judge, rename: list[Step]) -> list[Step]:
     """For a member without trust, or with another name."""
     verdict = judge(actual.name)
+    if rename:
+        _allowed(wanted, wanted.name, judge)
     if verdict.enabled and not verdict.doubt:
         return [*([] if actual.trusted else [Step(Kind.REPAIR, f"repair the trust with {wanted.domain}")]), *rename]
     if verdict.doubt and not rename:
         raise in_use(actual.name, wanted.domain, verdict.doubt)
     # The old account is gone, disabled or another machine's.
-    if rename:
-        _allowed(wanted, wanted.name, judge)
     return [Step(Kind.DETACH, f"leave {wanted.domain}"), join(wanted)]
 
 

@@ -44,14 +44,13 @@ class Standing:
         return replace(self.witness.holder(), machine=self.machine)
 
     def against_join(self, entry: Entry) -> str | None:
-        """For an enabled account."""
-        staged = not entry.used and not entry.holder
-        return self.rival(entry) or (None if staged or self._proven(entry) else UNPROVEN)
+        """For an enabled account. Windows' SID proves nothing here: all clones of a careless template have it."""
+        return replace(self, machine=None)._against_use(entry)
 
     def against_member(self, entry: Entry) -> str | None:
         """For a host that says that it is this member, but has no trust to show. With no record, its word counts."""
         unrecorded = self.witness.record is None and not entry.holder
-        return self.rival(entry) if unrecorded else self.against_join(entry)
+        return self.rival(entry) if unrecorded else self._against_use(entry)
 
     def against_deletion(self, entry: Entry, ou: str | None, *, present: bool) -> str | None:
         """`ou` is the declared OU if the account is outside it. With no record, the declaration counts."""
@@ -66,13 +65,11 @@ class Standing:
             return f"is outside {ou}"
         return None if present or entry.disabled else "is enabled although domain_join_state is absent"
 
-    def against_trusted(self, entry: Entry) -> str | None:
-        """A working trust is proof, except in a copy of the machine that joined, which has the same password."""
-        holder = entry.holder
-        return self.rival(entry) if holder and holder.machine == self.machine else None
-
     def rival(self, entry: Entry) -> str | None:
-        """The mark outranks a record, since an account keeps its SID when another machine joins over it."""
+        """The mark outranks a record, since an account keeps its SID when another machine joins over it.
+
+        Both outrank a working trust: a copy of a member has its password, and a controller takes the last one too.
+        """
         if entry.kind != "member":
             return f"is that of a {entry.kind}"
         if entry.holder and entry.holder.same_as(self.holder):
@@ -81,6 +78,10 @@ class Standing:
             return f"belongs to {entry.holder}, which is not known to be gone"
         claimant = self.witness.claimant(entry.sid)
         return f"belongs to {claimant}" if claimant else None
+
+    def _against_use(self, entry: Entry) -> str | None:
+        staged = not entry.used and not entry.holder
+        return self.rival(entry) or (None if staged or self._proven(entry) else UNPROVEN)
 
     def _proven(self, entry: Entry) -> bool:
         """Once there is no rival, another holder is gone, and its account passes to its owner's next VM."""
