@@ -37,6 +37,7 @@ def drives(shared_lab):
         cloud_init = {**settings, "dns_servers": ["127.20.0.10", "127.20.0.9"]}
         made = vm(shared_lab, name=name, clone="windows-2025", state="started", nics=NICS, cloud_init=cloud_init)
         found[name] = shared_lab.cluster.state.vms.get(made["vmid"])["cloud_init_files"]
+        vm(shared_lab, name=name, state="absent")  # The next has its addresses.
     return found
 
 

@@ -102,6 +102,8 @@ def test_check_mode_predicts_the_run_which_converges_and_loses_nothing(pve, subt
     for seed in range(PAIRS_PER_VERSION):
         with subtests.test(seed=seed):
             check_pair(pve, random.Random(f"{pve.cluster.version}/{seed}"), vmid=1000 + seed)
+        vm(pve, vmid=1000 + seed, protection=False)
+        vm(pve, vmid=1000 + seed, state="absent")  # A later one may have its address.
 
 
 def check_pair(pve, rng, vmid):

@@ -25,9 +25,12 @@ def own_account(wanted: Member, witness: Witness, find: Find, ask: Callable[[], 
         return entry
     guest = ask()
     proven = guest and _proven_name(wanted, record, guest)
-    name = proven or (record and record.name) or wanted.name
+    # The guest may confirm a name, but not choose which account goes.
+    name = (record and record.name) or wanted.name
     entry = entry or find(everywhere, named(name))
     if entry is None:
+        if proven and proven[:15].lower() != name[:15].lower():
+            raise _kept(f"The guest calls itself {proven!r}, which is not its name here, so that account was kept.")
         return None
     if guest and proven and proven[:15].lower() == entry.name.lower():
         doubt = Standing(witness, guest.sid).rival(entry)

@@ -113,7 +113,9 @@ class Membership:
         """Logs in to the domain controller with the machine's own password. Returns the Windows error."""
         if (controller := self.controller) is None:
             return _NO_LOGON_SERVERS
-        if self._net("ads", "testjoin").returncode == 0:
+        # Netlogon logs in under the name that the host has now, whatever it joined as.
+        joined_as = re.findall(r"netbios name = (.*)", (self._state / "smb.conf").read_text())[0]
+        if joined_as.lower() == self._disk.hostname[:15].lower() and self._net("ads", "testjoin").returncode == 0:
             (self._state / "distrusted").unlink(missing_ok=True)
             self._last_status = 0
         else:
