@@ -24,7 +24,7 @@ class ActionModule(ModuleAction):
 
     def options(self) -> dict[str, Any]:
         args = dict(self._task.args)
-        vm, host, owner, wait, *_ = (args.pop(name, None) for name in _NOT_THE_MODULES)
+        vm, host, owner, wait, *_flags = (args.pop(name, None) for name in _NOT_THE_MODULES)
         options = vm_options(vm, host, owner, wait=bool(wait), bootstraps=self._bootstraps)
         return {**withholding_password(options, self._of_the_host, self._roles_of_the_play), **args}
 

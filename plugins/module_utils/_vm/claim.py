@@ -37,6 +37,7 @@ class Claim:
     def make(self, step: Birth) -> Vm:
         source = self._track(step.source) if isinstance(step, Clone) else None
         collisions = 0
+        refusals: list[Refused] = []
         for _attempt in attempts(self._timeout, first_pause=0.1, longest_pause=3):
             with self._reserved(step.vmid, collisions) as vmid:
                 try:
@@ -44,9 +45,9 @@ class Claim:
                     break
                 except Refused as refused:
                     collisions += self._collided(step, vmid, refused)
-                    last = refused
+                    refusals.append(refused)
         else:
-            raise last
+            raise refusals[-1]
         return self._keep_one(made) if step.vmid is None else made
 
     def _collided(self, step: Birth, vmid: int, refused: Refused) -> bool:

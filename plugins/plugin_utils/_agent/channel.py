@@ -139,14 +139,15 @@ class Channel:
                     sent, self._asked_at = True, time.monotonic()
                     return self._api.request(method, vm_path(self.vm, "agent", command), **params)
             except Failure as failure:
-                last, text = failure, _text(failure)
-            self._timed_out |= bool(_TIMED_OUT.search(text))
-            if sent and not repeatable and (last.code == "api_answer_lost" or _TIMED_OUT.search(text)):
-                raise self._lost("the request to start it got no answer, so it may or may not have run") from last
-            moved = isinstance(last, Refused) and last.no_such_vm
-            unanswered = last.code in _PATH_BROKEN or _TIMED_OUT.search(text)
-            if not (moved or _NOT_LISTENING.search(text) or (unanswered and (repeatable or not sent))):
-                raise self._explained(last)
+                last = failure
+                text = _text(last)
+                self._timed_out |= bool(_TIMED_OUT.search(text))
+                if sent and not repeatable and (last.code == "api_answer_lost" or _TIMED_OUT.search(text)):
+                    raise self._lost("the request to start it got no answer, so it may or may not have run") from last
+                moved = isinstance(last, Refused) and last.no_such_vm
+                unanswered = last.code in _PATH_BROKEN or _TIMED_OUT.search(text)
+                if not (moved or _NOT_LISTENING.search(text) or (unanswered and (repeatable or not sent))):
+                    raise self._explained(last) from None
         if _NOT_LISTENING.search(text) or _TIMED_OUT.search(text):
             raise Failure(
                 "guest_agent_silent",
