@@ -57,7 +57,6 @@ class Cluster:
 
     def __init__(self, api: Api) -> None:
         self.api = api
-        self._silent: set[str] = set()  # nodes that are listed as online, and hang
 
     @cached_property
     def _nodes(self) -> dict[str, Any]:
@@ -229,15 +228,12 @@ class Cluster:
         """By id, what `read` makes of each guest's path. Unless `live`, the hosts of a task share the answers."""
 
         def one(guest: Listed) -> Any:
-            if guest.node in self._silent and not certain:
-                return None
             ask = partial(self._follow, read, guest)
             try:
                 return ask() if live else self.api.sharing.answer(f"{read.__name__} {guest.vmid}", ask)
             except Refused as refused:
                 if certain or not is_node_down(refused):
                     raise
-                self._silent.add(guest.node)
                 return None
 
         reachable = [guest for guest in guests if self.is_online(guest.node)]
