@@ -7,9 +7,8 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from urllib.parse import quote, unquote
 
-from .._errors import Failure
+from .lines import join_fields, readable, split_fields
 from .model import Vm
 
 _VERSION = 1
@@ -31,23 +30,8 @@ class AccountRecord:
 
 
 def record_of(vm: Vm) -> AccountRecord | None:
-    for version, text in RECORD_LINE.findall(vm.config.get("description", "")):
-        if int(version) > _VERSION:
-            raise Failure(
-                "mark_too_new",
-                f"{vm} carries an account record of version {version}, which this release cannot read.",
-                fix="Upgrade drawbridge.proxmox.",
-            )
+    for text in readable(RECORD_LINE, vm.config.get("description", ""), _VERSION, of=vm, kind="an account record"):
         fields = split_fields(text)
         if (fields.get("vmid"), fields.get("uuid")) == (str(vm.vmid), vm.uuid):
             return AccountRecord(fields.get("domain"), fields.get("name"), fields.get("sid"), fields.get("left") == "1")
     return None
-
-
-def join_fields(fields: dict[str, object]) -> str:
-    """Some values come from a guest, and must not add a field or a line."""
-    return " ".join(f"{name}={quote(str(value), safe='')}" for name, value in fields.items() if value)
-
-
-def split_fields(text: str) -> dict[str, str]:
-    return {name: unquote(value) for name, value in re.findall(r"(\w+)=(\S+)", text)}

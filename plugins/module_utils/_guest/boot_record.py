@@ -9,8 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from .._errors import Failure
-from .account import join_fields, split_fields
+from .lines import join_fields, readable, split_fields
 from .model import Vm
 
 _VERSION = 1
@@ -22,13 +21,7 @@ FAILED, BOOT_FAILED, ACCEPTED = "failed", "boot_failed", "accepted"
 
 
 def boot_record(vm: Vm) -> dict[str, str]:
-    for version, text in BOOT_LINE.findall(vm.config.get("description", "")):
-        if int(version) > _VERSION:
-            raise Failure(
-                "mark_too_new",
-                f"{vm} carries a boot record of version {version}, which this release cannot read.",
-                fix="Upgrade drawbridge.proxmox.",
-            )
+    for text in readable(BOOT_LINE, vm.config.get("description", ""), _VERSION, of=vm, kind="a boot record"):
         fields = split_fields(text)
         if (fields.pop("vmid", None), fields.pop("uuid", None)) == (str(vm.vmid), vm.uuid):
             return fields

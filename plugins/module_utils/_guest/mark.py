@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from .._errors import Failure, invalid_option
 from .account import RECORD_LINE, AccountRecord, record_of
 from .boot_record import BOOT_LINE
+from .lines import readable
 from .model import Vm
 
 _VERSION = 1
@@ -47,13 +48,7 @@ def account_of(vm: Vm) -> AccountRecord | None:
 
 
 def _mark_of(vm: Vm) -> Mark | None:
-    for version, text in _LINE.findall(vm.config.get("description", "")):
-        if int(version) > _VERSION:
-            raise Failure(
-                "mark_too_new",
-                f"{vm} carries an ownership mark of version {version}, which this release cannot read.",
-                fix="Upgrade drawbridge.proxmox.",
-            )
+    for text in readable(_LINE, vm.config.get("description", ""), _VERSION, of=vm, kind="an ownership mark"):
         fields = dict(re.findall(r"(\w+)=(\S+)", text))
         if fields.get("vmid") == str(vm.vmid) and fields.get("uuid", vm.uuid) == vm.uuid and "owner" in fields:
             return Mark(fields["owner"], fields["vmid"], fields.get("uuid"), fields.get("image"))

@@ -18,6 +18,7 @@ from .._options import Params
 from .._runner import Context
 from .._snippet_store.store import Place, SnippetStore
 from .._ssh.gateway import Gateway, RemoteFile
+from .._vm.finding import existing
 from .._vm.seed.files import SeedFiles
 from .._vm.survey import Survey
 
@@ -102,7 +103,7 @@ class View:
                 return fitting[0]
         if not found and (vmid or not self._has_unknown_guests):
             return None
-        vm = self.survey(params).existing()
+        vm = existing(self.lookup, params)
         return by_id.get(int(vm.vmid or 0)) if vm else None
 
     def try_snippets(self, places: Collection[tuple[str, str]]) -> None:

@@ -14,7 +14,7 @@ from .._options import Params
 from .._properties import MIB
 from .birth import is_portable, rank_nodes
 from .checks import owner_of_volume
-from .finding import check_creatable, existing
+from .finding import check_creatable
 from .plan import Situation
 from .seed.files import SeedFiles
 from .seed.model import local_snippets
@@ -27,9 +27,6 @@ class Survey:
         self._lookup = lookup
         self._seed_files = seed_files
         self._params = params
-
-    def existing(self) -> Vm | None:
-        return existing(self._lookup, self._params)
 
     def situation(self, vm: Vm | None) -> Situation:
         if vm is None:

@@ -7,8 +7,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 
-from ...module_utils._errors import Failure
-from ...module_utils._guest.account import join_fields, split_fields
+from ...module_utils._guest.lines import join_fields, readable, split_fields
 
 _VERSION = 1
 # Also for .NET, in scripts/account.ps1.
@@ -99,13 +98,7 @@ def _sid(value: bytes) -> str:
 
 
 def _holder(dn: str, description: str) -> Holder | None:
-    if not (mark := re.search(MARK_PATTERN, description)):
-        return None
-    if int(mark[1]) > _VERSION:
-        raise Failure(
-            "mark_too_new",
-            f"{dn} carries a mark of version {mark[1]}, which this release cannot read.",
-            fix="Upgrade drawbridge.proxmox.",
-        )
-    given = split_fields(mark[2])
-    return Holder(*(given.get(each.name) for each in fields(Holder)))
+    for text in readable(re.compile(MARK_PATTERN), description, _VERSION, of=dn, kind="a mark"):
+        given = split_fields(text)
+        return Holder(*(given.get(each.name) for each in fields(Holder)))
+    return None
