@@ -9,13 +9,13 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.template import Templar
 
-from ..module_utils._errors import Failure, invalid_option
-from ..module_utils._settings import SETTINGS, resolve_settings, variable_name
-from ..module_utils._templates import DEFAULT_OWNER, entries_of, parse_template
+from ..module_utils._core.errors import Failure, invalid_option
+from ..module_utils._core.settings import SETTINGS, resolve_settings, variable_name
+from ..module_utils._template.build import Build
+from ..module_utils._template.declaration import DEFAULT_OWNER, entries_of, parse_template
 from ..module_utils._vm.module import VM
-from ..plugin_utils._action import ModuleAction
-from ..plugin_utils._cloud_templates.build import Build
-from ..plugin_utils._cloud_templates.needs import needs_of, value_of
+from ..plugin_utils._controller.module_action import ModuleAction
+from ..plugin_utils._play.templates import needs_of, value_of
 
 _FAILURE = ("code", "cause", "fix", "docs")
 

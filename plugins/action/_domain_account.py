@@ -9,16 +9,16 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils._errors import Failure
-from ..plugin_utils._domain.action import as_failed, machine_of, rendered
-from ..plugin_utils._domain.actual import Actual
-from ..plugin_utils._domain.directory import open_directory
-from ..plugin_utils._domain.host import question_for
-from ..plugin_utils._domain.machine import Machine
-from ..plugin_utils._domain.names import is_address
-from ..plugin_utils._domain.removal import own_account
-from ..plugin_utils._domain.wanted import Member, parse_member
-from ..plugin_utils._own_action import OwnAction
+from ..module_utils._core.errors import Failure
+from ..plugin_utils._controller.own_action import OwnAction
+from ..plugin_utils._windows.domain.action import as_failed, machine_of, rendered
+from ..plugin_utils._windows.domain.actual import Actual
+from ..plugin_utils._windows.domain.directory import open_directory
+from ..plugin_utils._windows.domain.host import question_for
+from ..plugin_utils._windows.domain.machine import Machine
+from ..plugin_utils._windows.domain.removal import own_account
+from ..plugin_utils._windows.domain.wanted import Member, parse_member
+from ..plugin_utils._windows.names import is_address
 
 display = Display()
 

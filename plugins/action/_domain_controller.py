@@ -3,10 +3,10 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._domain.action import DomainAction
-from ..plugin_utils._domain.controller import ControllerCourse
-from ..plugin_utils._domain.plan import plan_new_controller, plan_unread_controller
-from ..plugin_utils._domain.wanted import parse_controller
+from ..plugin_utils._windows.domain.action import DomainAction
+from ..plugin_utils._windows.domain.controller import ControllerCourse
+from ..plugin_utils._windows.domain.plan import plan_new_controller, plan_unread_controller
+from ..plugin_utils._windows.domain.wanted import parse_controller
 
 
 class ActionModule(DomainAction):

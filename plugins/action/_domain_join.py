@@ -3,10 +3,10 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._domain.action import DomainAction
-from ..plugin_utils._domain.member import MemberCourse
-from ..plugin_utils._domain.plan import plan_new_member, plan_unread_member
-from ..plugin_utils._domain.wanted import parse_member
+from ..plugin_utils._windows.domain.action import DomainAction
+from ..plugin_utils._windows.domain.member import MemberCourse
+from ..plugin_utils._windows.domain.plan import plan_new_member, plan_unread_member
+from ..plugin_utils._windows.domain.wanted import parse_member
 
 
 class ActionModule(DomainAction):

@@ -5,11 +5,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._errors import Failure
-from ..module_utils._preflight.findings import listed
-from ..plugin_utils._cloud_templates.needs import value_of, variables_of
-from ..plugin_utils._own_action import OwnAction
-from ..plugin_utils._provisioning import vm_options
+from ..module_utils._core.errors import Failure
+from ..module_utils._fleet.findings import listed
+from ..plugin_utils._controller.own_action import OwnAction
+from ..plugin_utils._play.provisioning import vm_options
+from ..plugin_utils._play.templates import value_of, variables_of
 
 
 class ActionModule(OwnAction):

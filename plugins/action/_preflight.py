@@ -5,11 +5,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._preflight.findings import Findings
-from ..module_utils._settings import SETTINGS
-from ..plugin_utils._preflight.action import PreflightAction
-from ..plugin_utils._preflight.hosts import SETTING_VARIABLES, Host, Site, read_hosts
-from ..plugin_utils._preflight.windows import check_windows, in_a_domain
+from ..module_utils._core.settings import SETTINGS
+from ..module_utils._fleet.findings import Findings
+from ..plugin_utils._play.action import PreflightAction
+from ..plugin_utils._play.hosts import SETTING_VARIABLES, Host, Site, read_hosts
+from ..plugin_utils._play.windows import check_windows, in_a_domain
 
 
 class ActionModule(PreflightAction):

@@ -9,9 +9,9 @@ from typing import Any
 from ansible.plugins import action
 
 from ..module_utils._vm.module import VM
-from ..plugin_utils._action import ModuleAction
-from ..plugin_utils._handover import connection_variables, declared_names, is_windows, wants_bootstrap
-from ..plugin_utils._provisioning import vm_options, withholding_password
+from ..plugin_utils._controller.hand_over import connection_variables, declared_names, is_windows, wants_bootstrap
+from ..plugin_utils._controller.module_action import ModuleAction
+from ..plugin_utils._play.provisioning import vm_options, withholding_password
 
 _NOT_THE_MODULES = ("vm", "host", "owner", "wait", "dry_run", "armed")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._errors import Failure
+from ..module_utils._core.errors import Failure
 from ..module_utils._vm.module import VM
-from ..plugin_utils._action import ModuleAction
+from ..plugin_utils._controller.module_action import ModuleAction
 
 
 class ActionModule(ModuleAction):

@@ -13,28 +13,28 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils._api import Api
-from ..module_utils._cluster import Cluster
-from ..module_utils._errors import Failure, invalid_option
-from ..module_utils._guest.lookup import Lookup
-from ..module_utils._settings import parse_login, variable_name
+from ..module_utils._core.errors import Failure, invalid_option
+from ..module_utils._core.settings import parse_login, variable_name
+from ..module_utils._pve.api import Api
+from ..module_utils._pve.cluster import Cluster
+from ..module_utils._pve.guest.lookup import Lookup
 from ..module_utils._ssh.gateway import Gateway
 from ..plugin_utils._agent import windows
 from ..plugin_utils._agent.channel import Channel, no_agent
 from ..plugin_utils._agent.session import Session
 from ..plugin_utils._agent.settings import read_settings
-from ..plugin_utils._agent.target import find_vm, parse_target
-from ..plugin_utils._bootstrap.actual import Actual, Step
-from ..plugin_utils._bootstrap.converge import Convergence
-from ..plugin_utils._bootstrap.guest import Guest
-from ..plugin_utils._bootstrap.lines import Line, WinRmLine
-from ..plugin_utils._bootstrap.listener import names_to_keep, served_certificate
-from ..plugin_utils._bootstrap.network import usable_addresses
-from ..plugin_utils._bootstrap.plan import Machine, diff, notices, plan, with_planned_cards
-from ..plugin_utils._bootstrap.wanted import VARIABLES, Wanted, parse_wanted, refuse_misspelt
-from ..plugin_utils._handover import bootstrapped_variables, declared_names
-from ..plugin_utils._own_action import OwnAction
-from ..plugin_utils._route import broker_socket
+from ..plugin_utils._controller.broker import broker_socket
+from ..plugin_utils._controller.hand_over import bootstrapped_variables, declared_names
+from ..plugin_utils._controller.locating import find_vm, parse_target
+from ..plugin_utils._controller.own_action import OwnAction
+from ..plugin_utils._windows.bootstrap.actual import Actual, Step
+from ..plugin_utils._windows.bootstrap.converge import Convergence
+from ..plugin_utils._windows.bootstrap.guest import Guest
+from ..plugin_utils._windows.bootstrap.listener import names_to_keep, served_certificate
+from ..plugin_utils._windows.bootstrap.network import usable_addresses
+from ..plugin_utils._windows.bootstrap.plan import Machine, diff, notices, plan, with_planned_cards
+from ..plugin_utils._windows.bootstrap.runners import Line, WinRmLine
+from ..plugin_utils._windows.bootstrap.wanted import VARIABLES, Wanted, parse_wanted, refuse_misspelt
 
 display = Display()
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from ansible.errors import AnsibleFileNotFound
 
-from ..module_utils._errors import invalid_option
+from ..module_utils._core.errors import invalid_option
 from ..module_utils._image.module import IMAGE
-from ..plugin_utils._action import ModuleAction
+from ..plugin_utils._controller.module_action import ModuleAction
 
 
 class ActionModule(ModuleAction):

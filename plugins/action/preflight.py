@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._preflight.action import PreflightAction
+from ..plugin_utils._play.action import PreflightAction
 
 
 class ActionModule(PreflightAction):

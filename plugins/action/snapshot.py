@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..module_utils._snapshot.module import SNAPSHOT
-from ..plugin_utils._action import ModuleAction
+from ..plugin_utils._controller.module_action import ModuleAction
 
 
 class ActionModule(ModuleAction):

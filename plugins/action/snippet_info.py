@@ -3,8 +3,8 @@
 
 from __future__ import annotations
 
-from ..module_utils._snippet_info.module import SNIPPET_INFO
-from ..plugin_utils._action import ModuleAction
+from ..module_utils._snippet.info import SNIPPET_INFO
+from ..plugin_utils._controller.module_action import ModuleAction
 
 
 class ActionModule(ModuleAction):

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..module_utils._vm_info.module import VM_INFO
-from ..plugin_utils._action import ModuleAction
+from ..plugin_utils._controller.module_action import ModuleAction
 
 
 class ActionModule(ModuleAction):

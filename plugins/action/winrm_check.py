@@ -10,13 +10,13 @@ from typing import Any
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.utils.display import Display
 
-from ..module_utils._errors import Failure, invalid_option
-from ..module_utils._options import Params, argument_spec, refuse_unknown, without_nulls
-from ..module_utils._settings import SETTINGS
-from ..plugin_utils._own_action import OwnAction
-from ..plugin_utils._variables import Sources
-from ..plugin_utils._winrm.caller import Caller
-from ..plugin_utils._winrm.check import OPTIONS, check
+from ..module_utils._core.errors import Failure, invalid_option
+from ..module_utils._core.options import Params, argument_spec, refuse_unknown, without_nulls
+from ..module_utils._core.settings import SETTINGS
+from ..plugin_utils._controller.own_action import OwnAction
+from ..plugin_utils._controller.variables import Sources
+from ..plugin_utils._windows.winrm.check import OPTIONS, check
+from ..plugin_utils._windows.winrm.client import Caller
 
 _ALL_OPTIONS = (*OPTIONS, *SETTINGS)
 _CONNECTION_OPTIONS = {"host": "remote_addr", "user": "remote_user", "password": "remote_password"}

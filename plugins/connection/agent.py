@@ -151,20 +151,20 @@ from ansible.plugins.connection import ConnectionBase
 from ansible.plugins.loader import get_shell_plugin
 from ansible.utils.display import Display
 
-from ..module_utils._api import Api
-from ..module_utils._cluster import Cluster
-from ..module_utils._errors import Failure, invalid_option
-from ..module_utils._guest.lookup import Lookup
-from ..module_utils._settings import parse_login
+from ..module_utils._core.errors import Failure, invalid_option
+from ..module_utils._core.settings import parse_login
+from ..module_utils._pve.api import Api
+from ..module_utils._pve.cluster import Cluster
+from ..module_utils._pve.guest.lookup import Lookup
 from ..module_utils._ssh.gateway import Gateway
 from ..plugin_utils._agent import posix, windows
 from ..plugin_utils._agent.channel import Channel, no_agent
 from ..plugin_utils._agent.session import Session
 from ..plugin_utils._agent.settings import read_settings
-from ..plugin_utils._agent.target import Target, find_vm, parse_target
-from ..plugin_utils._failures import failed, unreachable
-from ..plugin_utils._route import broker_socket
-from ..plugin_utils._variables import OwnOptions
+from ..plugin_utils._controller.broker import broker_socket
+from ..plugin_utils._controller.failures import failed, unreachable
+from ..plugin_utils._controller.locating import Target, find_vm, parse_target
+from ..plugin_utils._controller.variables import OwnOptions
 
 display = Display()
 

@@ -187,13 +187,13 @@ from ansible.errors import AnsibleError, AnsibleFileNotFound
 from ansible.plugins.connection import ConnectionBase
 from ansible.utils.display import Display
 
-from ..module_utils._errors import Failure, invalid_option
+from ..module_utils._core.errors import Failure, invalid_option
 from ..module_utils._ssh.remote import Remote
-from ..module_utils._ssh.route import Endpoint, endpoint, parse_credentials, parse_host_keys
-from ..plugin_utils._become import escalate
-from ..plugin_utils._failures import failed, unreachable
-from ..plugin_utils._route import gateway_for
-from ..plugin_utils._variables import OwnOptions
+from ..module_utils._ssh.shared.route import Endpoint, endpoint, parse_credentials, parse_host_keys
+from ..plugin_utils._controller.become import escalate
+from ..plugin_utils._controller.broker import gateway_for
+from ..plugin_utils._controller.failures import failed, unreachable
+from ..plugin_utils._controller.variables import OwnOptions
 
 display = Display()
 

@@ -177,15 +177,15 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.connection import winrm as builtin
 from ansible.utils.display import Display
 
-from ..module_utils._errors import Failure
-from ..plugin_utils._failures import unreachable
-from ..plugin_utils._route import gateway_for
-from ..plugin_utils._variables import OwnOptions
-from ..plugin_utils._winrm.caller import Caller, Patience
-from ..plugin_utils._winrm.endpoint import Endpoint, Login, parse_pin
-from ..plugin_utils._winrm.requirements import check_endpoint, check_login, check_proxy, check_transports
-from ..plugin_utils._winrm.session import client_errors
-from ..plugin_utils._winrm.web import causes, innermost_reason
+from ..module_utils._core.errors import Failure
+from ..plugin_utils._controller.broker import gateway_for
+from ..plugin_utils._controller.failures import unreachable
+from ..plugin_utils._controller.variables import OwnOptions
+from ..plugin_utils._windows.winrm.client import Caller, Patience
+from ..plugin_utils._windows.winrm.endpoint import Endpoint, Login, parse_pin
+from ..plugin_utils._windows.winrm.requirements import check_endpoint, check_login, check_proxy, check_transports
+from ..plugin_utils._windows.winrm.session import client_errors
+from ..plugin_utils._windows.winrm.web import causes, innermost_reason
 
 display = Display()
 

@@ -9,13 +9,13 @@ import json
 from dataclasses import replace
 
 from ..module_utils._access.options import OPTIONS as ACCESS_OPTIONS
+from ..module_utils._core.options import Option, documented
+from ..module_utils._core.settings import SETTINGS, environment_name, variable_name
+from ..module_utils._fleet.options import OPTIONS as PREFLIGHT_OPTIONS
 from ..module_utils._image.options import OPTIONS as IMAGE_OPTIONS
-from ..module_utils._options import Option, documented
-from ..module_utils._preflight.options import OPTIONS as PREFLIGHT_OPTIONS
-from ..module_utils._settings import SETTINGS, environment_name, variable_name
 from ..module_utils._snapshot.options import OPTIONS as SNAPSHOT_OPTIONS
+from ..module_utils._snippet.info_options import OPTIONS as SNIPPET_INFO_OPTIONS
 from ..module_utils._snippet.options import OPTIONS as SNIPPET_OPTIONS
-from ..module_utils._snippet_info.options import OPTIONS as SNIPPET_INFO_OPTIONS
 from ..module_utils._vm.options import OPTIONS as VM_OPTIONS
 from ..module_utils._vm_info.options import OPTIONS as VM_INFO_OPTIONS
 from ..plugin_utils._inventory.options import OPTIONS as INVENTORY_OPTIONS

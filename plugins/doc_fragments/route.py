@@ -7,8 +7,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ..module_utils._options import documented
-from ..module_utils._ssh.options import ROUTE_SETTINGS
+from ..module_utils._core.options import documented
+from ..module_utils._core.ssh_settings import ROUTE_SETTINGS
 
 
 def _with_sources(name: str, row: dict[str, Any]) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from ..module_utils._options import Option, documented
-from ..module_utils._settings import SETTINGS, environment_name, variable_name
-from ..module_utils._ssh.options import ROUTE_SETTINGS
-from ..plugin_utils._winrm.check import OPTIONS
+from ..module_utils._core.options import Option, documented
+from ..module_utils._core.settings import SETTINGS, environment_name, variable_name
+from ..module_utils._core.ssh_settings import ROUTE_SETTINGS
+from ..plugin_utils._windows.winrm.check import OPTIONS
 
 
 def _described(setting: Option) -> Option:

@@ -65,18 +65,19 @@ from ansible.errors import AnsibleParserError
 from ansible.inventory.helpers import get_group_vars
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 
-from ..module_utils._api import Api
-from ..module_utils._cluster import Cluster
-from ..module_utils._errors import Failure
+from ..module_utils._core.errors import Failure
+from ..module_utils._core.settings import parse_login
+from ..module_utils._pve.api import Api
+from ..module_utils._pve.cluster import Cluster
 from ..module_utils._runner import failed
-from ..module_utils._settings import parse_login
 from ..module_utils._ssh.gateway import Gateway
 from ..module_utils._vm_info.model import some
 from ..module_utils._vm_info.module import VM_INFO
 from ..module_utils._vm_info.survey import survey
+from ..plugin_utils._controller.broker import broker_socket
+from ..plugin_utils._controller.listed import VM_VARIABLE
 from ..plugin_utils._inventory import hosts
 from ..plugin_utils._inventory.source import Source, gather, parse_source, refuse_unknown_keys
-from ..plugin_utils._route import broker_socket
 
 
 class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
@@ -135,7 +136,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         """A host of that name from another source is this VM, unless that source found it to be another."""
         if name in self.inventory.groups or name in constants.LOCALHOST:
             return True
-        earlier = self.inventory.hosts[name].vars.get(hosts.VM_VARIABLE) if name in self.inventory.hosts else None
+        earlier = self.inventory.hosts[name].vars.get(VM_VARIABLE) if name in self.inventory.hosts else None
         return isinstance(earlier, Mapping) and not hosts.is_same_vm(earlier, vm)
 
     def _add_host(self, source: Source, name: str, vm: hosts.Facts) -> None:
@@ -146,7 +147,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         for variable, value in offered.items():
             if variable not in declared:
                 self.inventory.set_variable(name, variable, value)
-        self.inventory.set_variable(name, hosts.VM_VARIABLE, vm)
+        self.inventory.set_variable(name, VM_VARIABLE, vm)
 
     def _add_to_groups(self, prefix: str, name: str, vm: hosts.Facts) -> None:
         os_group = hosts.group_name(prefix, "os", vm["os"])

@@ -29,8 +29,8 @@ from typing import Any
 from ansible.plugins.lookup import LookupBase
 from ansible.template import trust_as_template
 
-from ..plugin_utils._turn import current_turn
-from ..plugin_utils._variables import own_templar
+from ..plugin_utils._controller.running_task import current_turn
+from ..plugin_utils._controller.variables import own_templar
 
 _ARMED = trust_as_template("confirm | bool and not provision_dry_run | default(false) | bool")
 

@@ -30,7 +30,7 @@ from typing import Any
 from ansible.plugins.lookup import LookupBase
 from ansible.template import trust_as_template
 
-from ..plugin_utils._variables import own_templar
+from ..plugin_utils._controller.variables import own_templar
 
 
 class LookupModule(LookupBase):

@@ -57,12 +57,12 @@ from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 from ansible.utils.display import Display
 
-from ..module_utils._errors import Failure
-from ..module_utils._settings import _parse_host, resolve_settings, variable_name
+from ..module_utils._core.errors import Failure
+from ..module_utils._core.settings import _parse_host, resolve_settings, variable_name
+from ..module_utils._core.ssh_settings import ROUTE_SETTINGS
 from ..module_utils._ssh.gateway import Gateway
-from ..module_utils._ssh.options import ROUTE_SETTINGS
-from ..plugin_utils._route import broker_socket
-from ..plugin_utils._variables import own_templar
+from ..plugin_utils._controller.broker import broker_socket
+from ..plugin_utils._controller.variables import own_templar
 
 
 class LookupModule(LookupBase):

@@ -12,14 +12,14 @@ from typing import Any, Generic, Protocol, TypeVar
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ._api import Api
-from ._cluster import Cluster
-from ._errors import Failure, invalid_option
-from ._options import Option, Params, argument_spec, refuse_unknown, secret_values, without_nulls
-from ._settings import SETTINGS, parse_login, resolve_settings
-from ._sharing import Sharing
+from ._core.errors import Failure, invalid_option
+from ._core.options import Option, Params, argument_spec, refuse_unknown, secret_values, without_nulls
+from ._core.settings import SETTINGS, parse_login, resolve_settings
+from ._core.ssh_settings import secrets_in
+from ._pve.api import Api
+from ._pve.cluster import Cluster
+from ._pve.sharing import Sharing
 from ._ssh.gateway import Gateway
-from ._ssh.options import secrets_in
 
 # How the action plugin tells a module in another local process where the run's broker is.
 BROKER_VARIABLE = "DRAWBRIDGE_BROKER_SOCKET"

@@ -64,7 +64,7 @@ windows:
   elements: str
 """
 
-from ..module_utils._preflight.module import PREFLIGHT
+from ..module_utils._fleet.module import PREFLIGHT
 from ..module_utils._runner import run
 
 

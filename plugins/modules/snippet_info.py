@@ -58,7 +58,7 @@ nodes:
 """
 
 from ..module_utils._runner import run
-from ..module_utils._snippet_info.module import SNIPPET_INFO
+from ..module_utils._snippet.info import SNIPPET_INFO
 
 
 def main() -> None:

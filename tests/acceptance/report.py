@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 
 from .checks import Unmet
 

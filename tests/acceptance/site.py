@@ -4,20 +4,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._api import Api
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._api_errors import Refused
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._cluster import Cluster
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.lookup import Lookup
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.mark import owner_of
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.model import Vm
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import parse_login, resolve_settings
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.waiting import attempts
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._image.module import IMAGE
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.api import Api
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.cluster import Cluster
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.lookup import Lookup
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.mark import owner_of
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.model import Vm
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.refusals import Refused
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Invocation, Module, execute, validate
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._settings import parse_login, resolve_settings
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._templates import parse_templates
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.declaration import parse_templates
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._waiting import attempts
 
 from .scope import OWNER, Refusal, Scope
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from acceptance.report import scrubbed, secrets_of
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._waiting import attempts
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.waiting import attempts
 from lab.pve import standalone
 from support.mirror import mirror
 from support.modules import guests, vm, writes

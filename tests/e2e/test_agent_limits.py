@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent import posix, windows
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model import (
     BLOCK_SIZE,

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent import windows
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.actual import Step
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.guest import Guest
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.network import plan_network
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.plan import Machine, plan
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.wanted import Addressing, Wanted
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.actual import Step
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.guest import Guest
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.network import plan_network
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.plan import Machine, plan
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.wanted import Addressing, Wanted
 from support.agent import session_to
 
 MAC, GATEWAY = "BC:24:11:00:00:51", "127.20.0.1"

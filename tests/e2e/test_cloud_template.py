@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Invocation
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._settings import resolve_settings
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._templates import parse_template
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._cloud_templates import turns
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._cloud_templates.build import Build
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._template import claim
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.build import Build
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.declaration import parse_template
 from lab.pve import standalone
 from support.ansible import playbook
 from support.mirror import QCOW2, Mirror, mirror
@@ -185,7 +185,7 @@ def test_of_six_runs_at_once_one_builds_and_the_others_wait_until_it_can_be_clon
 
 
 def test_a_download_that_outlasts_the_idle_limit_is_not_taken_over(pve, url, monkeypatch):
-    monkeypatch.setattr(turns, "IDLE_SECONDS", 4)
+    monkeypatch.setattr(claim, "IDLE_SECONDS", 4)
     monkeypatch.setattr(Mirror, "delay", 9)
     said = []
     with ThreadPoolExecutor(2) as pool:
@@ -197,7 +197,7 @@ def test_a_download_that_outlasts_the_idle_limit_is_not_taken_over(pve, url, mon
 
 
 def test_one_of_the_next_runs_finishes_an_interrupted_build_without_the_image(pve, url, monkeypatch):
-    monkeypatch.setattr(turns, "IDLE_SECONDS", 4)
+    monkeypatch.setattr(claim, "IDLE_SECONDS", 4)
     pve.cluster.inject("POST", "/template$", status=500)
     assert build(pve, {"url": url})["code"] == "api_refused"
     pve.cluster.call("DELETE", f"/nodes/pve1/storage/local/content/{IMAGE}")
@@ -219,7 +219,7 @@ def test_a_failed_download_leaves_no_vm(pve, url):
 
 
 def test_a_run_gives_way_to_a_rival_that_was_told_another_id(pve, url, monkeypatch):
-    ask = turns.Turns.id_to_claim
+    ask = claim.Turns.id_to_claim
 
     def ask_and_be_overtaken(self):
         vmid = ask(self)
@@ -227,7 +227,7 @@ def test_a_run_gives_way_to_a_rival_that_was_told_another_id(pve, url, monkeypat
         assert build(pve, {"url": url, "vm": {"vmid": 700}})["ready"]
         return vmid
 
-    monkeypatch.setattr(turns.Turns, "id_to_claim", ask_and_be_overtaken)
+    monkeypatch.setattr(claim.Turns, "id_to_claim", ask_and_be_overtaken)
     assert build(pve, {"url": url})["vmid"] == 700
     assert [each["vmid"] for each in guests(pve)] == [700]
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import yaml
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._preflight.module import PREFLIGHT as MODULE
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._cloud_templates.needs import ROLE_DEFAULTS
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module import PREFLIGHT as MODULE
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.templates import ROLE_DEFAULTS
 from support.ansible import playbook, task
 from support.modules import call, vm, writes
 

@@ -3,7 +3,7 @@
 import pytest
 import requests
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._snippet_store.store import SnippetStore
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.snippets.store import SnippetStore
 from support.modules import guests, in_this_process, vm, vm_failure
 from support.waiting import until
 

@@ -5,8 +5,8 @@ import hashlib
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._snippet.info import SNIPPET_INFO
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._snippet.module import SNIPPET
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._snippet_info.module import SNIPPET_INFO
 from support.ansible import playbook, task
 from support.modules import call, vm
 

@@ -4,11 +4,11 @@ import hashlib
 
 import pytest
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Invocation
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._settings import resolve_settings
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._templates import parse_template
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._cloud_templates import turns
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._cloud_templates.build import Build
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._template import claim
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.build import Build
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.declaration import parse_template
 from lab.pve import standalone
 from support.ansible import playbook
 from support.mirror import QCOW2, mirror
@@ -78,7 +78,7 @@ def test_a_template_whose_mark_names_no_image_is_judged_by_the_stored_image(pve,
 
 
 def test_a_build_that_another_declaration_finishes_keeps_the_name_of_its_real_image(pve, url, monkeypatch):
-    monkeypatch.setattr(turns, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(claim, "IDLE_SECONDS", 0)
     pve.cluster.inject("POST", "/template$", status=500)
     assert build(pve, url=url)["failed"]
     assert build(pve, url=f"{url}.v2.img")["ready"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._privileges import role_for
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.privileges import role_for
 from support.ansible import playbook
 from support.modules import config_of, guests, vm, writes
 from support.ports import closed_port

@@ -12,9 +12,9 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._access.account
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._access.module import ACCESS
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._access.plan import Actual, plan_access
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._access.steps import Entry
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._preflight.module import PREFLIGHT
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._privileges import PRIVILEGES, USES, role_for
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module import PREFLIGHT
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.privileges import PRIVILEGES, USES, role_for
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from support.modules import call, vm, writes
 

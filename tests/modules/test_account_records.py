@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.account import AccountRecord
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.lookup import Lookup
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.ledger import Ledger
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.account import AccountRecord
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.lookup import Lookup
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.ledger import Ledger
 from support.forks import cluster_of, confine_to_pool
 from support.modules import config_of, vm
 

@@ -3,8 +3,8 @@
 import pytest
 import requests
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._settings import (
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import (
     SETTINGS,
     parse_login,
     resolve_settings,

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.lookup import Lookup
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.lookup import Lookup
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm_info.module import VM_INFO
 from support.forks import cluster_of, confine_to_pool, guest_reads
 from support.modules import call, guests, vm

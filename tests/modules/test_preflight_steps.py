@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._preflight.module import PREFLIGHT
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module import PREFLIGHT
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from lab.pve.access import usual_privileges
 from support.modules import call, vm

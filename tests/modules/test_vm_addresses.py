@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._preflight.module import PREFLIGHT
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module import PREFLIGHT
 from support.forks import fork, guest_reads
 from support.modules import call, guests, vm, vm_failure, writes
 

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.sharing import Sharing
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Invocation, execute
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._settings import resolve_settings
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._sharing import Sharing
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from lab.pve.access import ROOT
 from support.ansible import playbook

@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 import requests
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 
 
 def fails(code: str, action: Callable[..., object], *arguments: Any) -> Failure:

@@ -7,8 +7,8 @@ from typing import Any
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._snippet_info.module import SNIPPET_INFO
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._snippet_store.sudo import SudoFiles, sudoers
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.snippets.sudo import SudoFiles, sudoers
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._snippet.info import SNIPPET_INFO
 from support.ansible import playbook
 from support.modules import call
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.carriers import Carrier
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.wire import PeerGoneError, Wire
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.shared.carriers import Carrier
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.shared.wire import PeerGoneError, Wire
 
 FRAME = bytes(5)
 

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._api import Api
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._settings import parse_login, resolve_settings
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import parse_login, resolve_settings
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.api import Api
 
 from .checks import fails, server_name
 from .nodes import Proxmox

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._snippet_store.sudo import sudoers
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.snippets.sudo import sudoers
 from support.ansible import task
 
 from .nodes import Debian, Proxmox

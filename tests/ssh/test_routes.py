@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.ssh_settings import secrets_in
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.options import secrets_in
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.route import parse_bastions
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.shared.route import parse_bastions
 
 from .checks import fails, post, server_name
 from .servers import USER, Site, reserve_port

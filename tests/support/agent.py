@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._api import Api
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._cluster import Cluster
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.lookup import Lookup
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._settings import parse_login, resolve_settings
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import parse_login, resolve_settings
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.api import Api
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.cluster import Cluster
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.lookup import Lookup
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent import posix
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.channel import Channel
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model import Dialect
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.session import Session
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.target import Target, find_vm
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.locating import Target, find_vm
 from lab import Lab
 from support.ansible import Run, playbook
 

@@ -9,16 +9,20 @@ from contextlib import closing
 import pytest
 from ansible import constants
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._api import Api
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._cluster import Cluster
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.lookup import Lookup
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._settings import parse_login, resolve_settings
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import parse_login, resolve_settings
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.api import Api
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.cluster import Cluster
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.lookup import Lookup
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent import channel, windows
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model import BLOCK_SIZE
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.target import Target, find_vm, parse_target
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.guest import Guest
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.locating import (
+    Target,
+    find_vm,
+    parse_target,
+)
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.guest import Guest
 from lab.machine import AgentDown, AgentError
 from lab.pve import standalone
 from support.agent import clone, session_to

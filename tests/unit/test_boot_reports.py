@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.boot_record import boot_record
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.mark import notes_of, owner_of
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.model import Vm
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.boot_record import boot_record
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.mark import notes_of, owner_of
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.model import Vm
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.boot.report import (
     PowerState,
     Report,

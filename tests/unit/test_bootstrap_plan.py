@@ -5,8 +5,12 @@ from ipaddress import ip_interface
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.actual import (
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.hand_over import (
+    bootstrapped_variables,
+    wants_bootstrap,
+)
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.actual import (
     Account,
     Actual,
     Adapter,
@@ -17,11 +21,10 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.actu
     Switch,
     WinRm,
 )
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.plan import Machine, notices, plan
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.wanted import parse_wanted, refuse_misspelt
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._handover import (
-    bootstrapped_variables,
-    wants_bootstrap,
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.plan import Machine, notices, plan
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.wanted import (
+    parse_wanted,
+    refuse_misspelt,
 )
 
 MACHINE = Machine("uuid", {"net0": "A", "net1": "B"})

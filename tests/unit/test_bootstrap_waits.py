@@ -8,16 +8,16 @@ from unittest.mock import Mock
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model import Outcome
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.converge import Convergence
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.guest import Guest
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.lines import WinRmLine
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.listener import names_to_keep
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.plan import Machine
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._bootstrap.wanted import Wanted
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._handover import bootstrapped_variables
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._winrm.endpoint import Endpoint, Login
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.hand_over import bootstrapped_variables
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.converge import Convergence
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.guest import Guest
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.listener import names_to_keep
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.plan import Machine
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.runners import WinRmLine
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.wanted import Wanted
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.endpoint import Endpoint, Login
 
 CERTIFICATE = {"thumbprint": "AB", "der": "", "label": "", "self_signed": False, "usable": True}
 LISTENER = {"transport": "HTTPS", "port": 5986, "address": "*", "enabled": True, "certificate": CERTIFICATE}

@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 import yaml
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.model import Vm
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.model import Vm
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.seed.model import Seed
 
 SCHEMAS = Path(__file__).parents[2] / ".tools/cloud-init-schemas"

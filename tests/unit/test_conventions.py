@@ -3,6 +3,7 @@
 import ast
 import re
 import tomllib
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -11,29 +12,53 @@ import yaml
 ROOT = Path(__file__).parents[2]
 PLUGINS = ROOT / "plugins"
 SOURCES = sorted(PLUGINS.rglob("*.py"))
-RESOURCES = {"_image", "_snapshot", "_snippet", "_snippet_info", "_vm", "_vm_info"}
-# These look at a whole fleet, through the planners of the resources.
-OVERSEERS = {"_access", "_preflight"}
-SHARED = {"module_utils", "plugin_utils"}
+# Imports point down this list. What shares a line may not import its neighbours there.
+LAYERS = [
+    "modules action connection inventory lookup filter doc_fragments",
+    "plugin_utils/_play",
+    "plugin_utils/_windows/bootstrap plugin_utils/_windows/domain",
+    "plugin_utils/_windows/winrm",
+    "plugin_utils/_windows",
+    "plugin_utils/_agent plugin_utils/_inventory",
+    "plugin_utils/_controller",
+    "module_utils/_fleet",
+    "module_utils/_template",
+    " ".join(f"module_utils/_{name}" for name in ("vm", "vm_info", "image", "snapshot", "snippet", "access")),
+    "module_utils/_runner",
+    "module_utils/_pve",
+    "module_utils/_ssh",
+    "module_utils/_ssh/broker",
+    "module_utils/_ssh/shared",
+    "module_utils/_core",
+]
+DEPTHS = {package: depth for depth, line in enumerate(LAYERS) for package in line.split()}
 
 
 def imports(source):
-    """What a file imports from the collection, as path parts below plugins/."""
+    """The files of the collection that one imports, also inside functions."""
     for node in ast.walk(ast.parse(source.read_text())):
         if isinstance(node, ast.ImportFrom) and node.level:
-            yield (*source.parents[node.level - 1].relative_to(PLUGINS).parts, *(node.module or "").split("."))
+            base = source.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for path in [base / each.name for each in node.names] if base.is_dir() else [base]:
+                yield path.with_suffix(".py")
 
 
-def test_imports_point_one_way():
-    wrong = []
-    for source in SOURCES:
-        kind, package, *_rest = source.relative_to(PLUGINS).parts
-        for target in imports(source):
-            allowed = {"module_utils"} if kind == "module_utils" else SHARED
-            other_resource = kind == "module_utils" and package not in OVERSEERS and target[1] in RESOURCES - {package}
-            if target[0] not in allowed or other_resource:
-                wrong.append(f"{source.relative_to(ROOT)} imports {'.'.join(target)}")
-    assert wrong == []
+def package_of(source):
+    path = f"{source.relative_to(PLUGINS).with_suffix('')}/"
+    return max((package for package in DEPTHS if path.startswith(f"{package}/")), key=len)
+
+
+def test_imports_point_down_the_layers():
+    def allowed(importer, imported):
+        return DEPTHS[imported] > DEPTHS[importer] or (importer == imported and DEPTHS[imported] > 0)
+
+    pairs = ((source, target) for source in SOURCES for target in imports(source))
+    assert [pair for pair in pairs if not allowed(*map(package_of, pair))] == []
+
+
+def test_imports_form_no_circle():
+    graph = {source: set(imports(source)) for source in SOURCES}
+    assert set(TopologicalSorter(graph).static_order()) == set(SOURCES)
 
 
 def codes(source):

@@ -11,7 +11,7 @@ import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.parsing.splitter import parse_kv
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._templates import parse_templates
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.declaration import parse_templates
 from support.ansible import BIN, COLLECTION
 
 ROOT = Path(__file__).parents[2]

@@ -8,19 +8,19 @@ from typing import Any
 import pytest
 import yaml
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain import wanted
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.action import as_failed
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.actual import Actual, Answer, Group
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.checks import NOT_YET, clock_skew
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.plan import (
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain import wanted
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.action import as_failed
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.actual import Actual, Answer, Group
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.checks import NOT_YET, clock_skew
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.plan import (
     Verdict,
     plan_controller,
     plan_member,
     plan_unread_controller,
     plan_unread_member,
 )
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.refusals import bind_reason, refusal
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.refusals import bind_reason, refusal
 
 DOMAIN, BASE = "corp.example.com", "DC=corp,DC=example,DC=com"
 JOIN = {"domain_join_domain": DOMAIN, "domain_join_user": "CORP\\joiner", "domain_join_password": "secret"}

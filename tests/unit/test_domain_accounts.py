@@ -7,22 +7,26 @@ from unittest.mock import Mock
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.account import AccountRecord
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.accounts import Found
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.actual import Actual, Answer
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.controller import ControllerCourse
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.entry import (
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.account import AccountRecord
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.accounts import Found
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.actual import Actual, Answer
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.controller import ControllerCourse
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.entry import (
     Entry,
     Holder,
     named,
     parse_entry,
     with_sid,
 )
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.member import MemberCourse
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.proof import Witness
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.removal import own_account
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.wanted import Account, Controller, Member
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.member import MemberCourse
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.proof import Witness
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.removal import own_account
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.wanted import (
+    Account,
+    Controller,
+    Member,
+)
 
 DOMAIN, BASE, SID = "corp.example.com", "DC=corp,DC=example,DC=com", "S-1-5-21-7-8-9-1105"
 MEMBER = Member(DOMAIN, "app01", Account("CORP\\joiner", "secret"))

@@ -7,12 +7,16 @@ import pytest
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain import host
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.actual import Actual, Answer
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.controller import ControllerCourse
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.member import MemberCourse
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._domain.wanted import Account, Controller, Member
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain import host
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.actual import Actual, Answer
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.controller import ControllerCourse
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.member import MemberCourse
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.wanted import (
+    Account,
+    Controller,
+    Member,
+)
 
 MEMBER = Member("corp.example.com", "app01", Account("CORP\\joiner", "secret"))
 

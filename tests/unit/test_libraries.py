@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from requests.adapters import HTTPAdapter
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils import _api_client
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._libraries import LIBRARIES, _version, require
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.libraries import LIBRARIES, _version, require
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve import client
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.seed.iso import build_iso
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._winrm.requirements import check_transports
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.requirements import check_transports
 from lab.pve import standalone
 from support.modules import vm_failure
 
@@ -83,7 +83,7 @@ def test_the_pin_holds_with_a_requests_that_chooses_its_pool_by_the_url_alone(pv
 
 
 def test_a_requests_that_passed_the_pin_by_would_trust_nobody(pve, monkeypatch):
-    monkeypatch.delattr(_api_client._ProxmoxTls, "cert_verify")
+    monkeypatch.delattr(client._ProxmoxTls, "cert_verify")
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", pve.env["PROXMOX_CA_PATH"])
     vm_failure(pve, **ABSENT, api_fingerprint="AB" * 32)
     assert pve.requests() == []

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._provisioning import vm_options
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.provisioning import vm_options
 
 
 @pytest.mark.parametrize("owner", [None, "", "  "])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.model import Vm
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.model import Vm
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import validate
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.plan import Situation, plan_vm

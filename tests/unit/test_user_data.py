@@ -6,8 +6,8 @@ import subprocess
 import pytest
 import yaml
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.model import Vm
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.model import Vm
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.password import hashed, is_stored
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.seed.user_data import user_data
 

@@ -2,14 +2,14 @@
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.addresses import reported_addresses
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.model import Vm
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.seed_names import is_seed_of, parse_iso
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.values import same
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._properties import GIB, MIB, parse_size
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._settings import parse_login, resolve_settings
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.birth import rank_nodes
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.properties import GIB, MIB, parse_size
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import parse_login, resolve_settings
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.addresses import reported_addresses
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.model import Vm
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.seed_names import is_seed_of, parse_iso
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.values import same
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.creation import rank_nodes
 
 TOKEN = {"PROXMOX_HOST": "pve1", "PROXMOX_USER": "a@pve", "PROXMOX_TOKEN_ID": "ci", "PROXMOX_TOKEN_SECRET": "s3\n"}
 

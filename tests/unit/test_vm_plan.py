@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._cluster import Storage
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._guest.model import Vm
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.cluster import Storage
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.model import Vm
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import validate
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.disks import plan_disks
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM

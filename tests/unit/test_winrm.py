@@ -15,16 +15,20 @@ from ansible import constants
 from spnego._ntlm_raw.messages import AvId, Challenge, Negotiate, NegotiateFlags, TargetInfo
 
 from ansible_collections.drawbridge.proxmox.plugins.connection import winrm
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._winrm import (
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm import (
     attempts,
     challenge,
     diagnosis,
     ldap_ping,
     requirements,
 )
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._winrm.endpoint import Endpoint, Login, parse_pin
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._winrm.history import History
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.endpoint import (
+    Endpoint,
+    Login,
+    parse_pin,
+)
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.history import History
 
 MEMBER = challenge.Identity("APP01", "app01.ad.example.com", "ad.example.com", "CORP", None, 0)
 ALONE = replace(MEMBER, dns_domain=None, netbios_domain=None)

@@ -11,9 +11,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._winrm.endpoint import Endpoint
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._winrm.probe import greet
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.endpoint import Endpoint
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.probe import greet
 
 
 class Refusing(BaseHTTPRequestHandler):

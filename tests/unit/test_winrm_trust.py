@@ -11,11 +11,11 @@ import pytest
 from ansible import constants
 from spnego._negotiate import NegotiateProxy
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._settings import resolve_settings
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._winrm.caller import Caller, Patience
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._winrm.check import check
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._winrm.endpoint import Endpoint, Login
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.check import check
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.client import Caller, Patience
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.endpoint import Endpoint, Login
 from lab.pve.certificate import make_certificate
 from lab.windows import listener
 from lab.windows.disk import Disk

@@ -8,8 +8,8 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .._errors import Failure, invalid_option
-from .._options import Params
+from .._core.errors import Failure, invalid_option
+from .._core.options import Params
 from .steps import OnNode
 
 _MARK = "drawbridge.proxmox v1"

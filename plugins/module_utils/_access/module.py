@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._cluster import Cluster, Storage
-from .._errors import Failure, invalid_option
-from .._options import Params
+from .._core.errors import Failure, invalid_option
+from .._core.options import Params
+from .._pve.cluster import Cluster, Storage
+from .._pve.snippets.store import Place, SnippetStore
 from .._runner import Context, Module, Plan
-from .._snippet_store.store import Place, SnippetStore
 from .account import Account, parse_account, plan_account, reading
 from .options import OPTIONS
 from .plan import check_params, holds_secret, keeps_windows, plan_access, roles_of, token_of

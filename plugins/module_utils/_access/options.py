@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._options import Option
-from .._privileges import USES
+from .._core.options import Option
+from .._pve.privileges import USES
 
 OPTIONS = (
     Option("user", "str", "The user to make.", required=True),

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from .._errors import Failure, invalid_option
-from .._options import Params
-from .._privileges import role_for
+from .._core.errors import Failure, invalid_option
+from .._core.options import Params
+from .._pve.privileges import role_for
 from .steps import AddToken, AddUser, Entry, RemoveToken, SetEntry, SetRole, Step
 from .token_file import Stored, serial_in
 

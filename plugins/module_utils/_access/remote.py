@@ -6,11 +6,11 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from .._api import path
-from .._errors import Failure
-from .._options import Params
+from .._core.errors import Failure
+from .._core.options import Params
+from .._pve.api import path
+from .._pve.snippets.nodes import NodeDialer
 from .._runner import Context, Unfinished
-from .._snippet_store.nodes import NodeDialer
 from . import token_file
 from .plan import Actual
 from .steps import AddToken, AddUser, AllowContent, Entry, OnNode, RemoveToken, SetEntry, SetRole, Step

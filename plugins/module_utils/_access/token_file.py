@@ -13,7 +13,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._errors import Failure
+from .._core.errors import Failure
 
 _MARK = re.compile(r"drawbridge\.proxmox: v1 serial=([0-9a-f]+)")
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .._api import Api, path
-from .._api_errors import refusal
-from .._cluster import Cluster, Storage
-from .._errors import Failure
+from .._core.errors import Failure
+from .._pve.api import Api, path
+from .._pve.cluster import Cluster, Storage
+from .._pve.refusals import refusal
 from .plan import Download, Remove, Step, Upload
 
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .._errors import Failure, invalid_option
-from .._libraries import require
+from .._core.errors import Failure, invalid_option
+from .._core.libraries import require
 from .wanted import Image, compressed
 
 FIRST_WORD_SECONDS = 5

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._cluster import Cluster, Storage
-from .._errors import Failure
-from .._options import Params
+from .._core.errors import Failure
+from .._core.options import Params
+from .._pve.cluster import Cluster, Storage
 from .._runner import Context, Module, Plan
 from .checks import check_privileges, check_room, refuse_if_used
 from .local import check_uploadable, size_of

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from .._errors import Failure
+from .._core.errors import Failure
 from .wanted import Image
 
 

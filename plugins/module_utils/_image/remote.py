@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from .._api import path
-from .._api_errors import Refused
-from .._cluster import ALL_TASKS, Cluster
-from .._errors import Failure
-from .._options import Params
+from .._core.errors import Failure
+from .._core.options import Params
+from .._core.waiting import attempts
+from .._pve.api import path
+from .._pve.cluster import ALL_TASKS, Cluster
+from .._pve.refusals import Refused
+from .._pve.tasks import perform_once
 from .._runner import PlanOutdated
-from .._tasks import perform_once
-from .._waiting import attempts
 from .local import opened
 from .plan import Download, Remove, Step, Stored, Upload
 from .wanted import Image

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
-from .._errors import invalid_option
+from .._core.errors import invalid_option
 
 _HIDDEN = "********"
 # Shorter values are flags such as download=1, and hiding them would garble the text around them.

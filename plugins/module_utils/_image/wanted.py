@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from .._errors import Failure, invalid_option
-from .._options import Params
+from .._core.errors import Failure, invalid_option
+from .._core.options import Params
 from .url import Url, parse_url
 
 _HEX_DIGITS = {"md5": 32, "sha1": 40, "sha224": 56, "sha256": 64, "sha384": 96, "sha512": 128}

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from .._guest.model import Vm
+from .._pve.guest.model import Vm
 
 # The old and the new value of each thing that a step changes. None is "not there".
 Changes: TypeAlias = Mapping[str, tuple[str | None, str | None]]

@@ -7,12 +7,12 @@ from dataclasses import asdict
 from functools import reduce
 from typing import Any
 
-from .._errors import Failure
-from .._guest.identity import refuse_other_uuid
-from .._guest.lookup import Lookup, refuse_other_name
-from .._guest.sight import absence
-from .._guest.tracker import Tracker
-from .._options import Params
+from .._core.errors import Failure
+from .._core.options import Params
+from .._pve.guest.identity import refuse_other_uuid
+from .._pve.guest.lookup import Lookup, refuse_other_name
+from .._pve.guest.sight import absence
+from .._pve.guest.tracker import Tracker
 from .._runner import Context, Module, Plan
 from .model import History, Step, Take
 from .options import OPTIONS
@@ -56,7 +56,7 @@ def _without_vm(context: Context, params: Params) -> Plan[Step]:
             f"There is no VM {wanted} that {context.cluster.api.login.identity} can see.",
             fix="Correct name or vmid, or grant VM.Audit on the VM.",
         )
-    facts: dict[str, Any] = {"vmid": None, "name": None, "node": None, **absence(context, params)}
+    facts: dict[str, Any] = {"vmid": None, "name": None, "node": None, **absence(context.cluster, params)}
     facts.update(snapshots=[], current=None)
     return Plan([], lambda _step: None, diff, predict=facts.copy, report=facts.copy)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._guest.identity import UUID
-from .._options import Option
+from .._core.options import Option
+from .._pve.guest.identity import UUID
 
 OPTIONS = (
     Option("name", "str", "Name of the VM. It finds the VM unless O(vmid) is given."),

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._errors import Failure, invalid_option
-from .._guest.values import same
-from .._options import Params
+from .._core.errors import Failure, invalid_option
+from .._core.options import Params
+from .._pve.guest.values import same
 from .model import Changes, Describe, History, Remove, RollBack, Snapshot, Start, Step, Take
 
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_-]{1,39}")

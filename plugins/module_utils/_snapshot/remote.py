@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from .._api import Api
-from .._api_errors import task_failure
-from .._errors import Failure
-from .._guest.lookup import vm_path
-from .._guest.model import Vm
-from .._guest.tracker import Tracker
-from .._guest.values import same
+from .._core.errors import Failure
+from .._core.waiting import attempts
+from .._pve.api import Api
+from .._pve.guest.lookup import vm_path
+from .._pve.guest.model import Vm
+from .._pve.guest.tracker import Tracker
+from .._pve.guest.values import same
+from .._pve.refusals import task_failure
+from .._pve.tasks import await_running_tasks, tasks_of
 from .._runner import PlanOutdated
-from .._tasks import await_running_tasks, tasks_of
-from .._waiting import attempts
 from .model import Describe, History, Remove, RollBack, Snapshot, Start, Step, Take
 
 _TRIES = 3

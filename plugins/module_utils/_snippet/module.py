@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from .._errors import Failure, invalid_option
-from .._options import Params
+from .._core.errors import Failure, invalid_option
+from .._core.options import Params
+from .._pve.snippets.places import places_for
+from .._pve.snippets.store import Place, SnippetStore, refuse_oversized
 from .._runner import Context, Module, Plan
-from .._snippet_store.places import places_for
-from .._snippet_store.store import Place, SnippetStore, refuse_oversized
 from .options import OPTIONS
 from .plan import File, Sync, check_name, diff, parse_mode, plan_node
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._options import Option
+from .._core.options import Option
 
 _NAME = "File name, of letters, digits and V(_.-), with no directory."
 _CONTENT = "The file's text, written as it is."

@@ -9,17 +9,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from .._errors import Failure
-from .._libraries import require
-from .route import Route
-from .wire import PeerGoneError, Wire
+from .._core.errors import Failure
+from .._core.libraries import require
+from .shared.route import Route
+from .shared.wire import PeerGoneError, Wire
 
 if TYPE_CHECKING:
-    from .broker import Broker
-
-
-def require_paramiko() -> None:
-    require("paramiko", "cryptography")
+    from .broker.server import Broker
 
 
 class Client:
@@ -35,7 +31,7 @@ class Client:
 
     @contextlib.contextmanager
     def request(self, operation: str, route: Route, **arguments: Any) -> Iterator[Wire]:
-        require_paramiko()
+        require("paramiko", "cryptography")
         try:
             with contextlib.closing(Wire(self._connect())) as wire:
                 wire.send_message({"operation": operation, "route": asdict(route), "arguments": arguments})
@@ -69,7 +65,7 @@ class Client:
     def _private_broker(self) -> Broker:
         with self._lock:
             if self._private is None:
-                from .broker import Broker
+                from .broker.server import Broker
 
                 self._private = Broker()
             return self._private

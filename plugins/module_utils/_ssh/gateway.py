@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .._errors import Failure
+from .._core.errors import Failure
 from .client import Client
-from .hops import Resolver
 from .remote import Remote, RemoteFile
-from .route import Credentials, Endpoint, Route, endpoint, parse_route, parse_socks_proxy, text
+from .shared.hops import Resolver
+from .shared.route import Credentials, Endpoint, Route, endpoint, parse_route, parse_socks_proxy, text
 
 __all__ = ["Gateway", "Remote", "RemoteFile"]
 

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from .._errors import invalid_option
+from .._core.errors import invalid_option
 from .client import Client
-from .route import Route
-from .wire import BLOCK_SIZE, DATA, END, MESSAGE, PeerGoneError, Wire
+from .shared.route import Route
+from .shared.wire import BLOCK_SIZE, DATA, END, MESSAGE, PeerGoneError, Wire
 
 # What Linux allows in one argument, here the shell's.
 _LONGEST_COMMAND = 128 * 1024

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from .._api import path
-from .._cluster import Cluster, Listed
-from .._errors import Failure, invalid_option
-from .._guest.model import parse_drive
-from .._guest.seed_names import is_seed
-from .._guest.values import DRIVE, NIC, fields_of
-from .._guest.volumes import named_after
+from .._core.errors import Failure, invalid_option
+from .._pve.api import path
+from .._pve.cluster import Cluster, Listed
+from .._pve.guest.model import parse_drive
+from .._pve.guest.seed_names import is_seed
+from .._pve.guest.values import DRIVE, NIC, fields_of
+from .._pve.guest.volumes import named_after
 from .disks import would_shrink
 from .seed.files import SeedFiles
 from .steps import ROUNDING, Birth, Clone, Configure, Create, GrowDisk, JoinPool, MoveDisk, Step

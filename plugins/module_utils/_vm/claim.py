@@ -8,17 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .._api import path
-from .._api_errors import Refused
-from .._cluster import Cluster, Listed
-from .._errors import Failure
-from .._guest.lookup import Lookup, vm_path
-from .._guest.mark import described, owner_of
-from .._guest.model import Vm
-from .._guest.tracker import Tracker, replaced, vanished
+from .._core.errors import Failure
+from .._core.waiting import attempts
+from .._pve.api import path
+from .._pve.cluster import Cluster, Listed
+from .._pve.guest.lookup import Lookup, vm_path
+from .._pve.guest.mark import described, owner_of
+from .._pve.guest.model import Vm
+from .._pve.guest.tracker import Tracker, replaced, vanished
+from .._pve.refusals import Refused
+from .._pve.tasks import await_running_tasks, perform_once
 from .._runner import PlanOutdated
-from .._tasks import await_running_tasks, perform_once
-from .._waiting import attempts
 from .steps import Birth, Clone, Create
 
 _WIDEST_SCATTER = 64

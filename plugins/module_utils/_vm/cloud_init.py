@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from .._errors import Failure, invalid_option
-from .._guest.model import Vm
-from .._guest.seed_names import NEW
-from .._options import Params
-from .._properties import field_value
+from .._core.errors import Failure, invalid_option
+from .._core.options import Params
+from .._core.properties import field_value
+from .._pve.guest.model import Vm
+from .._pve.guest.seed_names import NEW
 from .disks import storage_for
 from .edits import Edit, Put, outstanding
 from .password import UNKNOWN_HASH, hashed, is_stored, respelt

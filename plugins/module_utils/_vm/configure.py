@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from .._errors import invalid_option
-from .._guest.boot_record import ACCEPTED, CLOUD_INIT, STRANGER, boot_record
-from .._guest.mark import notes_of, owner_of, without_mark
-from .._guest.model import Vm
-from .._guest.seed_names import PARTS
-from .._guest.values import fields_of, split_ssh_keys
-from .._options import Params
+from .._core.errors import invalid_option
+from .._core.options import Params
+from .._pve.guest.boot_record import ACCEPTED, CLOUD_INIT, STRANGER, boot_record
+from .._pve.guest.mark import notes_of, owner_of, without_mark
+from .._pve.guest.model import Vm
+from .._pve.guest.seed_names import PARTS
+from .._pve.guest.values import fields_of, split_ssh_keys
 from .cloud_init import SetPassword, cloud_init_edits, drive_edits, refuse_address_as_name
 from .disks import disk_edits
 from .edits import Describe, Edit, Merge, Note, Put, outstanding

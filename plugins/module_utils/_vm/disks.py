@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from .._errors import Failure, invalid_option
-from .._guest.model import Drive, Vm, parse_drive
-from .._guest.values import DRIVE, fields_of
-from .._guest.volumes import belongs_to
-from .._options import Params
-from .._properties import GIB, field_value, format_size, parse_size
+from .._core.errors import Failure, invalid_option
+from .._core.options import Params
+from .._core.properties import GIB, field_value, format_size, parse_size
+from .._pve.guest.model import Drive, Vm, parse_drive
+from .._pve.guest.values import DRIVE, fields_of
+from .._pve.guest.volumes import belongs_to
 from .edits import Edit, Merge, Put
 from .options import DISK
 from .settings import by_slot, table_fields

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from .._guest.account import record_of
-from .._guest.boot_record import boot_record, with_boot_record
-from .._guest.mark import account_of, described, image_of, notes_of, owner_of
-from .._guest.model import Vm
-from .._guest.values import same, value_of
+from .._pve.guest.account import record_of
+from .._pve.guest.boot_record import boot_record, with_boot_record
+from .._pve.guest.mark import account_of, described, image_of, notes_of, owner_of
+from .._pve.guest.model import Vm
+from .._pve.guest.values import same, value_of
 
 
 class Edit(Protocol):

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from .._cluster import Cluster, same_name
-from .._errors import Failure, invalid_option
-from .._guest.identity import refuse_other_uuid
-from .._guest.lookup import Lookup, refuse_other_name
-from .._guest.mark import owner_of
-from .._guest.model import Vm
-from .._guest.names import near_names
-from .._guest.sight import NOT_VISIBLE, sees_every_vm, status_of_missing
-from .._guest.values import DRIVE, NIC
-from .._options import Params
+from .._core.errors import Failure, invalid_option
+from .._core.options import Params
+from .._pve.cluster import Cluster, same_name
+from .._pve.guest.identity import refuse_other_uuid
+from .._pve.guest.lookup import Lookup, refuse_other_name
+from .._pve.guest.mark import owner_of
+from .._pve.guest.model import Vm
+from .._pve.guest.names import near_names
+from .._pve.guest.sight import NOT_VISIBLE, sees_every_vm, status_of_missing
+from .._pve.guest.values import DRIVE, NIC
 
 
 def existing(lookup: Lookup, params: Params) -> Vm | None:

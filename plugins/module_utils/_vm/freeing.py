@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from .._api import path
-from .._api_errors import Refused
-from .._cluster import Cluster
-from .._errors import Failure
-from .._guest.model import Vm
-from .._guest.tracker import Gone
-from .._tasks import task_log, tasks_of
+from .._core.errors import Failure
+from .._pve.api import path
+from .._pve.cluster import Cluster
+from .._pve.guest.model import Vm
+from .._pve.guest.tracker import Gone
+from .._pve.refusals import Refused
+from .._pve.tasks import task_log, tasks_of
 
 _NOT_FREED = re.compile(r"Could not remove disk '([^']+)'")
 

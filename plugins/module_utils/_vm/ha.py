@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from .._api import Api
-from .._errors import Failure
-from .._guest.model import Vm
-from .._guest.tracker import Tracker
-from .._waiting import attempts
+from .._core.errors import Failure
+from .._core.waiting import attempts
+from .._pve.api import Api
+from .._pve.guest.model import Vm
+from .._pve.guest.tracker import Tracker
 from .steps import Migrate, Step
 
 # In any other state, the manager's next round erases a request that was filed meanwhile.

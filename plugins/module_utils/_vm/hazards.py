@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._cluster import Cluster
-from .._guest.model import Vm
-from .._options import Params
+from .._core.options import Params
+from .._pve.cluster import Cluster
+from .._pve.guest.model import Vm
 from .disks import doomed_when_detached
 from .seed.model import own_files
 

@@ -13,8 +13,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from .._guest.holdings import Holding
-from .._sharing import Sharing
+from .._pve.guest.holdings import Holding
+from .._pve.sharing import Sharing
 
 
 @dataclass(frozen=True)

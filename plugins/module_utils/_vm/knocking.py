@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote, urlsplit
 
-from .._errors import Failure
-from .._guest.model import Vm
-from .._ssh.carriers import connect_socks
+from .._core.errors import Failure
+from .._pve.guest.model import Vm
 from .._ssh.gateway import Gateway
-from .._ssh.route import SocksProxy
+from .._ssh.shared.carriers import connect_socks
+from .._ssh.shared.route import SocksProxy
 from .boot.strangers import key_at
 
 # WinRM and Remote Desktop. SSH is tried on the port that the SSH config gives.

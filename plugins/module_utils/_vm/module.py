@@ -8,14 +8,14 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from .._cluster import Cluster, Listed
-from .._guest.lookup import Lookup
-from .._guest.model import Vm
-from .._guest.seed_names import NEW
-from .._guest.sight import absence
-from .._options import Params
+from .._core.options import Params
+from .._pve.cluster import Cluster, Listed
+from .._pve.guest.lookup import Lookup
+from .._pve.guest.model import Vm
+from .._pve.guest.seed_names import NEW
+from .._pve.guest.sight import absence
+from .._pve.snippets.store import SnippetStore
 from .._runner import Context, Module, Plan
-from .._snippet_store.store import SnippetStore
 from .boot.readiness import Readiness
 from .checks import check_steps
 from .finding import as_stored, existing
@@ -97,7 +97,7 @@ def _result(
     """`apply` is None in check mode."""
     lost = {"destroyed_volumes": [volume for step in outcome.steps for volume in step.destroys]}
     if after is None:
-        return {**_absent(before), **({} if before else absence(context, params)), **lost}
+        return {**_absent(before), **({} if before else absence(context.cluster, params)), **lost}
     cloud_init = effects(before, after, outcome.steps, new_id=outcome.new_instance_id)
     remarks = notices(params, before, after, outcome.steps, cloud_init)
     for notice in (*remarks, *hazards(context.cluster, params, after)):

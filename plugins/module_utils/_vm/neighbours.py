@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-from .._api import path
-from .._cluster import Cluster, Listed, same_name
-from .._errors import Failure
-from .._guest.holdings import Holding, holdings_in, holdings_of
-from .._guest.model import Vm
-from .._guest.sight import sees_every_vm
-from .._options import Params
+from .._core.errors import Failure
+from .._core.options import Params
+from .._pve.api import path
+from .._pve.cluster import Cluster, Listed, same_name
+from .._pve.guest.holdings import Holding, holdings_in, holdings_of
+from .._pve.guest.model import Vm
+from .._pve.guest.sight import sees_every_vm
 from .._runner import Context
 from .intents import Intent, announced
 from .knocking import refuse_twin

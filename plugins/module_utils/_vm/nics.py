@@ -6,9 +6,9 @@ import ipaddress
 import re
 from collections.abc import Iterator
 
-from .._errors import invalid_option
-from .._guest.model import Vm
-from .._options import Params
+from .._core.errors import invalid_option
+from .._core.options import Params
+from .._pve.guest.model import Vm
 from .edits import Edit, Merge, Put
 from .options import NIC
 from .settings import by_slot, table_fields

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from .._guest.model import Vm
-from .._options import Params
+from .._core.options import Params
+from .._pve.guest.model import Vm
 from .pending import replugged
 from .seed.effects import Effects
 from .seed.model import given_parts

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._guest.identity import UUID
-from .._options import Option
+from .._core.options import Option
+from .._pve.guest.identity import UUID
 
 
 @dataclass(frozen=True, kw_only=True)

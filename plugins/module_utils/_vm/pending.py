@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from .._guest.model import Vm
-from .._guest.values import DRIVE, NIC, machine_family, same, split_list, value_of
+from .._pve.guest.model import Vm
+from .._pve.guest.values import DRIVE, NIC, machine_family, same, split_list, value_of
 from .cloud_init import KEY as CLOUD_INIT_KEY
 
 _AT_ONCE = re.compile(r"name|description|tags|onboot|protection|startup|shares|hookscript|vmstatestorage|migrate_.*")

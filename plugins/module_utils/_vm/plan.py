@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from .._cluster import Storage
-from .._errors import Failure, invalid_option
-from .._guest.mark import refuse_foreign
-from .._guest.model import Vm
-from .._options import Params
-from .._properties import words_of
-from .birth import plan_clone, plan_create, with_defaults
+from .._core.errors import Failure, invalid_option
+from .._core.options import Params
+from .._core.properties import words_of
+from .._pve.cluster import Storage
+from .._pve.guest.mark import refuse_foreign
+from .._pve.guest.model import Vm
 from .configure import gather_edits, plan_configure, written
+from .creation import plan_clone, plan_create, with_defaults
 from .disks import plan_disks, refuse_doomed_disks
 from .edits import Edit, Put, outstanding
 from .pending import predict_pending, replugged

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from .._errors import Failure
-from .._guest.model import RESUMABLE, Vm
-from .._options import Params
+from .._core.errors import Failure
+from .._core.options import Params
+from .._pve.guest.model import RESUMABLE, Vm
 from .steps import MakeTemplate, Power, Step
 
 _WANTS_TO_RUN = ("started", "restarted")

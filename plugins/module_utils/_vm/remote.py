@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from .._api_errors import Refused
-from .._cluster import Cluster
-from .._errors import Failure
-from .._guest.lookup import Lookup
-from .._guest.model import Vm
-from .._guest.tracker import Gone, Tracker, vanished
-from .._options import Params
+from .._core.errors import Failure
+from .._core.options import Params
+from .._pve.cluster import Cluster
+from .._pve.guest.lookup import Lookup
+from .._pve.guest.model import Vm
+from .._pve.guest.tracker import Gone, Tracker, vanished
+from .._pve.refusals import Refused
+from .._pve.tasks import await_running_tasks
 from .._runner import Overtaken, Unfinished
-from .._tasks import await_running_tasks
 from .claim import Claim
 from .freeing import Freeing
 from .seed.files import SeedFiles

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from .._api import Api
-from .._errors import invalid_option
-from .._guest.model import Vm
-from .._guest.tags import case_matters
-from .._guest.values import DRIVE, NIC, fields_of, is_property_string, machine_family, split_tags
-from .._options import Option, Params
-from .._properties import MIB, field_value, parse_size, wire_value
+from .._core.errors import invalid_option
+from .._core.options import Option, Params
+from .._core.properties import MIB, field_value, parse_size, wire_value
+from .._pve.api import Api
+from .._pve.guest.model import Vm
+from .._pve.guest.tags import case_matters
+from .._pve.guest.values import DRIVE, NIC, fields_of, is_property_string, machine_family, split_tags
 from .edits import Edit, Merge, Put
 from .options import OPTIONS, PCI, USB, Setting
 

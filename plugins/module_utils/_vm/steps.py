@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from .._guest.model import Vm
-from .._properties import format_size
+from .._core.properties import format_size
+from .._pve.guest.model import Vm
 from .edits import Edit, outstanding
 
 Changes: TypeAlias = "Mapping[str, tuple[str | None, str | None]]"

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from .._api import Api
-from .._cluster import Cluster
-from .._errors import Failure
-from .._guest.lookup import Lookup, ambiguous, vm_path
-from .._guest.model import Vm
-from .._options import Params
-from .._properties import MIB
-from .birth import is_portable, rank_nodes
+from .._core.errors import Failure
+from .._core.options import Params
+from .._core.properties import MIB
+from .._pve.api import Api
+from .._pve.cluster import Cluster
+from .._pve.guest.lookup import Lookup, ambiguous, vm_path
+from .._pve.guest.model import Vm
 from .checks import owner_of_volume
+from .creation import is_portable, rank_nodes
 from .finding import check_creatable
 from .plan import Situation
 from .seed.files import SeedFiles

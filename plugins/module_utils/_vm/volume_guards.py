@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from .._cluster import Cluster, Listed
-from .._errors import Failure
-from .._guest.model import Vm
-from .._guest.sight import sees_every_vm
-from .._guest.volumes import spellings
+from .._core.errors import Failure
+from .._pve.cluster import Cluster, Listed
+from .._pve.guest.model import Vm
+from .._pve.guest.sight import sees_every_vm
+from .._pve.guest.volumes import spellings
 from .steps import Destroy, DestroyDisk, Migrate, MoveDisk, Step
 
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._api import Api
-from .._api_errors import Refused
-from .._cluster import Cluster
-from .._errors import Failure
-from .._guest.lookup import vm_path
-from .._guest.model import Vm
-from .._guest.tracker import Tracker
-from .._guest.values import DRIVE
-from .._options import Params
-from .._properties import format_size
+from .._core.errors import Failure
+from .._core.options import Params
+from .._core.properties import format_size
+from .._pve.api import Api
+from .._pve.cluster import Cluster
+from .._pve.guest.lookup import vm_path
+from .._pve.guest.model import Vm
+from .._pve.guest.tracker import Tracker
+from .._pve.guest.values import DRIVE
+from .._pve.refusals import Refused
 from .._runner import Overtaken
 from .cloud_init import SetPassword
 from .edits import outstanding

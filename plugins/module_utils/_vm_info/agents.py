@@ -5,12 +5,12 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Iterator
 
-from .._api import Api
-from .._api_errors import Refused
-from .._guest import agent
-from .._guest.addresses import reported_addresses, static_addresses
-from .._guest.model import Vm
-from .._options import Params
+from .._core.options import Params
+from .._pve.api import Api
+from .._pve.guest import agent
+from .._pve.guest.addresses import reported_addresses, static_addresses
+from .._pve.guest.model import Vm
+from .._pve.refusals import Refused
 from .model import Reach, some
 
 _KEY_TYPES = ("ed25519", "ecdsa", "rsa")

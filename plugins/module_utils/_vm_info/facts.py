@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .._guest.mark import notes_of
-from .._guest.model import Vm
-from .._guest.values import fields_of, is_property_string, split_ssh_keys, split_tags
+from .._pve.guest.mark import notes_of
+from .._pve.guest.model import Vm
+from .._pve.guest.values import fields_of, is_property_string, split_ssh_keys, split_tags
 from .model import Entry, Reach
 
 # Raw QEMU arguments are where VNC, SPICE and fw_cfg passwords go. The description has a field of its own.

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._api_errors import is_node_down
-from .._cluster import Cluster
-from .._errors import Failure
-from .._guest.model import Vm
-from .._guest.values import split_tags
+from .._core.errors import Failure
+from .._pve.cluster import Cluster
+from .._pve.guest.model import Vm
+from .._pve.guest.values import split_tags
+from .._pve.refusals import is_node_down
 from .model import Entry
 
 _TRIES = 3

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from .._guest.values import split_tags
-from .._options import Params
+from .._core.options import Params
+from .._pve.guest.values import split_tags
 
 _NAMED = 10
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._options import Params
+from .._core.options import Params
 from .._runner import Context, Module, Plan, Step
 from .options import OPTIONS
 from .survey import survey

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._guest.model import HALTED
-from .._options import Option
+from .._core.options import Option
+from .._pve.guest.model import HALTED
 
 FILTERS = (
     Option(

@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
-from .._api import path
-from .._api_client import CONNECTIONS
-from .._api_errors import Refused, is_node_down
-from .._cluster import Cluster
-from .._errors import Failure
-from .._guest.mark import owner_of
-from .._guest.model import Vm
-from .._guest.tags import case_matters
-from .._guest.values import split_tags
-from .._options import Params
+from .._core.errors import Failure
+from .._core.options import Params
+from .._pve.api import path
+from .._pve.client import CONNECTIONS
+from .._pve.cluster import Cluster
+from .._pve.guest.mark import owner_of
+from .._pve.guest.model import Vm
+from .._pve.guest.tags import case_matters
+from .._pve.guest.values import split_tags
+from .._pve.refusals import Refused, is_node_down
 from .agents import Agents
 from .facts import facts_of
 from .listing import Listing, list_vms, unknown

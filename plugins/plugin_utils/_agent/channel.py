@@ -13,13 +13,13 @@ from typing import Any
 
 from ansible import constants
 
-from ...module_utils._api import Api
-from ...module_utils._api_errors import Refused
-from ...module_utils._errors import Failure
-from ...module_utils._guest import agent
-from ...module_utils._guest.lookup import vm_path
-from ...module_utils._guest.model import Vm
-from ...module_utils._waiting import attempts
+from ...module_utils._core.errors import Failure
+from ...module_utils._core.waiting import attempts
+from ...module_utils._pve.api import Api
+from ...module_utils._pve.guest import agent
+from ...module_utils._pve.guest.lookup import vm_path
+from ...module_utils._pve.guest.model import Vm
+from ...module_utils._pve.refusals import Refused
 from .model import Call, Outcome
 
 _AGENT_ERROR = "Agent error: "

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from ...module_utils._errors import Failure
+from ...module_utils._core.errors import Failure
 from .channel import Channel, GuestError
 from .model import BLOCK_SIZE, PART_SIZE, Call, Dialect, Outcome, Stage, part_name
 

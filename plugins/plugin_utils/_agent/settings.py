@@ -8,10 +8,10 @@ from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ...module_utils._errors import invalid_option
-from ...module_utils._options import argument_spec
-from ...module_utils._settings import API_SETTINGS, resolve_settings, variable_name
-from ...module_utils._ssh.options import ROUTE_SETTINGS
+from ...module_utils._core.errors import invalid_option
+from ...module_utils._core.options import argument_spec
+from ...module_utils._core.settings import API_SETTINGS, resolve_settings, variable_name
+from ...module_utils._core.ssh_settings import ROUTE_SETTINGS
 
 
 def read_settings(get_option: Callable[[str], Any], environment: Mapping[str, str]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import base64
 import re
 import subprocess
 
-from ...module_utils._errors import Failure
+from ...module_utils._core.errors import Failure
 from .clixml import plain_errors
 from .model import BLOCK_SIZE, Call, Outcome, Stage
 

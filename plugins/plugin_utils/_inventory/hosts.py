@@ -8,11 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from typing import Any, TypeAlias
 
-from ...module_utils._guest.addresses import matches
+from ...module_utils._pve.guest.addresses import matches
 
 Facts: TypeAlias = Mapping[str, Any]
 
-VM_VARIABLE = "proxmox_vm"
 
 # These are set on the groups, where any group_vars file outranks them.
 _SSH = {"ansible_connection": "drawbridge.proxmox.ssh"}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._options import Option
+from ...module_utils._core.options import Option
 from ...module_utils._vm_info.options import AGENT_OPTIONS, FILTERS
 
 OPTIONS = (

@@ -12,11 +12,11 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ...module_utils._errors import invalid_option
-from ...module_utils._options import Option, Params, argument_spec, refuse_unknown
-from ...module_utils._settings import SETTINGS, parse_login, resolve_settings, variable_name
-from ...module_utils._ssh.options import ROUTE_SETTINGS
-from ...module_utils._ssh.route import parse_bastions
+from ...module_utils._core.errors import invalid_option
+from ...module_utils._core.options import Option, Params, argument_spec, refuse_unknown
+from ...module_utils._core.settings import SETTINGS, parse_login, resolve_settings, variable_name
+from ...module_utils._core.ssh_settings import ROUTE_SETTINGS
+from ...module_utils._ssh.shared.route import parse_bastions
 from ...module_utils._vm_info.options import AGENT_OPTIONS, FILTERS
 from .options import OPTIONS
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..._api_errors import Refused
-from ..._errors import Failure
-from ..._guest import agent
-from ..._guest.addresses import expected_address, matches, reported_addresses, static_addresses
-from ..._guest.model import Vm
+from ..._core.errors import Failure
+from ..._pve.guest import agent
+from ..._pve.guest.addresses import expected_address, matches, reported_addresses, static_addresses
+from ..._pve.guest.model import Vm
+from ..._pve.refusals import Refused
 from ..._runner import Context
 from .provisioning import Noter, Provisioning, Start
 from .strangers import probe

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from ..._errors import Failure
-from ..._guest.boot_record import ACCEPTED, BOOT_FAILED, CLOUD_INIT, FAILED, PROVISIONING, boot_record
+from ..._core.errors import Failure
+from ..._pve.guest.boot_record import ACCEPTED, BOOT_FAILED, CLOUD_INIT, FAILED, PROVISIONING, boot_record
 from ..._runner import Unfinished
 from .report import Report, is_finished, parse_power_state, parse_report, ran_in_this_boot
 from .watch import BOOT_SECONDS, Watch

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..._errors import Failure
-from ..._guest.addresses import static_addresses
-from ..._guest.boot_record import STRANGER, boot_record
-from ..._guest.model import Vm
-from ..._options import Params
+from ..._core.errors import Failure
+from ..._core.options import Params
+from ..._pve.guest.addresses import static_addresses
+from ..._pve.guest.boot_record import STRANGER, boot_record
+from ..._pve.guest.model import Vm
 from ..._runner import Context, Unfinished
 from ..configure import plan_configure
 from ..edits import Note

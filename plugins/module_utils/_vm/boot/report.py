@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..._errors import Failure
+from ..._core.errors import Failure
 from ..seed.text import as_mapping
 
 # cloud-init only warns when it throws user-data away. An empty part loses nothing.

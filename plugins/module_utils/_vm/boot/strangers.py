@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..._errors import Failure
-from ..._guest.addresses import static_addresses
-from ..._guest.model import Vm
+from ..._core.errors import Failure
+from ..._pve.guest.addresses import static_addresses
+from ..._pve.guest.model import Vm
 from ..._ssh.gateway import Gateway, Remote
-from ..._ssh.route import endpoint
+from ..._ssh.shared.route import endpoint
 from ..steps import Power, Step
 
 # No server has this key, so a probe ends at the handshake and never logs in.

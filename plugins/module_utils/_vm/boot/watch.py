@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import cached_property
 
-from ..._api import Api
-from ..._api_errors import Refused
-from ..._errors import Failure
-from ..._guest import agent
-from ..._guest.lookup import vm_path
-from ..._guest.model import Vm
-from ..._waiting import attempts
+from ..._core.errors import Failure
+from ..._core.waiting import attempts
+from ..._pve.api import Api
+from ..._pve.guest import agent
+from ..._pve.guest.lookup import vm_path
+from ..._pve.guest.model import Vm
+from ..._pve.refusals import Refused
 
 # A guest that has been up for longer is not waited for as if it were booting.
 BOOT_SECONDS = 600

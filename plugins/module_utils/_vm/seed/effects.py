@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..._guest.model import Vm
-from ..._guest.seed_names import parse_iso
-from ..._guest.values import fields_of
+from ..._pve.guest.model import Vm
+from ..._pve.guest.seed_names import parse_iso
+from ..._pve.guest.values import fields_of
 from ..cloud_init import KEY
 from ..steps import Configure, Step
 from .model import own_iso, own_snippets

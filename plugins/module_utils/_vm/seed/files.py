@@ -6,16 +6,16 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
-from ..._api import path
-from ..._cluster import Cluster, Listed, Storage
-from ..._errors import Failure
-from ..._guest.lookup import vm_path
-from ..._guest.model import Vm
-from ..._guest.seed_names import PARTS, is_seed_of, parse_iso, snippet_volid
-from ..._options import Params
-from ..._snippet_store.store import Place, SnippetStore, refuse_oversized
-from ..._tasks import perform_once
-from ..._waiting import attempts
+from ..._core.errors import Failure
+from ..._core.options import Params
+from ..._core.waiting import attempts
+from ..._pve.api import path
+from ..._pve.cluster import Cluster, Listed, Storage
+from ..._pve.guest.lookup import vm_path
+from ..._pve.guest.model import Vm
+from ..._pve.guest.seed_names import PARTS, is_seed_of, parse_iso, snippet_volid
+from ..._pve.snippets.store import Place, SnippetStore, refuse_oversized
+from ..._pve.tasks import perform_once
 from ..steps import Step
 from .iso import build_iso
 from .model import Found, asks_for_seed, local_snippets, own_iso, own_snippets

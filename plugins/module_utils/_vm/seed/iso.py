@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Mapping
 
-from ..._libraries import require
+from ..._core.libraries import require
 
 
 class NamedFile(io.BytesIO):

@@ -11,12 +11,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from ..._cluster import Cluster
-from ..._errors import Failure
-from ..._guest.lookup import Lookup
-from ..._guest.model import Vm
-from ..._guest.seed_names import is_seed, is_seed_of, note_volid, noted_vm
-from ..._options import Params
+from ..._core.errors import Failure
+from ..._core.options import Params
+from ..._pve.cluster import Cluster
+from ..._pve.guest.lookup import Lookup
+from ..._pve.guest.model import Vm
+from ..._pve.guest.seed_names import is_seed, is_seed_of, note_volid, noted_vm
 from .files import SeedFiles
 from .model import asks_for_seed, own_files
 from .steps import RemoveSeedFile

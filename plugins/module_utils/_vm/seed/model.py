@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..._cluster import Storage
-from ..._errors import invalid_option
-from ..._guest.model import Vm
-from ..._guest.seed_names import PARTS, SeedIso, is_seed, is_seed_of, iso_volid, parse_iso
-from ..._options import Params
+from ..._core.errors import invalid_option
+from ..._core.options import Params
+from ..._pve.cluster import Storage
+from ..._pve.guest.model import Vm
+from ..._pve.guest.seed_names import PARTS, SeedIso, is_seed, is_seed_of, iso_volid, parse_iso
 from .network import network_config
 from .text import as_mapping, as_yaml, in_sorted_order, same_but_for_order
 from .user_data import LAYOUT, user_data, vendor_data

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..._guest.model import Vm
+from ..._pve.guest.model import Vm
 
 _DYNAMIC = {("ip", "dhcp"): "dhcp4", ("ip6", "dhcp"): "dhcp6", ("ip6", "auto"): "ipv6_slaac"}
 

@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ..._errors import Failure, invalid_option
-from ..._guest.model import Vm
-from ..._guest.seed_names import PARTS, is_seed, is_seed_of, parse_iso
-from ..._options import Params
+from ..._core.errors import Failure, invalid_option
+from ..._core.options import Params
+from ..._pve.guest.model import Vm
+from ..._pve.guest.seed_names import PARTS, is_seed, is_seed_of, parse_iso
 from ..cloud_init import drive_slot, new_drive
 from ..configure import plan_configure
 from ..edits import Edit, Merge, Put

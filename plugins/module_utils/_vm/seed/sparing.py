@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._cluster import Cluster
-from ..._guest.model import Vm
+from ..._pve.cluster import Cluster
+from ..._pve.guest.model import Vm
 from ..steps import Migrate, Step
 from .files import SeedFiles
 from .model import own_files

@@ -6,8 +6,8 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from ..._guest.model import Vm
-from ..._guest.seed_names import NEW, snippet_volid
+from ..._pve.guest.model import Vm
+from ..._pve.guest.seed_names import NEW, snippet_volid
 from ..edits import Merge
 from ..steps import Changes, Step
 from .model import Seed

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from ..._errors import Failure, missing_library
+from ..._core.errors import Failure, missing_library
 
 try:
     import yaml

@@ -6,8 +6,8 @@ import base64
 import hashlib
 from typing import Any
 
-from ..._guest.model import Vm
-from ..._guest.values import split_ssh_keys
+from ..._pve.guest.model import Vm
+from ..._pve.guest.values import split_ssh_keys
 from ..password import UNKNOWN_HASH, hashed, respelt
 from .text import as_mapping, as_yaml, clean_text
 

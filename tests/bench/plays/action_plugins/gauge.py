@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ansible.plugins.action import ActionBase
 
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._route import broker_socket
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.broker import broker_socket
 
 
 def _peak_mib(process):

@@ -1,0 +1,128 @@
+"""What is wrong between the declarations, whatever the cluster holds."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TypeAlias
+
+from ..._core.errors import Failure
+from ..._core.options import Params
+from ..._pve.guest.holdings import Holding
+from ..._pve.guest.values import NIC, fields_of
+from ..declared import Declared
+from ..findings import Findings, listed
+
+_LONGEST_COMPUTER_NAME = 15
+_Interface: TypeAlias = ipaddress.IPv4Interface | ipaddress.IPv6Interface
+_Network: TypeAlias = tuple[str | None, str]  # the bridge and the VLAN
+
+
+def check_fleet(fleet: Sequence[Declared], findings: Findings) -> None:
+    findings.ran.add("fleet")
+    staying = [vm for vm in fleet if vm.params["state"] != "absent"]
+    claims: dict[tuple[str, object], list[tuple[str, _Network]]] = {}
+    for vm in staying:
+        for kind, value, network in _claims(vm.params):
+            claims.setdefault((kind, value), []).append((vm.label, network))
+        for failure in _stray_gateways(vm.params):
+            findings.add("fleet", failure, vm.label)
+    for (kind, value), holders in claims.items():
+        if labels := _clashing(holders):
+            findings.add("fleet", _duplicate(kind, value, labels), *labels)
+
+
+def computer_name_problem(name: str) -> Failure | None:
+    if len(name.partition(".")[0]) <= _LONGEST_COMPUTER_NAME:
+        return None
+    return Failure(
+        "computer_name_invalid",
+        f"{name} is too long for Windows, which would cut it to {_LONGEST_COMPUTER_NAME} characters.",
+        fix="Give the VM a shorter name.",
+    )
+
+
+def declared_addresses(params: Params) -> dict[str, str]:
+    """By setting, such as net0.ip6. Empty text says that there is to be no static one."""
+    declared: dict[str, str] = {}
+    for nic in params["nics"] or ():
+        declared |= {
+            f"{nic['slot']}.{family}": "" for family in ("ip", "ip6") if nic[family] or nic["state"] != "present"
+        }
+    for nic in _nics(params):
+        for address, _gateway in _addresses(nic):
+            declared[f"{nic['slot']}.{'ip6' if address.version == 6 else 'ip'}"] = str(address.ip)
+    return declared
+
+
+def stays_on_its_network(params: Params, holding: Holding) -> bool:
+    """Whether the declaration leaves that address's NIC on its bridge and VLAN."""
+    nic = next((nic for nic in _nics(params) if nic["slot"] == holding.setting.partition(".")[0]), {})
+    same_vlan = nic.get("vlan") is None or str(nic["vlan"] or "") == holding.vlan
+    return same_vlan and nic.get("bridge") in (None, holding.bridge)
+
+
+def _duplicate(kind: str, value: object, labels: list[str]) -> Failure:
+    fix = f"Give each its own {kind}."
+    if kind == "name":
+        return Failure("duplicate_name", f"{len(labels)} VMs are named {value}.", fix=fix)
+    if kind == "vmid":
+        return Failure("duplicate_vmid", f"{listed(labels)} have the same vmid, {value}.", fix=fix)
+    return Failure("duplicate_address", f"{listed(labels)} have the same {kind}, {value}.", fix=fix)
+
+
+def _claims(params: Params) -> Iterator[tuple[str, object, _Network]]:
+    """What no other VM may have, and on which network. Two VLANs may well use the same addresses."""
+    yield from ((kind, str(params[kind]).lower(), (None, "")) for kind in ("name", "vmid") if params[kind])
+    # A VM that is kept switched off may have handed its address to its successor.
+    for nic in _nics(params) if params["state"] not in ("stopped", "template") else ():
+        network = (nic.get("bridge"), str(nic.get("vlan") or ""))
+        if nic.get("mac"):
+            yield "MAC address", nic["mac"].strip().upper().replace("-", ":"), network
+        yield from (("address", address.ip, network) for address, _gateway in _addresses(nic))
+
+
+def _clashing(holders: Sequence[tuple[str, _Network]]) -> list[str]:
+    """A NIC that names no bridge keeps its template's, which may be any."""
+    networks = Counter(network for _label, network in holders)
+    vlans = Counter(vlan for _label, (_bridge, vlan) in holders)
+    return [
+        label
+        for label, (bridge, vlan) in holders
+        if networks[bridge, vlan] > 1 or (networks[None, vlan] and vlans[vlan] > 1)
+    ]
+
+
+def _nics(params: Params) -> list[Params]:
+    """Those in `nics`, and those in `config` in the same form."""
+    nics = {nic["slot"]: nic for nic in params["nics"] or () if nic["state"] == "present"}
+    for key, value in (params["config"] or {}).items():
+        slot, fields = key.replace("ipconfig", "net"), fields_of(key, str(value))
+        if NIC.fullmatch(slot):
+            names = {"tag": "vlan", "macaddr": "mac", "gw": "gateway", "gw6": "gateway6"}
+            nics[slot] = {"slot": slot, **nics.get(slot, {}), **{names.get(k, k): text for k, text in fields.items()}}
+    return list(nics.values())
+
+
+def _addresses(nic: Params) -> Iterator[tuple[_Interface, str | None]]:
+    """The static ones, each with its gateway. The vm module's planner refuses those that are malformed."""
+    for ip, gateway in (("ip", "gateway"), ("ip6", "gateway6")):
+        with suppress(ValueError):
+            yield ipaddress.ip_interface((nic.get(ip) or "").strip()), nic.get(gateway)
+
+
+def _stray_gateways(params: Params) -> Iterator[Failure]:
+    for nic in _nics(params):
+        for address, text in _addresses(nic):
+            with suppress(ValueError):
+                gateway = ipaddress.ip_address((text or "").strip())
+                # A lone address with an on-link gateway is how hosting providers route, and so is fe80::1.
+                on_link = address.network.num_addresses == 1 or gateway.is_link_local
+                if gateway.version == address.version and gateway not in address.network and not on_link:
+                    yield Failure(
+                        "gateway_outside_subnet",
+                        f"The gateway {gateway} of {nic['slot']} is outside its subnet, {address.network}.",
+                        fix="Correct the gateway, or the address and its prefix length.",
+                    )

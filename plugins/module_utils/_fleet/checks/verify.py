@@ -1,0 +1,144 @@
+"""Holds needs against the cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ..._core.errors import Failure
+from ..._pve.snippets.store import Place
+from ..._vm.checks import check_steps
+from ..._vm.seed.iso import build_iso
+from ..._vm.steps import Configure, GrowDisk, JoinPool, Step
+from ..findings import Findings
+from ..view import View
+from .needs import Bridge, Grant, Medium, Need, Pool, Root, SeedIso, Snippets, Store, sight_of
+from .rights import Lack, Rights
+
+_CHECKS = {
+    Root: "privileges",
+    Bridge: "bridges",
+    Pool: "pools",
+    Store: "storages",
+    Medium: "storages",
+    Snippets: "ssh",
+    SeedIso: "libraries",
+}
+
+
+@dataclass(frozen=True)
+class Unmet:
+    check: str
+    code: str
+    cause: str
+    fix: str
+
+
+class Verifier:
+    def __init__(self, view: View, rights: Rights, findings: Findings) -> None:
+        self._view = view
+        self._cluster = view.cluster
+        self._rights = rights
+        self._findings = findings
+        self._verdicts: dict[Need, list[Unmet | Lack]] = {}
+        self._lacks: dict[Lack, list[str]] = {}
+
+    def unmet(self, needs: Iterable[Need], vmid: int | None, pool: str | None) -> list[Unmet | Lack]:
+        found: list[Unmet | Lack] = []
+        for need in dict.fromkeys(needs):
+            if isinstance(need, Grant):
+                found += filter(None, [self._rights.lack(need, vmid, pool)])
+            else:
+                found += self._verdict(need)
+        return found
+
+    def record(self, label: str, unmet: Iterable[Unmet | Lack]) -> None:
+        for each in unmet:
+            if isinstance(each, Lack):
+                self._lacks.setdefault(each, []).append(label)
+            else:
+                self._findings.add(each.check, Failure(each.code, each.cause, fix=each.fix), label)
+
+    def finish(self) -> None:
+        """Report the privileges, but for those that granting another would make needless."""
+        self._findings.ran.add("privileges")
+        lacks = [lack for lack in self._lacks if not any(_covers(other, lack) for other in self._lacks)]
+        for lack in lacks:
+            failure = self._rights.denial(lack, lacks)
+            self._findings.add("privileges", failure, *self._lacks[lack], fatal=lack.fatal)
+
+    def _verdict(self, need: Need) -> list[Unmet | Lack]:
+        if need not in self._verdicts:
+            self._verdicts[need] = list(self._judge(need))
+        return self._verdicts[need]
+
+    def _judge(self, need: Need) -> Iterator[Unmet | Lack]:
+        check, sight = _CHECKS[type(need)], sight_of(need)
+        blocked = self.unmet([sight] if sight else [], None, None)
+        if isinstance(need, Snippets):
+            blocked = self._verdict(Store(need.storage, "snippets", need.node))
+        if isinstance(need, Bridge) and blocked and self._is_listed(need):
+            blocked = []  # A right on one of its VLANs shows a bridge too.
+        if blocked or (isinstance(need, (Medium, Snippets)) and not self._cluster.is_online(need.node)):
+            self._findings.skipped.add(check)
+            yield from blocked
+            return
+        self._findings.ran.add(check)
+        try:
+            self._probe(need)
+        except Failure as failure:
+            yield Unmet(check, failure.code, failure.cause, failure.fix)
+
+    def _is_listed(self, need: Bridge) -> bool:
+        with suppress(Failure):
+            self._check_bridge(need)
+            return True
+        return False
+
+    def _probe(self, need: Need) -> None:
+        cluster = self._cluster
+        match need:
+            case Root() if self._rights.identity != "root@pam":
+                raise Failure(
+                    "root_required",
+                    f"Only root@pam may set {need.what}, and no token may, not even root's.",
+                    fix="Leave it out, or log in with api_user: root@pam and api_password.",
+                )
+            case Store():
+                # The cause names no node unless the node is the reason, so that a fleet gets it once.
+                cluster.require_storage(need.name, need.content, None)
+                cluster.require_storage(need.name, need.content, need.node if need.node in cluster.nodes else None)
+            case Snippets():
+                place = Place(cluster.storages[need.storage], need.node)
+                self._view.store.check_writable(place)
+                if need.files:
+                    self._view.store.check_room(place, [1] * need.files)
+            case SeedIso():
+                build_iso("", {})
+            case Pool():
+                self._check("", JoinPool(None, need.name))
+            case Medium():
+                grows = [GrowDisk(need.slot, None, need.size)] if need.size else []
+                self._check(need.node, Configure((), {need.slot: (None, need.value)}), *grows)
+            case Bridge():
+                self._check_bridge(need)
+
+    def _check_bridge(self, need: Bridge) -> None:
+        """For a VM whose node is at fault, it is enough that some node has the bridge."""
+        cluster, node = self._cluster, need.node
+        if not cluster.is_online(node):
+            online = list(filter(cluster.is_online, cluster.nodes))
+            node = next((each for each in online if need.name in cluster.bridges(each)), online[0])
+        self._check(node, Configure((), {"net0": (None, f"virtio,bridge={need.name}")}))
+
+    def _check(self, node: str, *steps: Step) -> None:
+        check_steps(self._cluster, self._view.seed_files({"cloud_init": None}), steps, node)
+
+
+def _covers(other: Lack, lack: Lack) -> bool:
+    if other == lack or other.path != lack.path or other.fatal < lack.fatal:
+        return False
+    if other.any_of == lack.any_of:
+        return (other.fatal, lack.purpose) > (lack.fatal, other.purpose)
+    return set(other.any_of) < set(lack.any_of)

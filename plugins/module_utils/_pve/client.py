@@ -1,0 +1,166 @@
+"""Sets up proxmoxer: which certificate it trusts, and what becomes of a connection or an answer that fails."""
+
+from __future__ import annotations
+
+import os
+import re
+import ssl
+import sys
+from dataclasses import replace
+from functools import cache
+from http.client import HTTPException
+from typing import Any
+from urllib.parse import urlsplit
+
+from .._core.errors import missing_library
+from .._core.libraries import problem_with, require
+from .._core.settings import Login
+
+_LIBRARIES = ("proxmoxer", "requests", "urllib3")
+
+try:
+    import proxmoxer
+    import requests
+    from proxmoxer.backends.https import ProxmoxHTTPAuthBase
+    from requests.adapters import HTTPAdapter
+    from urllib3.exceptions import HTTPError
+    from urllib3.util import create_urllib3_context
+except ImportError as error:
+    _NOT_IMPORTED = str(error.name).partition(".")[0]
+    HTTPAdapter = object  # type: ignore[assignment, misc]
+else:
+    _NOT_IMPORTED = ""
+    # Done before Ansible forks, this is once and not for every host. OpenSSL sets itself up for the first context.
+    create_urllib3_context()
+    list(map(problem_with, _LIBRARIES))
+
+# The most that one client keeps open, and so the most threads that should share it.
+CONNECTIONS = 16
+
+
+class NeverSentError(Exception):
+    """There was no connection, so the server cannot have the request."""
+
+
+class UnansweredError(Exception):
+    """The connection failed after it was made."""
+
+
+class StatusError(Exception):
+    def __init__(self, status: int, reason: str, body: bytes, location: str) -> None:
+        super().__init__(status)
+        self.status, self.reason, self.body, self.location = status, reason, body, location
+
+
+class Client:
+    """Sends nothing until it is asked to, and each request once."""
+
+    def __init__(self, login: Login, proxy: str | None) -> None:
+        require(*_LIBRARIES, *(["PySocks"] if proxy else []))
+        if _NOT_IMPORTED:
+            raise missing_library(_NOT_IMPORTED, sys.executable)
+        self._address = login.address
+        self._proxmox = proxmoxer.ProxmoxAPI(
+            login.address, user=login.user, token_name=login.token_name or "", token_value=login.secret
+        )
+        self._session = session = self._proxmox._store["session"]
+        if not login.token_name:
+            # proxmoxer's own login goes around the session, and so around its TLS settings.
+            session.auth = ProxmoxHTTPAuthBase()
+        session.auth.timeout = login.timeout
+        verify = session.merge_environment_settings("", {}, None, login.verify, None)["verify"]
+        bundle = requests.utils.DEFAULT_CA_BUNDLE_PATH if verify is True else verify
+        # A pinned session trusts no authority at all. Should requests ever pass the pin by, it connects to nobody.
+        session.auth.verify_ssl = os.devnull if login.fingerprint else bundle
+        session.mount("https://", _ProxmoxTls(login))
+        session.hooks["response"].append(_refuse_unless_success)
+        if proxy:
+            session.proxies["https"] = proxy
+            # requests lets https_proxy outrank a session's own proxy, which would take the API off the bastion.
+            session.trust_env = False
+
+    def use_ticket(self, ticket: str, csrf_token: str) -> None:
+        # A new mapping, since other threads may be reading the old one.
+        headers = {"Cookie": f"PVEAuthCookie={ticket}", "CSRFPreventionToken": csrf_token}
+        self._session.headers = {**self._session.headers, **headers}
+
+    def send(self, method: str, where: str, params: dict[str, Any]) -> Any:
+        try:
+            return getattr(self._proxmox(where), method.lower())(**params)
+        except requests.RequestException as error:
+            if isinstance(error, ValueError):
+                # Its text can quote a proxy's password.
+                raise NeverSentError(f"requests cannot use the address ({type(error).__name__})") from None
+            raise UnansweredError(_innermost(error)) from error
+
+    @property
+    def environment_proxy(self) -> str | None:
+        """The proxy that https_proxy or all_proxy puts in the way, without its login."""
+        url = f"https://{self._address}/"
+        proxy = self._session.trust_env and requests.utils.select_proxy(url, requests.utils.get_environ_proxies(url))
+        return str(proxy).rpartition("@")[2].rpartition("://")[2].rstrip("/") if proxy else None
+
+
+def presented_fingerprint(login: Login, proxy: str | None) -> str | None:
+    """The server's, as Proxmox writes it. No certificate matches this pin, so only a handshake is sent."""
+    nobody = replace(login, token_name="none", secret="", verify=False, fingerprint="0" * 64)
+    try:
+        Client(nobody, proxy).send("GET", "version", {})
+    except NeverSentError as error:
+        if match := re.search(r'got "([0-9a-f]{64})"', str(error)):
+            return bytes.fromhex(match[1]).hex(":").upper()
+    return None
+
+
+def _refuse_unless_success(response: Any, **_how: Any) -> None:
+    """proxmoxer would drop the body's message. requests would follow a redirect, with the password and past the pin."""
+    if response.status_code >= 300:
+        target = urlsplit(response.headers.get("Location", ""))
+        location = target._replace(netloc=target.netloc.rpartition("@")[2], query="", fragment="").geturl()
+        raise StatusError(response.status_code, response.reason or "", response.content, location)
+
+
+class _ProxmoxTls(HTTPAdapter):
+    """From Python 3.13, urllib3 refuses a CA without a key usage extension, as a cluster's own CA is.
+
+    This drops that formal check. The chain and the name are verified as ever, or else the fingerprint.
+    """
+
+    def __init__(self, login: Login) -> None:
+        super().__init__(pool_maxsize=CONNECTIONS)
+        self._fingerprint = login.fingerprint
+        self._context = create_urllib3_context(
+            cert_reqs=ssl.CERT_REQUIRED if login.verify else ssl.CERT_NONE,
+            ssl_minimum_version=ssl.TLSVersion.TLSv1_3 if login.min_tls == "1.3" else ssl.TLSVersion.TLSv1_2,
+        )
+        self._context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+
+    def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
+        # urllib3 checks the pin after every handshake, before the first byte of a request.
+        conn.assert_fingerprint = self._fingerprint
+        conn.conn_kw["ssl_context"] = self._context
+        conn.ConnectionCls = _telling(type(conn).ConnectionCls)
+        super().cert_verify(conn, url, False if self._fingerprint else verify, cert)
+
+
+@cache
+def _telling(base: Any) -> type:
+    """urllib3 raises the same errors before and after it has sent a request, so only the place tells them apart."""
+
+    class Connection(base):  # type: ignore[misc]
+        def connect(self) -> None:
+            try:
+                super().connect()
+            except (OSError, ValueError, HTTPError, HTTPException) as error:
+                raise NeverSentError(_innermost(error)) from error
+
+    return Connection
+
+
+def _innermost(error: BaseException) -> str:
+    """requests and urllib3 wrap the reason up to three deep, in reprs of their own objects."""
+    while isinstance(error, (HTTPError, requests.RequestException)) and (
+        inner := error.__cause__ or next((each for each in error.args if isinstance(each, BaseException)), None)
+    ):
+        error = inner
+    return str(error) or type(error).__name__

@@ -1,0 +1,287 @@
+"""The cluster's nodes, storages and guests, as its listings give them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from .._core.errors import Failure
+from .._core.waiting import attempts
+from .api import Api, path
+from .configs import outline, saved_volumes
+from .refusals import Refused, is_node_down
+
+# A list of tasks ends after 50 unless it is given a limit, and a limit of 0 gives none.
+ALL_TASKS = 100_000
+# A node has three workers for everybody.
+_READS_AT_ONCE = 4
+_RELIST_SECONDS = 10
+_FOLLOWS = 3
+
+
+@dataclass(frozen=True)
+class Storage:
+    name: str
+    type: str
+    content: frozenset[str]
+    shared: bool
+    nodes: frozenset[str]  # empty: every node
+    snippet_directory: str | None
+
+    def serves(self, node: str) -> bool:
+        return not self.nodes or node in self.nodes
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A guest in a listing. `name` is None when the listing does not know it."""
+
+    vmid: int
+    node: str
+    name: str | None
+    lock: str | None
+    container: bool = False
+    pool: str | None = None
+    uptime: int = 0
+
+    @property
+    def path(self) -> str:
+        return path("nodes", self.node, "lxc" if self.container else "qemu", self.vmid)
+
+
+class Cluster:
+    """Nodes and storages are read once for all hosts of a task, and again before one is said to be unfit."""
+
+    def __init__(self, api: Api) -> None:
+        self.api = api
+
+    @cached_property
+    def _nodes(self) -> dict[str, Any]:
+        entries = self.api.sharing.answer("nodes", lambda: self.api.get("nodes"))
+        if any(entry.get("status") == "offline" for entry in entries):
+            self.api.sharing.forget("nodes")
+        return {entry["node"]: entry for entry in entries}
+
+    @property
+    def nodes(self) -> list[str]:
+        return sorted(self._nodes)
+
+    def is_online(self, node: str) -> bool:
+        # "unknown" only means that the node has sent no statistics lately.
+        return node in self._nodes and self._nodes[node].get("status") != "offline"
+
+    def require_node(self, node: str) -> None:
+        if node not in self._nodes:
+            self.api.sharing.forget("nodes")
+            del self._nodes
+        if node not in self._nodes:
+            raise Failure(
+                "node_not_found", f"The cluster has no node {node}.", fix=f"Use one of: {', '.join(self.nodes)}."
+            )
+        if not self.is_online(node):
+            raise Failure("node_offline", f"The node {node} is offline.", fix="Bring it back, or use another node.")
+
+    def free_memory(self) -> dict[str, int]:
+        """Bytes, for each node that is online."""
+        online = {node: self._nodes[node] for node in self.nodes if self.is_online(node)}
+        return {node: int(entry.get("maxmem", 0)) - int(entry.get("mem", 0)) for node, entry in online.items()}
+
+    def bridges(self, node: str) -> list[str]:
+        return sorted(entry["iface"] for entry in self.api.get(path("nodes", node, "network"), type="any_bridge"))
+
+    @cached_property
+    def storages(self) -> dict[str, Storage]:
+        # The list needs less privilege than GET /storage/<name>.
+        entries = self.api.sharing.answer("storage", lambda: self.api.get("storage"))
+        return {entry["storage"]: _parse_storage(entry) for entry in entries if not int(entry.get("disable", 0))}
+
+    def require_storage(self, name: str, content: str, node: str | None) -> Storage:
+        if name not in (each.name for each in self.storages_for(content, node)):
+            self.api.sharing.forget("storage")
+            del self.storages
+        storage = self.storages.get(name)
+        if storage is None or (node and not storage.serves(node)):
+            others = ", ".join(each.name for each in self.storages_for(content, node)) or "none"
+            raise Failure(
+                "storage_not_found",
+                f"{f'Node {node}' if node else 'The cluster'} has no enabled storage {name} "
+                f"that {self.api.login.identity} can see.",
+                fix=f"Use a storage for {content} (visible: {others}), or grant Datastore.Audit on /storage/{name}.",
+            )
+        if content not in storage.content:
+            raise Failure(
+                "storage_content_disabled",
+                f"The storage {name} does not allow {content}.",
+                fix=f"Use another, or run: pvesm set {name} --content {','.join(sorted({*storage.content, content}))}",
+            )
+        return storage
+
+    def storages_for(self, content: str, node: str | None) -> list[Storage]:
+        fitting = (each for each in self.storages.values() if content in each.content)
+        return sorted((each for each in fitting if node is None or each.serves(node)), key=lambda each: each.name)
+
+    def guests(self) -> list[Listed]:
+        """Every guest. Ids, nodes and locks are live; names lag by seconds and may be a previous VM's."""
+        return [_parse_guest(entry) for entry in self.api.get("cluster/resources", type="vm")]
+
+    def is_free(self, vmid: int) -> bool:
+        """Unlike the listings, this knows of the guests that the caller may not see."""
+        try:
+            self.api.get("cluster/nextid", vmid=vmid)
+        except Refused as refused:
+            if not refused.id_taken(vmid):
+                raise
+            return False
+        return True
+
+    def runs(self, guest: Listed) -> bool:
+        """Right now. A paused guest counts, since it can go on at any moment."""
+        return bool(self._follow(lambda api, base: api.get(f"{base}/status/current")["status"] == "running", guest))
+
+    def hint(self, name: str | None, vmid: int | None) -> Listed | None:
+        """Where a VM was when the task's first host looked. None proves nothing."""
+        if self.api.sharing.directory is None:
+            return None
+        entries = self.api.sharing.answer("guests", lambda: self.api.get("cluster/resources", type="vm"))
+        vms = (entry for entry in entries if entry["type"] == "qemu")
+        if vmid is None:
+            # A VM whose name the listing does not know yet may be a namesake.
+            fitting = [entry for entry in vms if (known := _real_name(entry)) is None or same_name(known, name)]
+        else:
+            fitting = [entry for entry in vms if int(entry["vmid"]) == vmid]
+        return _parse_guest(fitting[0]) if len(fitting) == 1 else None
+
+    def forget_hints(self) -> None:
+        self.api.sharing.forget("guests")
+
+    def vms_on(self, node: str) -> list[Listed]:
+        """The VMs of one node, with live names."""
+        return [Listed(int(each["vmid"]), node, _real_name(each), each.get("lock")) for each in self.listing_of(node)]
+
+    def listing_of(self, node: str, **params: Any) -> list[dict[str, Any]]:
+        """Proxmox fails the whole answer if any VM leaves the node while it is put together."""
+        for _attempt in attempts(_RELIST_SECONDS, longest_pause=0.5):
+            try:
+                return list(self.api.get(path("nodes", node, "qemu"), **params))
+            except Refused as refused:
+                if not refused.no_such_vm:
+                    raise
+                last = refused
+        raise last
+
+    def relocated(self, guest: Listed, refused: Refused) -> Listed | None:
+        """Where a guest is whose reading was refused, or None if it is gone. Raises a refusal that has another reason.
+
+        Proxmox checks rights first, so to a caller whose rights came with the guest, one that is gone is forbidden.
+        """
+        if not refused.no_such_vm and refused.code != "permission_denied":
+            raise refused
+        return next((each for each in self.guests() if each.vmid == guest.vmid), None)
+
+    def users_of(
+        self, volids: Collection[str], node: str | None, *, certain: bool = True, live: bool = False
+    ) -> dict[int, list[str]]:
+        """The guests, on one node or on all, that need one of these volumes now, after a restart or after a rollback.
+
+        With `certain`, a guest on an offline node is an error. Without, it is passed over. Each guest is read once for
+        all hosts of a task, and again before it is named as a user. With `live`, all are read now.
+        """
+        guests = [guest for guest in self.guests() if node in (None, guest.node)]
+        for guest in (guest for guest in guests if certain and not self.is_online(guest.node)):
+            raise Failure(
+                "node_offline",
+                f"Guest {guest.vmid} may need {', '.join(volids)}, but its node {guest.node} is offline.",
+                fix="Bring the node back, or set force.",
+            )
+
+        def needs(suspects: Sequence[Listed], *, anew: bool) -> dict[int, list[str]]:
+            now = self.outlines(suspects, certain=certain, live=anew)
+            saved = self.read_each(saved_volumes, suspects, certain=certain, live=anew)
+            named = {vmid: {*now[vmid]["volumes"], *saved.get(vmid, ())}.intersection(volids) for vmid in now}
+            return {vmid: sorted(needed) for vmid, needed in named.items() if needed}
+
+        users = needs(guests, anew=live)
+        if live or self.api.sharing.directory is None:
+            return users
+        return needs([guest for guest in guests if guest.vmid in users], anew=True)
+
+    def outlines(self, guests: Sequence[Listed], *, certain: bool, live: bool = False) -> dict[int, dict[str, Any]]:
+        """By id, without the guests that are gone. Unless `live`, each may be as old as the task."""
+        return self.read_each(outline, guests, certain=certain, live=live)
+
+    def forget_guest(self, vmid: int) -> None:
+        """After a write, so that the task's other hosts and items see it."""
+        for read in (outline, saved_volumes):
+            self.api.sharing.forget(f"{read.__name__} {vmid}")
+
+    def named_by(self, guest: Listed, *, snapshots_only: bool = False) -> set[str]:
+        """The volumes in a guest's config and in those of its snapshots, read now."""
+        now = None if snapshots_only else self._follow(outline, guest)
+        return {*(now["volumes"] if now else ()), *(self._follow(saved_volumes, guest) or ())}
+
+    def read_each(
+        self, read: Callable[[Api, str], Any], guests: Sequence[Listed], *, certain: bool, live: bool
+    ) -> dict[int, Any]:
+        """By id, what `read` makes of each guest's path. Unless `live`, the hosts of a task share the answers."""
+
+        def one(guest: Listed) -> Any:
+            ask = partial(self._follow, read, guest)
+            try:
+                return ask() if live else self.api.sharing.answer(f"{read.__name__} {guest.vmid}", ask)
+            except Refused as refused:
+                if certain or not is_node_down(refused):
+                    raise
+                return None
+
+        reachable = [guest for guest in guests if self.is_online(guest.node)]
+        with ThreadPoolExecutor(_READS_AT_ONCE) as threads:
+            answers = zip(reachable, threads.map(one, reachable), strict=True)
+            return {guest.vmid: answer for guest, answer in answers if answer is not None}
+
+    def _follow(self, read: Callable[[Api, str], Any], guest: Listed) -> Any:
+        """None if the guest is gone."""
+        for _move in range(_FOLLOWS):
+            try:
+                return read(self.api, guest.path)
+            except Refused as refused:
+                if (moved := self.relocated(guest, refused)) is None:
+                    return None
+                guest, last = moved, refused
+        raise last
+
+
+def same_name(one: str | None, other: str | None) -> bool:
+    """Like the host names that they become, VM names compare without case."""
+    return one is not None and other is not None and one.lower() == other.lower()
+
+
+def _parse_guest(entry: dict[str, Any]) -> Listed:
+    return Listed(
+        vmid=int(entry["vmid"]),
+        node=entry["node"],
+        name=_real_name(entry),
+        lock=entry.get("lock"),
+        container=entry["type"] == "lxc",
+        pool=entry.get("pool"),
+        uptime=int(entry.get("uptime", 0)),
+    )
+
+
+def _real_name(entry: dict[str, Any]) -> str | None:
+    name = entry.get("name")
+    return None if name in (None, f"VM {entry['vmid']}") else str(name)
+
+
+def _parse_storage(entry: dict[str, Any]) -> Storage:
+    subdirectory = entry.get("content-dirs", {}).get("snippets", "snippets").strip("/")
+    return Storage(
+        name=entry["storage"],
+        type=entry["type"],
+        content=frozenset(entry.get("content", "").split(",")) - {""},
+        shared=bool(int(entry.get("shared", 0))),
+        nodes=frozenset(entry.get("nodes", "").split(",")) - {""},
+        snippet_directory=f"{entry['path'].rstrip('/')}/{subdirectory}" if "path" in entry else None,
+    )

@@ -1,0 +1,27 @@
+"""Holding a task to the one VM that has a given SMBIOS UUID."""
+
+from __future__ import annotations
+
+from ..._core.errors import Failure
+from ..._core.options import Option, Params
+from .model import Vm
+
+UUID = Option(
+    "uuid",
+    "str",
+    "SMBIOS UUID that the VM must have. Another VM of that name or id is refused, and none is made in its place.\n"
+    "It is filled in where the task names the VM of a host from P(drawbridge.proxmox.vms#inventory).",
+)
+
+
+def refuse_other_uuid(vm: Vm | None, params: Params) -> None:
+    """A VM that is missing is no problem for a task that removes something."""
+    wanted = (params["uuid"] or "").strip().lower()
+    if not wanted:
+        return
+    fix = "Check that the connection settings lead to the VM's own cluster. If it was rebuilt, refresh the inventory."
+    if vm is None and params["state"] != "absent":
+        named = params["name"] or f"with the id {params['vmid']}"
+        raise Failure("vm_not_found", f"This cluster has no VM {named}, which is to have the UUID {wanted}.", fix=fix)
+    if vm and wanted not in (vm.uuid, vm.as_running().uuid):
+        raise Failure("vm_uuid_mismatch", f"{vm} has the UUID {vm.uuid or 'none'}, not {wanted}.", fix=fix)

@@ -1,0 +1,104 @@
+"""Starts the run's one SSH broker, and gives connection plugins their way through it."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import multiprocessing
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+from ansible.utils.display import Display
+
+from ...module_utils._core.errors import Failure
+from ...module_utils._core.settings import resolve_settings
+from ...module_utils._core.ssh_settings import ROUTE_SETTINGS
+from ...module_utils._ssh.client import connect_unix
+from ...module_utils._ssh.gateway import Gateway
+
+# A fresh interpreter, because a fork would hold the worker's pipes and memory. It loads module_utils as a package of
+# its own, so it needs neither Ansible nor the collection's place on a path. The fork leaves nobody a child to reap.
+# paramiko would spend a third of the start on importing invoke, which only its parser for Match exec uses.
+_START_BROKER = """\
+import gc, os, sys, types
+if os.fork():
+    os._exit(0)
+sys.modules["invoke"] = None
+sys.modules["drawbridge_broker"] = package = types.ModuleType("drawbridge_broker")
+package.__path__ = [sys.argv[1]]
+gc.disable()
+from drawbridge_broker._ssh.broker.daemon import main
+gc.freeze()
+gc.enable()
+main(int(sys.argv[2]), int(sys.argv[3]), sys.argv[4])
+"""
+# A unix socket's path holds 104 bytes on macOS, and our directory and file take 32 of them.
+_LONGEST_PARENT = 70
+
+
+def broker_socket() -> str:
+    """Return the socket of this run's broker, starting it if there is none or it has died."""
+    # Ansible makes this directory once per run, before it forks, and only the user can enter it.
+    run_directory = Path(constants.DEFAULT_LOCAL_TMP)  # type: ignore[attr-defined]
+    try:
+        with (run_directory / "drawbridge-broker").open("a+", encoding="utf-8") as record:
+            fcntl.flock(record, fcntl.LOCK_EX)
+            record.seek(0)
+            path = record.read()
+            if path and (probe := connect_unix(path)):
+                probe.close()
+                return path
+            if path:
+                shutil.rmtree(Path(path).parent, ignore_errors=True)
+            path = _start_broker(run_directory)
+            record.truncate(0)
+            record.write(path)
+            return path
+    except (OSError, subprocess.CalledProcessError) as error:
+        reason = error if isinstance(error, OSError) else f"{sys.executable} exited with status {error.returncode}"
+        raise Failure(
+            "broker_not_started",
+            f"The process that holds this run's SSH connections cannot start: {reason}.",
+            fix="Set ANSIBLE_LOCAL_TEMP to a directory on a local file system that has room.",
+        ) from None
+
+
+def gateway_for(connection: Any) -> Gateway:
+    """Return the gateway of a connection plugin that extends the doc fragment drawbridge.proxmox.route."""
+    settings = {option.name: connection.get_option(option.name) for option in ROUTE_SETTINGS}
+    return Gateway(resolve_settings(settings, {}, os.environ), broker_socket, Display().v)
+
+
+def _start_broker(run_directory: Path) -> str:
+    places = (str(run_directory), tempfile.gettempdir(), "/tmp")
+    parent = next(place for place in places if len(os.fsencode(place)) <= _LONGEST_PARENT)
+    directory = tempfile.mkdtemp(prefix="drawbridge-", dir=parent)
+    path = f"{directory}/broker"
+    owner = multiprocessing.parent_process() or multiprocessing.current_process()
+    module_utils = Path(__file__).parents[2] / "module_utils"
+    with contextlib.ExitStack() as undo, socket.socket(socket.AF_UNIX) as listener:
+        undo.callback(shutil.rmtree, directory, ignore_errors=True)
+        # Bound here, so that requests queue while the broker is still loading.
+        listener.bind(path)
+        listener.listen(socket.SOMAXCONN)
+        arguments = map(str, (module_utils, listener.fileno(), owner.pid, directory))
+        with Path(directory, "errors.log").open("wb") as errors:
+            subprocess.run(
+                [sys.executable, "-P", "-c", _START_BROKER, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                pass_fds=[listener.fileno()],
+                env={name: value for name, value in os.environ.items() if not name.startswith("PROXMOX_")},
+                start_new_session=True,
+                check=True,
+            )
+        undo.pop_all()
+    return path

@@ -1,0 +1,40 @@
+"""Holds a task to the VM that the inventory plugin found for its host. Two clusters may share an id and a name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from ansible import constants
+
+VM_VARIABLE = "proxmox_vm"
+
+
+def with_uuid(options: Mapping[str, Any], listed: object) -> dict[str, Any]:
+    """`listed` is the host's proxmox_vm. Options that name another VM, or give a UUID, stay as they are."""
+    if not isinstance(listed, Mapping) or options.get("uuid"):
+        return dict(options)
+    uuid = listed_uuid(listed)
+    named = any(
+        options.get(key) and str(options[key]).strip().lower() == str(listed.get(key)).lower()
+        for key in ("name", "vmid")
+    )
+    return {**options, "uuid": uuid} if uuid and named and not _removal(uuid).exists() else dict(options)
+
+
+def listed_uuid(listed: object) -> str | None:
+    """Users may have a proxmox_vm of their own, in any shape. The inventory plugin's holds no expression."""
+    for key in ("config", "smbios1", "uuid"):
+        listed = listed.get(key) if isinstance(listed, Mapping) else None
+    return listed if isinstance(listed, str) else None
+
+
+def note_removal(uuid: str) -> None:
+    """The inventory was read before this run removed the VM, which a later task may make anew."""
+    _removal(uuid).touch()
+
+
+def _removal(uuid: str) -> Path:
+    return Path(constants.DEFAULT_LOCAL_TMP, f"drawbridge-removed-{quote(uuid, safe='')}")  # type: ignore[attr-defined]

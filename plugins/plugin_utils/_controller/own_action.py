@@ -1,0 +1,132 @@
+"""The base of every action: its variables, options and environment are worked out without a guest's say."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from ansible import constants
+from ansible.errors import AnsibleError, AnsibleUndefinedVariable
+from ansible.plugins.action import ActionBase
+
+from ...module_utils._core.errors import Failure
+from .failures import failed
+from .running_task import Turn, current_turn
+from .variables import Sources, of_the_host, own_variables, steered, with_variables
+
+# Ansible has acted on these before an action starts, so they can only be checked.
+_SETTLED = ("delegate_to", "loop", "check_mode")
+# A choice between two then passes for a fact's doing once in 10**10 tasks.
+_ROUNDS = 16
+_UNDEFINED = object()
+# Ansible forks a worker for each task and host. A loop's items share it, and are checked once.
+_LOOPS_CHECKED: set[str] = set()
+
+
+class OwnAction(ActionBase):
+    @classmethod
+    @contextlib.contextmanager
+    def get_finalize_task_args_context(cls) -> Iterator[dict[str, Any]]:
+        yield {}
+
+    @classmethod
+    def finalize_task_arg(cls, name: str, value: Any, templar: Any, context: Any) -> Any:
+        if not context:
+            context["templar"] = with_variables(templar, own_variables(templar.available_variables))
+        return context["templar"].template(value)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # This very mapping is the `task_vars` of `run`.
+        variables: Any = self._templar.available_variables
+        given = dict(variables)
+        self._turn = current_turn()
+        try:
+            own = of_the_host(self._turn, given, Sources(self._turn.manager)) if given.get("ansible_facts") else None
+            variables.clear()
+            variables.update(own or own_variables(given))
+            if own:
+                _Keywords(self._turn, self._templar._engine, given).mend()
+        except Failure as failure:
+            raise failed(failure) from None
+
+
+class _Keywords:
+    """What Ansible has worked out with the facts among the variables."""
+
+    def __init__(self, turn: Turn, own: Any, given: Mapping[str, Any]) -> None:
+        task, sources = turn.task, Sources(turn.manager)
+        self._turn, self._own, self._given = turn, own, with_variables(own, given)
+        self._doubtful = sorted(set(sources.facts(turn.host)) - set(sources.believed(turn.host)))
+        # The task itself holds only the outcomes by now.
+        self._written = type(task).load(
+            task.get_ds(), block=task._parent, role=task._role, variable_manager=turn.manager, loader=task._loader
+        )
+
+    def mend(self) -> None:
+        if self._doubtful:
+            self._check_settled()
+            self._mend_options()
+        if self._turn.host.name not in constants.LOCALHOST or self._doubtful:
+            self._mend_environment()
+
+    def _check_settled(self) -> None:
+        task = self._written
+        for keyword in _SETTLED:
+            if keyword == "loop" and self._turn.task._uuid in _LOOPS_CHECKED:
+                continue
+            if self._differs(partial(_rendered, written=getattr(task, keyword))):
+                raise steered(f"The task's {keyword}", self._doubtful)
+        _LOOPS_CHECKED.add(self._turn.task._uuid)
+        # A condition that means nothing without the fact asks for it.
+        with contextlib.suppress(AnsibleError):
+            if self._differs(lambda templar: all(map(templar.evaluate_conditional, task.when))):
+                raise steered("The task's condition", self._doubtful)
+
+    def _differs(self, outcome: Callable[[Any], Any]) -> bool:
+        """Whether the facts make a difference. What varies by itself, such as a random choice, proves nothing."""
+        meant, given = outcome(self._own), outcome(self._given)
+        again = ((outcome(self._own), outcome(self._given)) for _round in range(_ROUNDS))
+        return meant != given and all(each == (meant, given) for each in again)
+
+    def _mend_options(self) -> None:
+        """Options that are one template as a whole are worked out before `finalize_task_arg` sees them."""
+        task = self._written
+        defaults = (each for layer in task.module_defaults or () for each in layer.values())
+        if {"_variable_params", "_raw_params"} & set(task.args) or any(isinstance(each, str) for each in defaults):
+            self._turn.task.args = task.post_validate_attribute("args", templar=self._own)
+
+    def _mend_environment(self) -> None:
+        """It now applies to a process that holds the token, so no fact counts here, however it is written."""
+        task = self._turn.task
+        given = [name for layer in task.environment or () for name in layer]
+        if not given and not self._written.environment:
+            return
+        sources = Sources(self._turn.manager, with_facts=self._turn.host.name in constants.LOCALHOST)
+        templar = with_variables(self._own, of_the_host(self._turn, self._own.available_variables, sources))
+        parts = [
+            _rendered(templar, part)
+            for layer in self._written.environment
+            for part in ([{name: value} for name, value in layer.items()] if isinstance(layer, dict) else [layer])
+        ]
+        environment = {name: value for part in parts if isinstance(part, dict) for name, value in part.items()}
+        lost = [name for name in given if name.startswith("PROXMOX_") and name not in environment]
+        if lost and _UNDEFINED in parts:
+            # Without it, the shell's setting would count, which may be another cluster's.
+            raise Failure(
+                "steered_by_facts",
+                f"{lost[0]} in the task's environment depends on a fact, which a guest can set to anything.",
+                fix="Give the setting as an option of the task or as a variable.",
+            )
+        task.environment = [environment]
+
+
+def _rendered(templar: Any, written: Any) -> Any:
+    try:
+        return templar.template([written])[0]
+    except AnsibleUndefinedVariable:
+        return _UNDEFINED
+    except IndexError:  # omit
+        return None

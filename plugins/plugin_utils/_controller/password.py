@@ -1,0 +1,29 @@
+"""Keeps modules that cannot see the run's count of rejected logins within it: under async, become or delegation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ...module_utils._core.errors import Failure
+from ...module_utils._core.options import Params
+from ...module_utils._core.settings import SETTINGS, parse_login
+from ...module_utils._pve.password import Password, Ticket
+from .broker import broker_socket
+
+
+def vouch_for_password(given: Params, task: str, run_module: Callable[[str, dict[str, Any]], Params]) -> None:
+    """Have one host of the task try the password on a module that reads nothing, while the others wait."""
+    login = parse_login(given)
+    if login.token_name:
+        return
+
+    def log_in() -> Ticket:
+        settings = {setting.name: given[setting.name] for setting in SETTINGS if setting.name in given}
+        result = run_module("drawbridge.proxmox.vm_info", {**settings, "node": []})
+        if "code" in result:
+            raise Failure(result["code"], result["cause"], fix=result["fix"])
+        return {}
+
+    Password(login, Path(broker_socket()).parent).ticket((task, login.address, given.get("bastion")), log_in)

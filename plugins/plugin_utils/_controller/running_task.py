@@ -1,0 +1,51 @@
+"""Which task Ansible is running, and for which host. Variables can't say: a fact can replace `inventory_hostname`."""
+
+from __future__ import annotations
+
+import traceback
+from dataclasses import dataclass
+from typing import Any
+
+from ansible.executor.task_executor import TaskExecutor
+from ansible.plugins.strategy import StrategyBase
+
+from ...module_utils._core.errors import invalid_option
+
+
+@dataclass(frozen=True)
+class Turn:
+    task: Any
+    host: Any
+    runner: Any  # a worker's executor, or the strategy in a `meta` task
+    strategy: Any
+    # Not the task's own: Ansible runs a copy, and only that knows the failed hosts and the included roles.
+    play: Any
+
+    @property
+    def manager(self) -> Any:
+        return self.runner._variable_manager
+
+    @property
+    def scope(self) -> dict[str, Any]:
+        """What Ansible gathered the task's variables with."""
+        hosts = {"_hosts": self.strategy._hosts_cache, "_hosts_all": self.strategy._hosts_cache_all}
+        return {"play": self.play, "task": self.task, **hosts}
+
+
+def current_turn() -> Turn:
+    """Ansible hands none of this to a lookup or a connection, so it is read off the stack, which a fork inherits."""
+    executor = None
+    for frame, _line in traceback.walk_stack(None):
+        code = frame.f_code
+        if code.co_qualname.startswith(f"{TaskExecutor.__name__}.") and "self" in code.co_varnames:
+            executor = executor or frame.f_locals["self"]
+        elif "iterator" in code.co_varnames and isinstance(strategy := frame.f_locals.get("self"), StrategyBase):
+            play = frame.f_locals["iterator"]._play
+            if executor:
+                return Turn(executor._task, executor._host, executor, strategy, play)
+            if code.co_name == "_execute_meta":
+                return Turn(frame.f_locals["task"], frame.f_locals["target_host"], strategy, strategy, play)
+    raise invalid_option(
+        "Outside a task, the collection's settings can't be told from a host's facts.",
+        fix="Move the expression into a task's options, its vars or its environment.",
+    )

@@ -1,0 +1,80 @@
+"""Read, plan, apply, and again until the plan is empty: a step can reveal the need for others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from ....module_utils._core.errors import Failure
+from ....module_utils._core.waiting import attempts
+from .actual import Actual, Step
+from .guest import LOST, Guest
+from .network import usable_addresses
+from .plan import Machine, plan
+from .wanted import Wanted
+
+_ROUNDS = 6
+_DHCP_SECONDS = 120
+
+
+@dataclass
+class Convergence:
+    wanted: Wanted
+    machine: Machine
+    guest: Guest
+    before_step: Callable[[Step], None]
+    after_step: Callable[[Step], None]
+    done: list[Step] = field(default_factory=list)
+
+    def run(self) -> Actual:
+        actual = self.guest.read()
+        taken: list[Step] = []
+        for _round in range(_ROUNDS):
+            steps = plan(self.wanted, actual, self.machine)
+            if not steps:
+                return self._with_address(actual)
+            if any(step in taken for step in steps):
+                break
+            confirmed = self._apply(steps)
+            restarts = confirmed and steps[-1].action == "rename"
+            # After a restart, a service that starts late is started again.
+            taken = [] if restarts or not confirmed else taken + steps
+            actual = self.guest.read(self.wanted.name if restarts else None)
+        raise Failure(
+            "windows_setting_reverted",
+            f"{actual.name} did not keep what it was told. It still has to: {'; '.join(s.summary for s in steps)}.",
+            fix="Check for Group Policy or a start-up script that sets the same thing, and make the two agree.",
+        )
+
+    def _apply(self, steps: Sequence[Step]) -> bool:
+        """False if the answer was lost. The next read then shows what was done."""
+        for step in steps:
+            self.before_step(step)
+        try:
+            count, refusal = self.guest.apply(steps)
+        except Failure as failure:
+            if failure.code not in LOST:
+                raise
+            self._note(steps)
+            return False
+        self._note(steps[:count])
+        for step in steps[:count]:
+            self.after_step(step)
+        if refusal:
+            raise refusal
+        return True
+
+    def _note(self, steps: Sequence[Step]) -> None:
+        self.done += [step for step in steps if step not in self.done]
+
+    def _with_address(self, actual: Actual) -> Actual:
+        seconds = min(self.wanted.timeout, _DHCP_SECONDS)
+        for attempt in attempts(seconds, first_pause=2, longest_pause=10):
+            actual = self.guest.read() if attempt else actual
+            if not self.machine.macs or usable_addresses(self.wanted, actual, self.machine.macs):
+                return actual
+        raise Failure(
+            "guest_address_timeout",
+            f"{actual.name} had no address within {seconds} s.",
+            fix="Check the NIC's bridge and vlan, and the DHCP server, or give the NIC a static ip.",
+        )

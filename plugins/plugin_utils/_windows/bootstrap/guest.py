@@ -1,0 +1,146 @@
+"""Reads a guest once it is ready to be set up, and has it take steps."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ....module_utils._core.errors import Failure
+from ....module_utils._core.waiting import attempts
+from .actual import Actual, Step, parse_actual
+from .runners import Line
+
+_ANSWER = re.compile(rb"^answer:([A-Za-z0-9+/=]+)\s*$", re.MULTILINE)
+# What a guest that is starting or restarting gives.
+LOST = ("guest_command_lost", "winrm_connection_lost")
+_NOT_UP = (*LOST, "guest_agent_silent", "winrm_unreachable")
+# What one that is shutting down can give, and a broken one too.
+_DOUBTFUL = ("windows_state_unreadable", "guest_agent_refused")
+# How long it must give nothing else to count as broken.
+_DOUBT_SECONDS = 90
+_SECONDS_PER_READ = 20
+
+
+class Guest:
+    def __init__(self, line: Line, name: str, timeout: int, progress: Callable[[str], None]) -> None:
+        self._line = line
+        self._name = name
+        self._timeout = timeout
+        self._progress = progress
+        self._awaited = "Windows to start"
+
+    def read(self, renamed_to: str | None = None) -> Actual:
+        """Waits for Setup, for Cloudbase-Init, and for the restart that brings the name `renamed_to`."""
+        doubted_since: float | None = None
+        self._awaited = "the restart" if renamed_to else "Windows to start"
+        for _attempt in attempts(self._timeout, first_pause=2, longest_pause=5, tell=self._tell):
+            try:
+                return self._read_once(renamed_to)
+            except _NotYet as waiting:
+                last: Failure = waiting
+            except Failure as failure:
+                if failure.code not in (*_NOT_UP, *_DOUBTFUL):
+                    raise
+                last = self._silent() if failure.code == "guest_agent_silent" else failure
+            if last.code not in _DOUBTFUL or renamed_to:
+                doubted_since = None
+            elif doubted_since is None:
+                doubted_since = time.monotonic()
+            elif time.monotonic() - doubted_since >= _DOUBT_SECONDS:
+                break
+        raise last
+
+    def apply(self, steps: Sequence[Step]) -> tuple[int, Failure | None]:
+        """How many steps were taken, and why not the next."""
+        answer = self._ask("apply.ps1", {"steps": [{"action": step.action, **step.arguments} for step in steps]})
+        if "done" not in answer:
+            raise Failure(
+                "guest_command_lost",
+                f"A script in {self._name} ended without saying what it did: {answer['error']}.",
+                fix="Run again, which carries on from the real state.",
+            )
+        done = int(answer["done"])
+        return done, self._refusal(steps[done], answer["error"]) if "error" in answer else None
+
+    def _read_once(self, renamed_to: str | None) -> Actual:
+        answer = self._ask("read.ps1", {"patience": min(self._timeout, _SECONDS_PER_READ)})
+        if "error" in answer:
+            raise Failure(
+                "windows_state_unreadable",
+                f"The settings of {self._name} could not be read: {answer['error']}.",
+                fix="The role needs Windows Server 2016 or Windows 10 or later, the 64-bit guest agent or an "
+                "administrator's login, and a WinRM service that accepts Negotiate.",
+            )
+        if answer["obstacle"]:
+            raise self._obstacle(**answer["obstacle"])
+        actual = parse_actual(answer)
+        if renamed_to and actual.name.lower() != renamed_to.lower():
+            raise _NotYet(
+                "windows_restart_timeout",
+                f"{self._name} is still named {actual.name}, {self._timeout} s after it was told to restart.",
+                fix="Look at its console. If it is installing updates, raise windows_bootstrap_timeout.",
+            )
+        return actual
+
+    def _ask(self, script: str, request: Mapping[str, Any]) -> dict[str, Any]:
+        text = "".join(Path(__file__).with_name(name).read_text(encoding="ascii") for name in ("frame.ps1", script))
+        outcome = self._line.run(text, json.dumps(request).encode())
+        if found := _ANSWER.search(outcome.stdout):
+            answer: dict[str, Any] = json.loads(base64.b64decode(found[1]))
+        else:
+            answer = {"error": outcome.stderr.decode(errors="replace") or f"PowerShell's status is {outcome.status}"}
+        if "error" in answer:
+            answer["error"] = " ".join(str(answer["error"]).split()).rstrip(".")
+        return answer
+
+    def _obstacle(self, what: str, state: str) -> Failure:
+        if what == "setup":
+            self._awaited = "Windows Setup"
+            return _NotYet(
+                "windows_setup_timeout",
+                f"Windows Setup had not finished in {self._name} after {self._timeout} s. Its state is {state}.",
+                fix="Look at its console. If Setup asks questions, sysprep the template with the answer file of "
+                "docs/windows.md; retail media need a product key in it. If it is only slow, raise "
+                "windows_bootstrap_timeout.",
+            )
+        self._awaited = "Cloudbase-Init"
+        return _NotYet(
+            "cloudbase_init_timeout",
+            f"After {self._timeout} s, the service cloudbase-init in {self._name} {state}.",
+            fix="Read its log. In the template, limit metadata_services to ConfigDriveService and leave "
+            "stop_service_on_exit on, or disable the service.",
+        )
+
+    def _refusal(self, step: Step, reason: str) -> Failure:
+        if step.action == "password":
+            return Failure(
+                "windows_password_refused",
+                f"{self._name} refused to {step.summary}: {reason}.",
+                fix="Give windows_bootstrap_admin_password a long value with upper case, lower case and digits, "
+                "and without the account's name in it.",
+            )
+        return Failure(
+            "windows_step_failed",
+            f"{self._name} could not {step.summary}: {reason}.",
+            fix="Put that right in the guest or in its template, then run again.",
+        )
+
+    def _silent(self) -> Failure:
+        return Failure(
+            "guest_agent_silent",
+            f"The guest agent of {self._name} did not answer within {self._timeout} s.",
+            fix="Install the VirtIO serial driver and the guest agent in the template. If its WinRM already works, "
+            "set windows_bootstrap_method: winrm. On a slow boot, raise windows_bootstrap_timeout.",
+        )
+
+    def _tell(self, waited: int) -> None:
+        self._progress(f"Waiting for {self._awaited} ({waited} s)")
+
+
+class _NotYet(Failure):
+    """A failure only once the time is up."""

@@ -1,0 +1,154 @@
+"""LDAP from the Ansible controller, so that a VM need not be running when its computer account is deleted."""
+
+from __future__ import annotations
+
+import socket
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ....module_utils._core.errors import Failure, missing_library
+from ....module_utils._ssh.gateway import Gateway
+from ..winrm import ldap_ping
+from ..winrm.attempts import attempt, domain_account
+from .entry import ATTRIBUTES, Entry, parse_entry
+from .refusals import bind_reason, credentials_rejected
+from .wanted import Member
+
+try:
+    import sansldap
+    import spnego
+except ImportError as error:
+    _MISSING = {"spnego": "pyspnego"}.get(str(error.name), "sansldap")
+else:
+    _MISSING = ""
+
+_SUCCESS, _SASL_GOES_ON, _NO_SUCH_OBJECT, _INVALID_CREDENTIALS, _HAS_CHILDREN = 0, 14, 32, 49, 66
+_TREE_DELETE = b"1.2.840.113556.1.4.805"
+
+
+@contextmanager
+def open_directory(wanted: Member, servers: Sequence[str], gateway: Gateway) -> Iterator[Directory]:
+    if _MISSING:
+        raise missing_library(_MISSING, sys.executable)
+    server = _first_ready(wanted.domain, servers, gateway)
+    try:
+        with ldap_ping.connect((server, ldap_ping.PORT), gateway.proxy_url(server)) as stream:
+            directory = Directory(stream)
+            _log_in(directory, wanted, server)
+            yield directory
+    except (OSError, sansldap.LDAPError, spnego.exceptions.SpnegoError) as error:
+        raise _out_of_reach(wanted.domain, [f"The LDAP session with {server} broke: {error}."]) from None
+
+
+def _first_ready(domain: str, servers: Sequence[str], gateway: Gateway) -> str:
+    """The ping keeps the password from a DNS server that is no controller, and from a controller that is starting."""
+    for server in servers:
+        try:
+            ldap_ping.require_ready((server, ldap_ping.PORT), domain, gateway.proxy_url(server))
+            return server
+        except Failure as failure:
+            if failure.code != "winrm_domain_unavailable":
+                raise
+    raise _out_of_reach(domain, [f"None answers on port {ldap_ping.PORT} at {', '.join(servers)}."])
+
+
+def _out_of_reach(domain: str, reasons: Sequence[str]) -> Failure:
+    return Failure(
+        "domain_account_not_removed",
+        f"No controller of {domain} could be asked to delete the computer account. {' '.join(reasons)}",
+        fix="If the domain still exists, delete the account yourself, and set domain_join_server to a controller that "
+        "the last bastion can reach.",
+    )
+
+
+def _log_in(directory: Directory, wanted: Member, server: str) -> None:
+    account = wanted.account
+    with attempt(domain_account(wanted.domain, account.user), account.password, wanted.name, limit=1) as answer:
+        result = directory.bind(account.user, account.password, server)
+        if result.result_code == _INVALID_CREDENTIALS:
+            reason = bind_reason(result.diagnostics_message)
+            failure = credentials_rejected(account, f"{server} rejected {account.user}: {reason}. So the VM was kept.")
+            answer.rejected(failure)
+            raise failure
+        if result.result_code != _SUCCESS:
+            raise _out_of_reach(wanted.domain, [f"{server} refused NTLM: {result.diagnostics_message.strip(chr(0))}."])
+        answer.accepted()
+
+
+class Directory:
+    """LDAP, sealed with NTLM, which satisfies a controller that requires signing."""
+
+    def __init__(self, stream: socket.socket) -> None:
+        self._stream = stream
+        self._reader = stream.makefile("rb")
+        self._client = sansldap.LDAPClient()
+        self._seal: Any = None
+
+    def bind(self, user: str, password: str, server: str) -> Any:
+        context = spnego.client(
+            user, password, server, "ldap", protocol="ntlm", options=spnego.NegotiateOptions.use_ntlm
+        )
+        token = None
+        while True:
+            self._client.bind_sasl("GSS-SPNEGO", "", context.step(token))
+            answer = self._exchange()[-1]
+            if answer.result.result_code != _SASL_GOES_ON:
+                self._seal = context
+                return answer.result
+            token = answer.server_sasl_creds
+
+    def find(self, base: str, condition: str) -> Entry | None:
+        wanted = sansldap.LDAPFilter.from_string(condition)
+        self._client.search_request(base, filter=wanted, attributes=list(ATTRIBUTES))
+        for found in self._exchange():
+            if isinstance(found, sansldap.SearchResultEntry):
+                return parse_entry(str(found.object_name), {each.name: each.values for each in found.attributes})
+        return None
+
+    def delete(self, entry: Entry, user: str) -> None:
+        # BitLocker keys and the like are children of the account. Deleting a tree takes a right of its own.
+        code = self._delete(entry.dn, tree=False)
+        code = self._delete(entry.dn, tree=True) if code == _HAS_CHILDREN else code
+        if code not in (_SUCCESS, _NO_SUCH_OBJECT):
+            raise Failure(
+                "domain_account_not_removed",
+                f"The domain did not let {user} delete {entry.dn} (LDAP result {code}).",
+                fix="Delete it yourself, or let that account delete computer objects there.",
+            )
+
+    def _delete(self, name: str, *, tree: bool) -> int:
+        """sansldap has no delete request, so this one is put together from its ASN.1 parts (RFC 4511, 4.8)."""
+        asn1 = sansldap.asn1
+        writer = asn1.ASN1Writer()
+        with writer.push_sequence() as message:
+            message.write_integer(100 + tree)
+            message.write_octet_string(name.encode(), tag=asn1.ASN1Tag(asn1.TagClass.APPLICATION, 10, False))
+            if tree:
+                controls = message.push_sequence(asn1.ASN1Tag(asn1.TagClass.CONTEXT_SPECIFIC, 0, True))
+                with controls, controls.push_sequence() as control:
+                    control.write_octet_string(_TREE_DELETE)
+        self._send(bytes(writer.get_data()))
+        answer = asn1.ASN1Reader(self._receive()).read_sequence()
+        answer.read_integer()
+        return int(answer.read_sequence(header=answer.peek_header()).read_enumerated(int))
+
+    def _exchange(self) -> list[Any]:
+        self._send(self._client.data_to_send())
+        messages: list[Any] = []
+        while not messages or not hasattr(messages[-1], "result"):
+            messages += self._client.receive(self._receive())
+        return messages
+
+    def _send(self, data: bytes) -> None:
+        if self._seal:
+            sealed = self._seal.wrap(data, encrypt=True).data
+            data = len(sealed).to_bytes(4, "big") + sealed
+        self._stream.sendall(data)
+
+    def _receive(self) -> bytes:
+        data = self._reader.read(int.from_bytes(self._reader.read(4), "big")) if self._seal else self._reader.read1()
+        if not data:
+            raise ConnectionError("the server closed it")
+        return bytes(self._seal.unwrap(data).data) if self._seal else data

@@ -1,0 +1,101 @@
+"""The VM behind a host, where the provision role manages one."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+from ansible.utils.display import Display
+
+from ....module_utils._core.errors import Failure
+from ....module_utils._core.settings import parse_login, variable_name
+from ....module_utils._pve.api import Api
+from ....module_utils._pve.cluster import Cluster
+from ....module_utils._pve.guest.lookup import Lookup
+from ....module_utils._pve.guest.mark import owner_of
+from ....module_utils._pve.guest.model import Vm
+from ....module_utils._pve.sharing import Sharing
+from ....module_utils._ssh.gateway import Gateway
+from ..._agent import windows
+from ..._agent.channel import Channel
+from ..._agent.session import Session
+from ..._agent.settings import read_settings
+from ..._controller.broker import broker_socket
+from ..._controller.locating import Target, find_vm
+from .ledger import TIMEOUT, Ledger
+from .proof import Witness
+from .shell import Shell
+
+_AGENT_PATIENCE = 15
+
+
+class Machine:
+    def __init__(self, variable: Callable[[str], Any], environment: Mapping[str, str], task: str) -> None:
+        self._variable = variable
+        self._environment = environment
+        self._task = task
+        self.noted: Mapping[str, Any] = variable("provision_machine") or {}
+        self.problem: Failure | None = None  # why the VM could not be asked for, in a play without provision
+
+    @cached_property
+    def gateway(self) -> Gateway:
+        return Gateway(self._settings, broker_socket, Display().v)
+
+    @cached_property
+    def witness(self) -> Witness:
+        return Ledger(self._cluster, self._vm) if self._vm else Witness()
+
+    def agent(self) -> Shell | None:
+        """A way into the guest that needs neither its network nor its password."""
+        vm = self._vm
+        if vm is None or not vm.running or not vm.as_running().has_agent:
+            return None
+        find = partial(find_vm, Lookup(self._cluster, TIMEOUT), Target(vm.vmid, vm.name, uuid=vm.uuid))
+        session = Session(Channel(self._cluster.api, find, _AGENT_PATIENCE), windows)
+
+        def execute(command: str, data: bytes) -> tuple[int, bytes, bytes]:
+            outcome = session.run(command, data)
+            return outcome.status, outcome.stdout, outcome.stderr
+
+        return Shell(execute)
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        return read_settings(lambda name: self._variable(variable_name(name)), self._environment)
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        site = json.dumps(self._settings, sort_keys=True)
+        sharing = Sharing(Path(constants.DEFAULT_LOCAL_TMP), self._task, site)  # type: ignore[attr-defined]
+        return Cluster(Api(parse_login(self._settings), self.gateway, sharing))
+
+    @cached_property
+    def _vm(self) -> Vm | None:
+        if self.noted.get("vmid"):
+            return self._provisioned()
+        declared, owner = self._variable("provision_vm"), self._variable("provision_owner")
+        if not isinstance(declared, Mapping) or not owner:
+            return None
+        name = declared.get("name") or self._variable("inventory_hostname")
+        try:
+            vm = Lookup(self._cluster, TIMEOUT).find(str(name), int(declared.get("vmid") or 0) or None)
+        except Failure as failure:
+            # The role alone needs no access to Proxmox.
+            self.problem = failure
+            return None
+        return vm if vm and owner_of(vm) == owner and vm.name.lower() == str(name).lower() else None
+
+    def _provisioned(self) -> Vm:
+        vmid, name, uuid = int(self.noted["vmid"]), self.noted["name"], self.noted.get("uuid")
+        vm = Lookup(self._cluster, TIMEOUT).find(None, vmid)
+        if vm is None or not (vm.uuid == uuid if uuid else vm.name == name):
+            raise Failure(
+                "vm_vanished",
+                f"{name} (VM {vmid}) was removed or replaced during this run.",
+                fix="Check for another run that removes it. Then run again.",
+            )
+        return vm

@@ -1,0 +1,234 @@
+"""Turns the wanted and the actual member or controller into steps. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from ....module_utils._core.errors import Failure, invalid_option
+from ....module_utils._pve.guest.account import AccountRecord
+from .actual import Actual
+from .checks import check_advertised, check_no_other_domain, check_reaches_controller, check_unique_sid
+from .proof import Witness, in_use
+from .wanted import Controller, Member, Unit
+
+# The other hosts of the run. A function, because listing them is dear and a rerun doesn't need them.
+Others = Callable[[], Iterable[tuple[str, Actual]]]
+
+
+class Kind(Enum):
+    JOIN = auto()
+    LEAVE = auto()
+    DETACH = auto()  # a leave that does not touch the computer account
+    RECORD = auto()
+    RESTART = auto()
+    REPAIR = auto()
+    RENAME = auto()
+    PROMOTE = auto()
+    ADD_MEMBER = auto()
+    ADD_UNIT = auto()
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: Kind
+    text: str
+    group: str = ""
+    member: str = ""
+    unit: Unit | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On the computer account of one name."""
+
+    enabled: bool = False  # False too if there is none
+    doubt: str | None = None  # why it may be another machine's
+
+
+# By name. It sends the join account's password, so it is asked only on the way to a step.
+Judge = Callable[[str], Verdict]
+
+
+def settled(wanted: Member, actual: Actual, witness: Witness) -> Member:
+    """The inventory's name for a host is only for one that has never had a name in the domain."""
+    record = witness.record
+    if wanted.renames:
+        return wanted
+    if actual.is_in(wanted.domain) and not actual.restart_pending:
+        name = actual.name
+    else:
+        name = (record and record.domain == wanted.domain and record.name) or wanted.name
+    if name.lower() == wanted.name.lower():
+        return wanted
+    return replace(wanted, name=name, needs_record=witness.keeps_records)
+
+
+def plan_member(
+    wanted: Member, actual: Actual, others: Others, judge: Judge, record: AccountRecord | None
+) -> list[Step]:
+    if actual.is_controller:
+        raise invalid_option(
+            f"{actual.name} is a controller of {actual.domain}, which domain_join does not manage.",
+            fix="Set domain_controller_domain for this host.",
+        )
+    check_no_other_domain(wanted.domain, actual, "domain_join")
+    if not wanted.present:
+        return [_leave(wanted, actual, judge)] if actual.domain else []
+    additions = _additions(wanted, actual)
+    rename = [_rename(wanted.name)] if wanted.renames and not actual.is_named(wanted.name) else []
+    if actual.restart_pending:
+        # Until then the host gives its old name, and only a record tells under which it joined.
+        joined_as_wanted = record and str(record.name).lower() == wanted.name.lower()
+        later = [] if joined_as_wanted else _where_needed(rename)
+        return [Step(Kind.RESTART, "restart to finish the join"), *later, *additions]
+    if actual.trusted and not rename:
+        return [*_record(wanted, actual, judge, record), *additions]
+    if not actual.domain and wanted.check_sid:
+        check_unique_sid(actual, others(), "domain_join")
+    check_reaches_controller(wanted.domain, actual, "domain_join")
+    if not actual.domain:
+        _allowed(wanted, wanted.name, judge)
+        return [join(wanted), *additions]
+    if not actual.trusted and not wanted.repair:
+        raise trust_broken(actual, "Set domain_join_repair to true, which resets the account's password.")
+    return [*_mend(wanted, actual, judge, rename), *additions]
+
+
+def plan_new_member(wanted: Member) -> list[Step]:
+    """For a VM that does not exist yet, or whose domain does not."""
+    return [join(wanted), *_additions(wanted, Actual(wanted.name))] if wanted.present else []
+
+
+def plan_unread_member(wanted: Member) -> list[Step]:
+    """All that may happen to a host that check mode can't read."""
+    if not wanted.present:
+        return [Step(Kind.LEAVE, f"leave {wanted.domain}, if it is a member")]
+    mend = f"repair the trust with {wanted.domain}, or leave and join again with two restarts, if it is broken"
+    return [
+        *_where_needed([join(wanted)]),
+        *([Step(Kind.REPAIR, mend)] if wanted.repair else []),
+        *_where_needed([_rename(wanted.name)] if wanted.renames else []),
+        *_where_needed(_additions(wanted, Actual(wanted.name))),
+    ]
+
+
+def plan_unread_controller(wanted: Controller) -> list[Step]:
+    return _where_needed(plan_new_controller(wanted))
+
+
+def plan_controller(wanted: Controller, actual: Actual, others: Others) -> list[Step]:
+    check_no_other_domain(wanted.domain, actual, "domain_controller")
+    if actual.is_controller:
+        _check_serving(wanted, actual)
+        return _missing_units(wanted, actual)
+    if wanted.check_sid:
+        check_unique_sid(actual, others(), "domain_controller")
+    if wanted.account:
+        check_reaches_controller(wanted.domain, actual, "domain_controller")
+    elif actual.advertised or actual.domain:
+        raise Failure(
+            "domain_exists",
+            f"{wanted.domain} exists already, with the controllers {', '.join(actual.advertised) or 'out of reach'}. "
+            "A second forest of that name would not share its accounts.",
+            fix="To add a controller to it, set domain_controller_mode to replica. Otherwise choose another name.",
+        )
+    keeps_name = actual.domain or actual.is_named(wanted.name)
+    return [*([] if keeps_name else [_rename(wanted.name)]), *plan_new_controller(wanted)]
+
+
+def plan_new_controller(wanted: Controller) -> list[Step]:
+    what = f"become a controller of {wanted.domain}" if wanted.account else f"create the forest {wanted.domain}"
+    return [Step(Kind.PROMOTE, what), *_missing_units(wanted, Actual(wanted.name))]
+
+
+def join(wanted: Member) -> Step:
+    return Step(Kind.JOIN, f"join {wanted.domain} as {wanted.name}{f' in {wanted.ou}' if wanted.ou else ''}")
+
+
+def trust_broken(actual: Actual, fix: str) -> Failure:
+    cause = f"{actual.name} is a member of {actual.domain}, but no controller accepts its computer account."
+    return Failure("domain_trust_broken", cause, fix=fix)
+
+
+def _where_needed(steps: list[Step]) -> list[Step]:
+    return [replace(step, text=f"{step.text}, unless that is done") for step in steps]
+
+
+def _allowed(wanted: Member, name: str, judge: Judge) -> Verdict:
+    verdict = judge(name)
+    if verdict.doubt:
+        raise in_use(name, wanted.domain, verdict.doubt)
+    return verdict
+
+
+def _leave(wanted: Member, actual: Actual, judge: Judge) -> Step:
+    """Windows disables whichever account has the host's name."""
+    own = (actual.trusted or actual.ready is not None) and judge(actual.name) == Verdict(enabled=True)
+    return Step(Kind.LEAVE if own else Kind.DETACH, f"leave {wanted.domain}")
+
+
+def _mend(wanted: Member, actual: Actual, judge: Judge, rename: list[Step]) -> list[Step]:
+    """For a member without trust, or with another name."""
+    verdict = judge(actual.name)
+    if rename:
+        _allowed(wanted, wanted.name, judge)
+    if verdict.enabled and not verdict.doubt:
+        return [*([] if actual.trusted else [Step(Kind.REPAIR, f"repair the trust with {wanted.domain}")]), *rename]
+    if verdict.doubt and not rename:
+        raise in_use(actual.name, wanted.domain, verdict.doubt)
+    # The old account is gone, disabled or another machine's.
+    return [Step(Kind.DETACH, f"leave {wanted.domain}"), join(wanted)]
+
+
+def _record(wanted: Member, actual: Actual, judge: Judge, record: AccountRecord | None) -> list[Step]:
+    """A member with no record at all needs none while `down` can find its account by the declared name."""
+    if record is None:
+        outstanding = wanted.needs_record
+    else:
+        outstanding = not (record.sid and record.domain == wanted.domain and actual.is_named(str(record.name)))
+    if not outstanding and not (record and record.left):
+        return []
+    _allowed(wanted, actual.name, judge)
+    return [Step(Kind.RECORD, f"record the computer account {actual.name}")]
+
+
+def _rename(name: str) -> Step:
+    return Step(Kind.RENAME, f"rename to {name}")
+
+
+def _additions(wanted: Member, actual: Actual) -> list[Step]:
+    for group in actual.groups:
+        if not group.exists:
+            raise Failure(
+                "local_group_not_found",
+                f"{actual.name} has no local group {group.name}.",
+                fix="Correct domain_join_local_groups. A built-in group can be named by its SID in any language, "
+                "such as S-1-5-32-544 for Administrators.",
+            )
+    present = {(group.name, member.lower()) for group in actual.groups for member in group.members}
+    return [
+        Step(Kind.ADD_MEMBER, f"add {member} to {group}", group=group, member=member)
+        for group, members in wanted.local_groups.items()
+        for member in members
+        if (group, member.lower()) not in present
+    ]
+
+
+def _missing_units(wanted: Controller, actual: Actual) -> list[Step]:
+    present = {name.lower() for name in actual.units}
+    return [
+        Step(Kind.ADD_UNIT, f"create {unit.dn}", unit=unit) for unit in wanted.units if unit.dn.lower() not in present
+    ]
+
+
+def _check_serving(wanted: Controller, actual: Actual) -> None:
+    check_advertised(wanted.domain, actual, "domain_controller")
+    if problem := next((answer.problem for answer in actual.answers), None) or actual.directory_problem:
+        raise Failure(
+            "domain_controller_unreachable",
+            f"{actual.name} is a controller of {wanted.domain}, but does not serve it: {problem.rstrip('. ')}.",
+            fix="Restart it if its promotion was interrupted, and run dcdiag on it. "
+            "For a slow host, raise domain_controller_reboot_timeout.",
+        )
