@@ -12,10 +12,10 @@ from ansible.utils.display import Display
 from ..module_utils._core.errors import Failure
 from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._windows.domain.action import as_failed, machine_of, rendered
-from ..plugin_utils._windows.domain.actual import Actual
+from ..plugin_utils._windows.domain.actual import DomainState
 from ..plugin_utils._windows.domain.directory import open_directory
 from ..plugin_utils._windows.domain.host import question_for
-from ..plugin_utils._windows.domain.machine import Machine
+from ..plugin_utils._windows.domain.machine import ManagedMachine
 from ..plugin_utils._windows.domain.removal import own_account
 from ..plugin_utils._windows.domain.wanted import Member, parse_member
 from ..plugin_utils._windows.names import is_address
@@ -60,7 +60,7 @@ class ActionModule(OwnAction):
         return [*filter(None, [wanted.server]), *usual]
 
 
-def _read_guest(wanted: Member, machine: Machine) -> Actual | None:
+def _read_guest(wanted: Member, machine: ManagedMachine) -> DomainState | None:
     with suppress(Failure):
         if agent := machine.agent():
             return agent.read(question_for(wanted))

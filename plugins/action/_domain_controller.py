@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..plugin_utils._windows.domain.action import DomainAction
-from ..plugin_utils._windows.domain.controller import ControllerCourse
+from ..plugin_utils._windows.domain.controller import ControllerDriver
 from ..plugin_utils._windows.domain.plan import plan_new_controller, plan_unread_controller
 from ..plugin_utils._windows.domain.wanted import parse_controller
 
@@ -13,4 +13,4 @@ class ActionModule(DomainAction):
     parse = parse_controller
     plan_new = plan_new_controller
     plan_unread = plan_unread_controller
-    course = ControllerCourse
+    driver = ControllerDriver

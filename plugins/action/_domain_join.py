@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..plugin_utils._windows.domain.action import DomainAction
-from ..plugin_utils._windows.domain.member import MemberCourse
+from ..plugin_utils._windows.domain.member import MemberDriver
 from ..plugin_utils._windows.domain.plan import plan_new_member, plan_unread_member
 from ..plugin_utils._windows.domain.wanted import parse_member
 
@@ -13,4 +13,4 @@ class ActionModule(DomainAction):
     parse = parse_member
     plan_new = plan_new_member
     plan_unread = plan_unread_member
-    course = MemberCourse
+    driver = MemberDriver

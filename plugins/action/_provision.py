@@ -30,7 +30,7 @@ class ActionModule(ModuleAction):
 
     def _roles_of_the_play(self) -> list[str]:
         """ansible_role_names lacks those of include_role."""
-        play = self._turn.play
+        play = self._running.play
         tasks = (task for block in (*play.pre_tasks, *play.tasks, *play.post_tasks) for task in block.get_tasks())
         return [*self._of_the_host("ansible_role_names"), *(getattr(task, "_role_name", "") for task in tasks)]
 

@@ -21,19 +21,19 @@ from ..module_utils._pve.guest.lookup import Lookup
 from ..module_utils._ssh.gateway import Gateway
 from ..plugin_utils._agent import windows
 from ..plugin_utils._agent.channel import Channel, no_agent
-from ..plugin_utils._agent.session import Session
+from ..plugin_utils._agent.session import AgentSession
 from ..plugin_utils._agent.settings import read_settings
 from ..plugin_utils._controller.broker import broker_socket
 from ..plugin_utils._controller.hand_over import bootstrapped_variables, declared_names
 from ..plugin_utils._controller.locating import find_vm, parse_target
 from ..plugin_utils._controller.own_action import OwnAction
-from ..plugin_utils._windows.bootstrap.actual import Actual, Step
+from ..plugin_utils._windows.bootstrap.actual import SetupStep, WindowsState
 from ..plugin_utils._windows.bootstrap.converge import Convergence
-from ..plugin_utils._windows.bootstrap.guest import Guest
+from ..plugin_utils._windows.bootstrap.guest import WindowsGuest
 from ..plugin_utils._windows.bootstrap.listener import names_to_keep, served_certificate
 from ..plugin_utils._windows.bootstrap.network import usable_addresses
-from ..plugin_utils._windows.bootstrap.plan import Machine, diff, notices, plan, with_planned_cards
-from ..plugin_utils._windows.bootstrap.runners import Line, WinRmLine
+from ..plugin_utils._windows.bootstrap.plan import VmDetails, diff, notices, plan, with_planned_cards
+from ..plugin_utils._windows.bootstrap.runners import ScriptRunner, WinRmRunner
 from ..plugin_utils._windows.bootstrap.wanted import VARIABLES, Wanted, parse_wanted, refuse_misspelt
 
 display = Display()
@@ -48,7 +48,7 @@ class ActionModule(OwnAction):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         self._variables = task_vars or {}
-        self._steps: list[Step] = []
+        self._steps: list[SetupStep] = []
         self._secrets: list[str | None] = []
         try:
             result = {} if self._variable("windows_bootstrap_method") == "none" else self._bootstrap(self._wanted())
@@ -75,7 +75,7 @@ class ActionModule(OwnAction):
         if self._task.check_mode and noted and not noted.get("reachable"):
             # Of a VM that exists and is off, nothing can be said.
             if any(step.startswith(("clone ", "create ")) for step in noted["steps"]):
-                self._steps = plan(wanted, *with_planned_cards(wanted, Actual(), Machine("", {})))
+                self._steps = plan(wanted, *with_planned_cards(wanted, WindowsState(), VmDetails("", {})))
             return {}
         environment: dict[str, Any] = {}
         self._compute_environment_string(environment)
@@ -88,19 +88,19 @@ class ActionModule(OwnAction):
             return self._set_up(wanted, channel)
 
     def _set_up(self, wanted: Wanted, channel: Channel) -> dict[str, Any]:
-        vm, line = channel.vm.as_running(), self._line(wanted, channel)
-        if isinstance(line, WinRmLine) and wanted.loses_local_login and line.in_a_domain():
+        vm, runner = channel.vm.as_running(), self._runner(wanted, channel)
+        if isinstance(runner, WinRmRunner) and wanted.loses_local_login and runner.in_a_domain():
             # On a further controller, the local password would count against the domain's Administrator.
             offered = self._handover(wanted, {"addresses": [], "user": "Administrator", "certificate": None})
             password = {name: value for name, value in offered.items() if name == "ansible_password"}
             return {"msg": "The host is in a domain, and is left alone.", "connection": password}
         macs = {slot: nic.get("macaddr", "").upper() for slot, nic in vm.nics.items()}
-        machine = Machine(vm.uuid or str(vm.vmid), macs, over_winrm=isinstance(line, WinRmLine))
-        guest = Guest(line, str(vm), wanted.timeout, self._progress)
+        machine = VmDetails(vm.uuid or str(vm.vmid), macs, over_winrm=isinstance(runner, WinRmRunner))
+        guest = WindowsGuest(runner, str(vm), wanted.timeout, self._progress)
 
-        def taken(step: Step) -> None:
-            if step.action == "password" and isinstance(line, WinRmLine):
-                line.password_set(step.arguments["user"], step.arguments["password"])
+        def taken(step: SetupStep) -> None:
+            if step.action == "password" and isinstance(runner, WinRmRunner):
+                runner.password_set(step.arguments["user"], step.arguments["password"])
 
         if self._task.check_mode:
             actual = guest.read()
@@ -109,10 +109,10 @@ class ActionModule(OwnAction):
             actual = Convergence(wanted, machine, guest, self._log, taken, self._steps).run()
         for notice in notices(wanted, actual):
             display.warning(notice)
-        trusted = not isinstance(line, WinRmLine) or line.shows_who_answers()
+        trusted = not isinstance(runner, WinRmRunner) or runner.shows_who_answers()
         return self._report(wanted, actual, usable_addresses(wanted, actual, macs), trusted=trusted)
 
-    def _line(self, wanted: Wanted, channel: Channel) -> Line:
+    def _runner(self, wanted: Wanted, channel: Channel) -> ScriptRunner:
         vm = channel.vm.as_running()
         if not vm.windows:
             raise invalid_option(
@@ -122,12 +122,12 @@ class ActionModule(OwnAction):
         if not vm.running:
             raise Failure("vm_not_running", f"{vm} is not running.", fix="Start it, then run again.")
         if wanted.method == "winrm" or (wanted.method == "auto" and not vm.has_agent):
-            return WinRmLine(self._connection, wanted, channel.confirm)
+            return WinRmRunner(self._connection, wanted, channel.confirm)
         if not vm.has_agent:
             raise no_agent(vm)
-        return Session(channel, windows)
+        return AgentSession(channel, windows)
 
-    def _report(self, wanted: Wanted, actual: Actual, addresses: list[str], *, trusted: bool) -> dict[str, Any]:
+    def _report(self, wanted: Wanted, actual: WindowsState, addresses: list[str], *, trusted: bool) -> dict[str, Any]:
         certificate = served_certificate(actual)
         guest = {
             "name": actual.name,
@@ -150,7 +150,7 @@ class ActionModule(OwnAction):
     def _variable(self, name: str) -> Any:
         return self._templar.template(self._variables[name]) if name in self._variables else None
 
-    def _log(self, step: Step) -> None:
+    def _log(self, step: SetupStep) -> None:
         display.v(step.summary, host=self._variables["inventory_hostname"])
 
     def _progress(self, line: str) -> None:

@@ -16,7 +16,7 @@ from ..module_utils._core.settings import SETTINGS
 from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._controller.variables import Sources
 from ..plugin_utils._windows.winrm.check import OPTIONS, check
-from ..plugin_utils._windows.winrm.client import Caller
+from ..plugin_utils._windows.winrm.client import WinRmClient
 
 _ALL_OPTIONS = (*OPTIONS, *SETTINGS)
 _CONNECTION_OPTIONS = {"host": "remote_addr", "user": "remote_user", "password": "remote_password"}
@@ -35,11 +35,11 @@ class ActionModule(OwnAction):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         try:
-            caller = self._caller(_validated(self._task.args), self._own_variables(task_vars or {}))
+            client = self._client(_validated(self._task.args), self._own_variables(task_vars or {}))
         except Failure as failure:
             return {"changed": False, "failed": True, "msg": str(failure), "passed": [], **failure.as_result()}
-        result = check(caller)
-        host = caller.greeting and caller.greeting.identity
+        result = check(client)
+        host = client.greeting and client.greeting.identity
         if host and host.clock_is_off:
             Display().warning(
                 f"The clock of {host.name} is {host.clock_offset:+} seconds from the controller's, which is too much "
@@ -51,9 +51,9 @@ class ActionModule(OwnAction):
         """In a delegated task, Ansible fills the gaps in the host's connection variables with the delegate's."""
         if not self._task.delegate_to:
             return task_vars
-        return Sources(self._turn.manager).get_vars(self._turn.host, **self._turn.scope)
+        return Sources(self._running.manager).get_vars(self._running.host, **self._running.scope)
 
-    def _caller(self, given: Params, task_vars: Params) -> Caller:
+    def _client(self, given: Params, task_vars: Params) -> WinRmClient:
         options = {_CONNECTION_OPTIONS.get(name, name): value for name, value in given.items() if value is not None}
         if given["host"]:
             task_vars = {name: value for name, value in task_vars.items() if name not in _OF_THIS_HOST}
@@ -65,9 +65,9 @@ class ActionModule(OwnAction):
         connection = loader.get("drawbridge.proxmox.winrm", self._play_context)
         variables = connection._resolve_option_variables(task_vars, self._templar._engine)
         connection.set_options({} if given["host"] else self._keywords(), variables, options)
-        caller: Caller = connection.caller()
-        caller.patience = replace(caller.patience, wait=max(0, given["wait"]), reconnecting=False, one_login=True)
-        return caller
+        client: WinRmClient = connection.client()
+        client.patience = replace(client.patience, wait=max(0, given["wait"]), reconnecting=False, one_login=True)
+        return client
 
     def _keywords(self) -> dict[str, Any]:
         """What the play's keywords, --user and --ask-pass say. In a delegated task the password is the delegate's."""

@@ -159,7 +159,7 @@ from ..module_utils._pve.guest.lookup import Lookup
 from ..module_utils._ssh.gateway import Gateway
 from ..plugin_utils._agent import posix, windows
 from ..plugin_utils._agent.channel import Channel, no_agent
-from ..plugin_utils._agent.session import Session
+from ..plugin_utils._agent.session import AgentSession
 from ..plugin_utils._agent.settings import read_settings
 from ..plugin_utils._controller.broker import broker_socket
 from ..plugin_utils._controller.failures import failed, unreachable
@@ -176,7 +176,7 @@ class Connection(OwnOptions, ConnectionBase):
     has_pipelining = True
     has_tty = False
 
-    _current: Session | None = None
+    _current: AgentSession | None = None
     _delegate: str | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -254,7 +254,7 @@ class Connection(OwnOptions, ConnectionBase):
         return parse_target(option("vmid"), [option("provisioned"), option("listed")], self._delegate or option("name"))
 
     @contextlib.contextmanager
-    def _session(self) -> Iterator[Session]:
+    def _session(self) -> Iterator[AgentSession]:
         try:
             self._current = self._current or self._open()
             self._connected = True
@@ -262,7 +262,7 @@ class Connection(OwnOptions, ConnectionBase):
         except Failure as failure:
             raise (failed if failure.code.startswith(_HOST_WAS_REACHED) else unreachable)(failure) from None
 
-    def _open(self) -> Session:
+    def _open(self) -> AgentSession:
         target, patience = self._target(), self.get_option("agent_timeout")
         settings = read_settings(self.get_option, os.environ)
         api = Api(parse_login(settings), Gateway(settings, broker_socket, display.v))
@@ -274,4 +274,4 @@ class Connection(OwnOptions, ConnectionBase):
                 f"{channel.vm} runs Windows, but Ansible builds its commands for a POSIX shell.",
                 fix="Set ansible_shell_type: powershell for this host.",
             )
-        return Session(channel, windows if self._is_windows else posix)
+        return AgentSession(channel, windows if self._is_windows else posix)

@@ -181,8 +181,8 @@ from ..module_utils._core.errors import Failure
 from ..plugin_utils._controller.broker import gateway_for
 from ..plugin_utils._controller.failures import unreachable
 from ..plugin_utils._controller.variables import OwnOptions
-from ..plugin_utils._windows.winrm.client import Caller, Patience
-from ..plugin_utils._windows.winrm.endpoint import Endpoint, Login, parse_pin
+from ..plugin_utils._windows.winrm.client import Patience, WinRmClient
+from ..plugin_utils._windows.winrm.endpoint import WinRmEndpoint, WinRmLogin, parse_pin
 from ..plugin_utils._windows.winrm.requirements import check_endpoint, check_login, check_proxy, check_transports
 from ..plugin_utils._windows.winrm.session import client_errors
 from ..plugin_utils._windows.winrm.web import causes, innermost_reason
@@ -203,14 +203,14 @@ class Connection(OwnOptions, builtin.Connection):
     # A role whose work stays on the host clears this, and then gets in over NTLM where CredSSP would be refused.
     needs_delegation = True
 
-    def caller(self) -> Caller:
+    def client(self) -> WinRmClient:
         """The present options, checked, as what logs in with them."""
         check_transports(self.get_option("transport"))
         self._build_winrm_kwargs()
         arguments: dict[str, Any] = {**self._winrm_kwargs, "proxy": None}
         if seconds := self._winrm_connection_timeout:
             arguments.update(operation_timeout_sec=seconds, read_timeout_sec=seconds + 10)
-        login = Login(
+        login = WinRmLogin(
             self._winrm_user or "",
             self._winrm_pass or "",
             tuple(self._winrm_transport),
@@ -227,7 +227,7 @@ class Connection(OwnOptions, builtin.Connection):
         if endpoint.proxy is None and (broker := gateway.proxy_url(endpoint.host)):
             endpoint = replace(endpoint, proxy=broker, through_bastion=True)
         check_proxy(endpoint)
-        return Caller(endpoint, login, self._patience(endpoint), gateway, arguments, self._get_ticket, self._tell)
+        return WinRmClient(endpoint, login, self._patience(endpoint), gateway, arguments, self._get_ticket, self._tell)
 
     def close(self) -> None:
         # A host that has restarted has no shell to close, which is not worth a try of the password.
@@ -246,11 +246,11 @@ class Connection(OwnOptions, builtin.Connection):
 
     def _winrm_connect(self) -> Any:
         try:
-            caller = self.caller()
-            check_login(caller.endpoint, caller.login)
-            _CALLED.add(caller.endpoint.url)
-            display.vvv(f"WINRM LOGIN as {caller.login.user} at {caller.endpoint.url}", host=self._winrm_host)
-            protocol, self.shell_id = caller.open_shell()
+            client = self.client()
+            check_login(client.endpoint, client.login)
+            _CALLED.add(client.endpoint.url)
+            display.vvv(f"WINRM LOGIN as {client.login.user} at {client.endpoint.url}", host=self._winrm_host)
+            protocol, self.shell_id = client.open_shell()
         except Failure as failure:
             raise unreachable(failure) from None
         return protocol
@@ -282,10 +282,10 @@ class Connection(OwnOptions, builtin.Connection):
             )
             raise unreachable(lost) from None
 
-    def _endpoint(self, timeout: float) -> Endpoint:
+    def _endpoint(self, timeout: float) -> WinRmEndpoint:
         trusted = self._argument("ca_trust_path") or os.getenv("REQUESTS_CA_BUNDLE") or os.getenv("CURL_CA_BUNDLE")
         validates = self._winrm_kwargs.get("server_cert_validation", "validate") == "validate"
-        return Endpoint(
+        return WinRmEndpoint(
             self._winrm_scheme,
             str(self._winrm_host),
             self._winrm_port,
@@ -300,7 +300,7 @@ class Connection(OwnOptions, builtin.Connection):
         text = str(self._winrm_kwargs.get(name) or "")
         return None if text.lower() in _UNSET else text
 
-    def _patience(self, endpoint: Endpoint) -> Patience:
+    def _patience(self, endpoint: WinRmEndpoint) -> Patience:
         reconnecting = endpoint.url in _CALLED
         wait = 0 if reconnecting else max(0, self.get_option("wait"))
         return Patience(wait, self.get_option("retry_pause"), self.get_option("domain_controller"), reconnecting)

@@ -14,10 +14,10 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model im
     BLOCK_SIZE,
     INPUT_LIMIT,
     PART_SIZE,
+    CommandResult,
     Dialect,
-    Outcome,
 )
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.session import Session
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.session import AgentSession
 from lab import Lab
 from lab.handle import isolation
 from support.agent import clone, session_to
@@ -36,12 +36,12 @@ def lab(request: pytest.FixtureRequest) -> Iterator[Lab]:
 
 
 @pytest.fixture(scope="module")
-def guest(lab: Lab) -> Iterator[Session]:
+def guest(lab: Lab) -> Iterator[AgentSession]:
     with session_to(lab, 200) as session:
         yield session
 
 
-def fetched(guest: Session, path: str) -> bytes:
+def fetched(guest: AgentSession, path: str) -> bytes:
     guest.fetch(path, stream := io.BytesIO())
     return stream.getvalue()
 
@@ -55,34 +55,34 @@ def count(lab: Lab, ending: str) -> int:
     [b"", bytes(range(128)), bytes(range(256)), b"%" * (INPUT_LIMIT - 4), b"%" * (INPUT_LIMIT - 3)],
     ids=["empty", "ascii", "binary", "fits", "one-over"],
 )
-def test_input_arrives_and_returns_unchanged(guest: Session, data: bytes) -> None:
-    assert guest.run("cat", data) == Outcome(0, data, b"")
+def test_input_arrives_and_returns_unchanged(guest: AgentSession, data: bytes) -> None:
+    assert guest.run("cat", data) == CommandResult(0, data, b"")
 
 
-def test_a_command_may_hold_anything_and_be_long(guest: Session) -> None:
+def test_a_command_may_hold_anything_and_be_long(guest: AgentSession) -> None:
     text = 'a\\n\\c %s "$x" ☃\n\t' + "y" * INPUT_LIMIT
-    assert guest.run(f"printf %s '{text}' >&2; cat; exit 7", b"in") == Outcome(7, b"in", text.encode())
+    assert guest.run(f"printf %s '{text}' >&2; cat; exit 7", b"in") == CommandResult(7, b"in", text.encode())
     assert guest.run(LEFT_BEHIND, b"").stdout == b""
 
 
-def test_a_signal_gives_the_shells_status(guest: Session) -> None:
+def test_a_signal_gives_the_shells_status(guest: AgentSession) -> None:
     assert guest.run("kill -9 $$", b"").status == 137
 
 
 @pytest.mark.parametrize("size", [0, PART_SIZE, PART_SIZE + 1])
-def test_put_replaces_a_file(guest: Session, size: int) -> None:
+def test_put_replaces_a_file(guest: AgentSession, size: int) -> None:
     data = random.Random(size).randbytes(size)
     guest.put(io.BytesIO(data), size, "/root/a 'b' $c")
     assert fetched(guest, "/root/a 'b' $c") == data
 
 
 @pytest.mark.parametrize("size", [BLOCK_SIZE, BLOCK_SIZE + 1])
-def test_fetch_joins_blocks(guest: Session, size: int) -> None:
+def test_fetch_joins_blocks(guest: AgentSession, size: int) -> None:
     guest.run(f"seq 400000 | head -c {size} >/root/numbers", b"")
     assert fetched(guest, "/root/numbers") == "".join(f"{n}\n" for n in range(1, 400001)).encode()[:size]
 
 
-def test_file_errors(guest: Session) -> None:
+def test_file_errors(guest: AgentSession) -> None:
     for path, code in {"/root/no/file": "remote_file_missing", "/root": "remote_file_failed"}.items():
         with pytest.raises(Failure) as reading:
             fetched(guest, path)
@@ -95,13 +95,13 @@ def test_file_errors(guest: Session) -> None:
     assert guest.run(LEFT_BEHIND, b"").stdout == b""
 
 
-def test_the_guests_tmp_is_not_the_machines(guest: Session, lab: Lab) -> None:
+def test_the_guests_tmp_is_not_the_machines(guest: AgentSession, lab: Lab) -> None:
     marker = Path(f"{lab.dir}-marker")
     assert guest.run(f"touch {marker} && ls /tmp && rm {marker}", b"").stdout == f"{marker.name}\n".encode()
 
 
 @pytest.mark.parametrize(("drop", "runs"), [("before", b""), ("after", b"ran\n")])
-def test_a_lost_start_is_not_sent_again(lab: Lab, guest: Session, drop: str, runs: bytes) -> None:
+def test_a_lost_start_is_not_sent_again(lab: Lab, guest: AgentSession, drop: str, runs: bytes) -> None:
     guest.run(": >/root/runs", b"")
     lab.cluster.inject(*EXEC, drop=drop)
     with pytest.raises(Failure) as lost:
@@ -110,7 +110,7 @@ def test_a_lost_start_is_not_sent_again(lab: Lab, guest: Session, drop: str, run
     assert guest.run("sleep 0.2; cat /root/runs", b"").stdout == runs
 
 
-def test_a_lost_result_is_reported_and_the_command_ran_once(lab: Lab, guest: Session) -> None:
+def test_a_lost_result_is_reported_and_the_command_ran_once(lab: Lab, guest: AgentSession) -> None:
     guest.run(": >/root/runs", b"")
     lab.cluster.inject(*STATUS, drop="after", times=3)
     with pytest.raises(Failure, match="result went missing") as lost:
@@ -119,27 +119,27 @@ def test_a_lost_result_is_reported_and_the_command_ran_once(lab: Lab, guest: Ses
     assert fetched(guest, "/root/runs") == b"ran\n"
 
 
-def test_polls_and_parts_are_sent_again(lab: Lab, guest: Session) -> None:
+def test_polls_and_parts_are_sent_again(lab: Lab, guest: AgentSession) -> None:
     lab.cluster.inject(*STATUS, drop="before")
     lab.cluster.inject(*WRITE, drop="after")
     lab.cluster.inject(*EXEC, status=500, message="QEMU guest agent is not running")
     assert guest.run("wc -c", b"x" * 100_000).stdout == b"100000\n"
 
 
-def test_a_failed_transfer_leaves_nothing_behind(lab: Lab, guest: Session) -> None:
+def test_a_failed_transfer_leaves_nothing_behind(lab: Lab, guest: AgentSession) -> None:
     lab.cluster.inject(*WRITE, status=500, message="Agent error: No space left on device", skip=1)
     with pytest.raises(Failure, match="No space left"):
         guest.run("cat", b"x" * 100_000)
     assert guest.run(LEFT_BEHIND, b"").stdout == b""
 
 
-def test_polling_backs_off(lab: Lab, guest: Session) -> None:
+def test_polling_backs_off(lab: Lab, guest: AgentSession) -> None:
     before = count(lab, "exec-status")
     guest.run("sleep 1", b"")
     assert 2 <= count(lab, "exec-status") - before <= 11
 
 
-def test_a_command_is_followed_to_another_node(lab: Lab, guest: Session) -> None:
+def test_a_command_is_followed_to_another_node(lab: Lab, guest: AgentSession) -> None:
     move = threading.Timer(
         0.1, lab.cluster.call, ("POST", "/nodes/pve1/qemu/200/migrate"), {"target": "pve2", "online": 1}
     )

@@ -9,10 +9,10 @@ import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent import windows
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.actual import Step
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.guest import Guest
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.actual import SetupStep
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.guest import WindowsGuest
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.network import plan_network
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.plan import Machine, plan
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.plan import VmDetails, plan
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.wanted import Addressing, Wanted
 from support.agent import session_to
 
@@ -32,7 +32,7 @@ def session(windows_lab):
 
 @pytest.fixture(scope="module")
 def guest(session):
-    return Guest(session, "win", 120, print)
+    return WindowsGuest(session, "win", 120, print)
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def unkind(windows_lab, guest):
 
 
 def test_a_network_cmdlets_refusal_is_a_failure_with_windows_reason(guest, unkind):
-    step = Step("set the DNS servers", "dns", {"index": 4, "servers": ["127.20.0.10"]})
+    step = SetupStep("set the DNS servers", "dns", {"index": 4, "servers": ["127.20.0.10"]})
     with unkind("tcpip.json", refuses_changes=True):
         done, failure = guest.apply([step])
     assert (done, failure and failure.code) == (0, "windows_step_failed")
@@ -71,7 +71,7 @@ def test_a_gateway_that_only_dhcp_had_given_is_made_to_last(guest, session, unki
 
 def test_the_administrator_is_made_to_require_a_password(guest, unkind):
     def take(wanted):
-        steps = [step for step in plan(wanted, guest.read(), Machine("uuid", MACS)) if "password" in step.action]
+        steps = [step for step in plan(wanted, guest.read(), VmDetails("uuid", MACS)) if "password" in step.action]
         assert guest.apply(steps) == (len(steps), None)
         return [step.summary for step in steps]
 

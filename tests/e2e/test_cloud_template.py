@@ -219,7 +219,7 @@ def test_a_failed_download_leaves_no_vm(pve, url):
 
 
 def test_a_run_gives_way_to_a_rival_that_was_told_another_id(pve, url, monkeypatch):
-    ask = claim.Turns.id_to_claim
+    ask = claim.BuildClaim.id_to_claim
 
     def ask_and_be_overtaken(self):
         vmid = ask(self)
@@ -227,7 +227,7 @@ def test_a_run_gives_way_to_a_rival_that_was_told_another_id(pve, url, monkeypat
         assert build(pve, {"url": url, "vm": {"vmid": 700}})["ready"]
         return vmid
 
-    monkeypatch.setattr(claim.Turns, "id_to_claim", ask_and_be_overtaken)
+    monkeypatch.setattr(claim.BuildClaim, "id_to_claim", ask_and_be_overtaken)
     assert build(pve, {"url": url})["vmid"] == 700
     assert [each["vmid"] for each in guests(pve)] == [700]
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._access.account import Account, plan_account
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._access.account import NodeAccount, plan_account
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._access.module import ACCESS
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._access.plan import Actual, plan_access
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._access.steps import Entry
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._access.plan import AccessState, plan_access
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._access.steps import AclEntry
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module import PREFLIGHT
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.privileges import PRIVILEGES, USES, role_for
@@ -88,7 +88,7 @@ def test_root_in_the_guests_is_given_and_taken_only_on_request(pve, access, tmp_
 
 def test_a_further_token_takes_nothing_from_one_that_lives_on_its_user():
     roles = {"Administrator": frozenset(PRIVILEGES), "Drawbridge": role_for(WITH_WINDOWS, 9)}
-    actual = Actual(9, roles, {"old": ""}, {Entry("/", "ansible@pve", "Drawbridge"): True}, None)
+    actual = AccessState(9, roles, {"old": ""}, {AclEntry("/", "ansible@pve", "Drawbridge"): True}, None)
     with pytest.raises(Failure, match="also granted to ansible@pve!old"):
         list(plan_access(OPTIONS | {"uses": None, "token_file": "token.env"}, actual))
 
@@ -162,17 +162,17 @@ def test_a_second_token_takes_nothing_from_the_first(pve, access, file, tmp_path
 
 
 def test_a_user_keeps_what_a_group_gives():
-    roles, entries = {"Administrator": frozenset(PRIVILEGES)}, {Entry("/", "admins", "Administrator"): True}
+    roles, entries = {"Administrator": frozenset(PRIVILEGES)}, {AclEntry("/", "admins", "Administrator"): True}
     params = OPTIONS | {"user": "alice@pve", "uses": [], "token_file": "token.env"}
-    assert list(plan_access(params, Actual(9, roles, {}, entries, None)))
+    assert list(plan_access(params, AccessState(9, roles, {}, entries, None)))
     with pytest.raises(Failure, match="would take the role Administrator from alice@pve"):
-        list(plan_access(params, Actual(9, roles, {}, entries, None, frozenset({"admins"}))))
+        list(plan_access(params, AccessState(9, roles, {}, entries, None, frozenset({"admins"}))))
 
 
 def test_a_group_that_writes_snippets_keeps_its_directory():
     def plan(directory):
         facts = f"caller=0\npasswd=\ngroup=\ndirectory={directory}\nforeign=\nkeys=\n"
-        return list(plan_account(Account("drawbridge", (), None), "/snippets", "pve1", facts))
+        return list(plan_account(NodeAccount("drawbridge", (), None), "/snippets", "pve1", facts))
 
     assert plan("terraform 755") == plan("root 775") == plan("")
     with pytest.raises(Failure, match="The group terraform writes to /snippets"):

@@ -12,7 +12,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway im
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent import posix
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.channel import Channel
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model import Dialect
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.session import Session
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.session import AgentSession
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.locating import Target, find_vm
 from lab import Lab
 from support.ansible import Run, playbook
@@ -29,11 +29,13 @@ def clone(lab: Lab, vmid: int, name: str, *, template: int = DEBIAN, start: bool
 
 
 @contextmanager
-def session_to(lab: Lab, vmid: int, dialect: Dialect = posix, patience: float = 20) -> Iterator[Session]:
+def session_to(lab: Lab, vmid: int, dialect: Dialect = posix, patience: float = 20) -> Iterator[AgentSession]:
     settings = resolve_settings({}, {}, lab.env)
     with closing(Gateway(settings)) as gateway:
         api = Api(parse_login(settings), gateway)
-        yield Session(Channel(api, lambda: find_vm(Lookup(Cluster(api), 5), Target(vmid, None)), patience), dialect)
+        yield AgentSession(
+            Channel(api, lambda: find_vm(Lookup(Cluster(api), 5), Target(vmid, None)), patience), dialect
+        )
 
 
 def play(env: Mapping[str, str], hosts: Mapping[str, Any], tasks: Sequence[Mapping[str, Any]], *args: str) -> Run:

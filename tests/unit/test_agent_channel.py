@@ -22,7 +22,7 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.loc
     find_vm,
     parse_target,
 )
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.guest import Guest
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.guest import WindowsGuest
 from lab.machine import AgentDown, AgentError
 from lab.pve import standalone
 from support.agent import clone, session_to
@@ -127,7 +127,7 @@ def test_a_poll_after_a_long_pause_does_not_reach_a_newcomer(site, guests, monke
 def test_the_bootstraps_wait_ends_when_its_vm_is_replaced(site, guests):
     guests[0].before["guest-exec-status"] = lambda: replace_vm(site)
     with session_to(site, 200, windows) as session:
-        assert code_of(Guest(session, "db", 20, print).read) == "vm_replaced"
+        assert code_of(WindowsGuest(session, "db", 20, print).read) == "vm_replaced"
     assert guests[1].asked == []
 
 

@@ -11,23 +11,23 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.han
     wants_bootstrap,
 )
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.actual import (
-    Account,
-    Actual,
     Adapter,
     Address,
     Certificate,
     Listener,
+    LocalAccount,
     Rule,
     Switch,
+    WindowsState,
     WinRm,
 )
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.plan import Machine, notices, plan
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.plan import VmDetails, notices, plan
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.wanted import (
     parse_wanted,
     refuse_misspelt,
 )
 
-MACHINE = Machine("uuid", {"net0": "A", "net1": "B"})
+MACHINE = VmDetails("uuid", {"net0": "A", "net1": "B"})
 NET0 = {"slot": "net0", "ip": "192.0.2.5/24", "gateway": "192.0.2.1"}
 VARIABLES = {
     "inventory_hostname": "app01.example.com",
@@ -38,7 +38,7 @@ OURS = Certificate("AB", "", "drawbridge.proxmox v1 uuid", self_signed=True, usa
 RULE, OPEN = "drawbridge-v1-winrm-https", "True Allow Inbound Any TCP 5986"
 NEW_CERTIFICATE = "replace the HTTPS listener, with a new certificate"
 PASSWORD = "set the password of Administrator"
-NOT_REQUIRED = Account("Administrator", True, "1", password_required=False)
+NOT_REQUIRED = LocalAccount("Administrator", True, "1", password_required=False)
 
 
 def wanted(**variables):
@@ -60,9 +60,15 @@ def nics(*given):
     return {"provision_vm": {"nics": given}}
 
 
-RECORD = {**plan(wanted(), Actual(**cards()), MACHINE)[0].arguments, "password_set": "1", "user": "Administrator"}
-DONE = Actual(
-    "APP01", False, Account("Administrator", True, "1"), RECORD, rules={RULE: Rule(OPEN, ["Any"])}, **cards(), **https()
+RECORD = {**plan(wanted(), WindowsState(**cards()), MACHINE)[0].arguments, "password_set": "1", "user": "Administrator"}
+DONE = WindowsState(
+    "APP01",
+    False,
+    LocalAccount("Administrator", True, "1"),
+    RECORD,
+    rules={RULE: Rule(OPEN, ["Any"])},
+    **cards(),
+    **https(),
 )
 
 
@@ -71,10 +77,14 @@ DONE = Actual(
     [
         ({}, {}, []),
         ({"windows_bootstrap_admin_password": "Secret-2"}, {}, [PASSWORD]),
-        ({}, {"account": Account("Administrator", True, "2")}, [PASSWORD]),
-        ({}, {"account": Account("Administrator", True, "1", expired=True)}, [PASSWORD]),
-        ({}, {"account": Account("Administrateur", False, "1")}, ["enable Administrateur"]),
-        ({"windows_bootstrap_update_password": "on_create"}, {"account": Account("Administrator", False, "2")}, []),
+        ({}, {"account": LocalAccount("Administrator", True, "2")}, [PASSWORD]),
+        ({}, {"account": LocalAccount("Administrator", True, "1", expired=True)}, [PASSWORD]),
+        ({}, {"account": LocalAccount("Administrateur", False, "1")}, ["enable Administrateur"]),
+        (
+            {"windows_bootstrap_update_password": "on_create"},
+            {"account": LocalAccount("Administrator", False, "2")},
+            [],
+        ),
         ({"windows_bootstrap_update_password": "on_create"}, {"record": {**RECORD, "vm": "its source"}}, [PASSWORD]),
         ({"windows_bootstrap_admin_password": None}, {"record": {}}, []),
         ({}, {"account": NOT_REQUIRED}, []),

@@ -9,15 +9,18 @@ from unittest.mock import Mock
 import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model import Outcome
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model import CommandResult
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.hand_over import bootstrapped_variables
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.converge import Convergence
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.guest import Guest
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.guest import WindowsGuest
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.listener import names_to_keep
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.plan import Machine
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.runners import WinRmLine
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.plan import VmDetails
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.runners import WinRmRunner
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.wanted import Wanted
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.endpoint import Endpoint, Login
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.endpoint import (
+    WinRmEndpoint,
+    WinRmLogin,
+)
 
 CERTIFICATE = {"thumbprint": "AB", "der": "", "label": "", "self_signed": False, "usable": True}
 LISTENER = {"transport": "HTTPS", "port": 5986, "address": "*", "enabled": True, "certificate": CERTIFICATE}
@@ -49,9 +52,9 @@ class Scripted:
         answer = self.answers.pop(0)
         if isinstance(answer, Failure):
             raise answer
-        if isinstance(answer, Outcome):
+        if isinstance(answer, CommandResult):
             return answer
-        return Outcome(0, b"noise\r\nanswer:" + base64.b64encode(json.dumps(answer).encode()) + b"\r\n", b"")
+        return CommandResult(0, b"noise\r\nanswer:" + base64.b64encode(json.dumps(answer).encode()) + b"\r\n", b"")
 
 
 @pytest.mark.parametrize(
@@ -62,7 +65,13 @@ class Scripted:
             [{"obstacle": {"what": "cloudbase", "state": "is running"}}],
             *("cloudbase_init_timeout", "is running", "stop_service_on_exit", []),
         ),
-        ([Outcome(1, b"", b"Blocked by\r\npolicy.")], "windows_state_unreadable", "Blocked by policy.", "2016", []),
+        (
+            [CommandResult(1, b"", b"Blocked by\r\npolicy.")],
+            "windows_state_unreadable",
+            "Blocked by policy.",
+            "2016",
+            [],
+        ),
         ([NO_ADDRESS], "guest_address_timeout", "no address", "DHCP", []),
         ([UNSET, {"done": 1, "error": "No service"}], "windows_step_failed", f"{RULE}: No", "run again", [SERVICE]),
         ([UNSET, {"done": 2}, UNSET], "windows_setting_reverted", SERVICE, "Group Policy", [SERVICE, RULE]),
@@ -73,15 +82,15 @@ class Scripted:
     ],
 )
 def test_failures(answers, code, cause, fix, done):
-    guest = Guest(Scripted(answers), "app01", 0, print)
-    convergence = Convergence(Wanted("app01", timeout=0), Machine("uuid", {"net0": "A"}), guest, print, print)
+    guest = WindowsGuest(Scripted(answers), "app01", 0, print)
+    convergence = Convergence(Wanted("app01", timeout=0), VmDetails("uuid", {"net0": "A"}), guest, print, print)
     with pytest.raises(Failure) as failed:
         convergence.run()
     assert (failed.value.code, [step.summary for step in convergence.done]) == (code, done)
     assert cause in failed.value.cause and fix in failed.value.fix
 
 
-CUT_OFF, SETUP = Outcome(1, b"", b""), {"obstacle": {"what": "setup", "state": "UNDEPLOYABLE"}}
+CUT_OFF, SETUP = CommandResult(1, b"", b""), {"obstacle": {"what": "setup", "state": "UNDEPLOYABLE"}}
 
 
 @pytest.fixture
@@ -95,18 +104,18 @@ def clock(monkeypatch):
 
 @pytest.mark.parametrize("answers", [[CUT_OFF] * 10, [*[CUT_OFF] * 10, SETUP] * 5], ids=["one restart", "five"])
 def test_reads_that_restarts_cut_off_do_not_end_the_wait(clock, answers):
-    assert Guest(Scripted([*answers, NO_ADDRESS]), "app01", 1200, print).read().name == "app01"
+    assert WindowsGuest(Scripted([*answers, NO_ADDRESS]), "app01", 1200, print).read().name == "app01"
 
 
 def test_a_guest_that_gives_nothing_else_is_given_up_long_before_the_timeout(clock):
     with pytest.raises(Failure, match="could not be read"):
-        Guest(Scripted([CUT_OFF] * 1000), "app01", 1200, print).read()
+        WindowsGuest(Scripted([CUT_OFF] * 1000), "app01", 1200, print).read()
     assert 90 <= clock.now < 100
 
 
 def winrm_line(user, confirm=lambda: None, **more):
     connection = Mock(get_option={"remote_user": user}.get, ansible_name="drawbridge.proxmox.winrm", **more)
-    return WinRmLine(connection, Wanted("app01", password="admin"), confirm), connection
+    return WinRmRunner(connection, Wanted("app01", password="admin"), confirm), connection
 
 
 @pytest.mark.parametrize("logins", [0, 1], ids=["before the login", "during the wait for the listener"])
@@ -124,14 +133,14 @@ def test_over_winrm_nothing_goes_to_the_address_of_a_vm_that_is_gone(logins):
 @pytest.mark.parametrize(
     ("user", "endpoint", "trusted"),
     [
-        ("Administrator", Endpoint("http", "::1", 5985), True),
-        ("CORP\\deploy", Endpoint("http", "::1", 5985), False),
-        ("CORP\\deploy", Endpoint("https", "::1", 5986), True),
-        ("Administrator", Endpoint("https", "::1", 5986, verify=False), False),
+        ("Administrator", WinRmEndpoint("http", "::1", 5985), True),
+        ("CORP\\deploy", WinRmEndpoint("http", "::1", 5985), False),
+        ("CORP\\deploy", WinRmEndpoint("https", "::1", 5986), True),
+        ("Administrator", WinRmEndpoint("https", "::1", 5986, verify=False), False),
     ],
 )
 def test_over_winrm_whose_word_makes_a_pin(user, endpoint, trusted):
-    line, _connection = winrm_line(user, caller=lambda: Mock(endpoint=endpoint, login=Login(user, "", ("ntlm",))))
+    line, _connection = winrm_line(user, caller=lambda: Mock(endpoint=endpoint, login=WinRmLogin(user, "", ("ntlm",))))
     assert line.shows_who_answers() is trusted
 
 
@@ -172,7 +181,7 @@ def test_the_administrators_password_replaces_no_other_accounts(user, sent):
 
     connection = Mock(get_option=options.get, set_option=options.__setitem__, exec_command=execute)
     connection.ansible_name = "drawbridge.proxmox.winrm"
-    line = WinRmLine(connection, Wanted("app01", password="admin", initial_password="initial"), lambda: None)
+    line = WinRmRunner(connection, Wanted("app01", password="admin", initial_password="initial"), lambda: None)
     line.run("", b"")
     line.password_set("Administrator", "admin")
     line.run("", b"")

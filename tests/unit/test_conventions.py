@@ -3,6 +3,7 @@
 import ast
 import re
 import tomllib
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -59,6 +60,12 @@ def test_imports_point_down_the_layers():
 def test_imports_form_no_circle():
     graph = {source: set(imports(source)) for source in SOURCES}
     assert set(TopologicalSorter(graph).static_order()) == set(SOURCES)
+
+
+def test_one_name_means_one_class():
+    library = (source for source in SOURCES if DEPTHS[package_of(source)])
+    names = Counter(name for source in library for name in re.findall(r"(?m)^class ([A-Z]\w*)", source.read_text()))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def codes(source):

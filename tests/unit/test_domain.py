@@ -11,7 +11,11 @@ import yaml
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain import wanted
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.action import as_failed
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.actual import Actual, Answer, Group
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.actual import (
+    Answer,
+    DomainState,
+    Group,
+)
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.checks import NOT_YET, clock_skew
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.plan import (
     Verdict,
@@ -31,7 +35,7 @@ MEMBER = wanted.parse_member("app01.example.com", JOIN, {})
 NAMED = replace(MEMBER, renames=True)
 FOREST = wanted.parse_controller("app01", PROMOTE, {})
 REPLICA = replace(FOREST, account=MEMBER.account)
-ALONE = Actual("APP01", sid="S-1-5-21-1-2-3", booted="1")
+ALONE = DomainState("APP01", sid="S-1-5-21-1-2-3", booted="1")
 FRESH = replace(ALONE, advertised=["dc1"], answers=[Answer("dc0", "timed out"), Answer("dc1", ahead=299)])
 JOINED = replace(FRESH, domain="CORP.example.com", trusted=True)
 SERVING = replace(JOINED, is_controller=True, answers=[Answer("app01")])
@@ -43,7 +47,7 @@ def code_of(function: Callable[..., Any], *arguments: Any) -> str:
     return str(raised.value.code)
 
 
-def plan(declared: Any, actual: Actual, *others: tuple[str, Actual]) -> list[str]:
+def plan(declared: Any, actual: DomainState, *others: tuple[str, DomainState]) -> list[str]:
     """A member has an account of its own, and no other name is taken."""
     if isinstance(declared, wanted.Controller):
         return [step.text for step in plan_controller(declared, actual, lambda: others)]
@@ -171,7 +175,7 @@ def test_the_roles_document_every_variable_with_its_default(role: str, parsed: A
         (REPLICA, replace(JOINED, name="old"), [f"become a controller of {DOMAIN}"]),
     ],
 )
-def test_plans(declared: Any, actual: Actual, steps: list[str]) -> None:
+def test_plans(declared: Any, actual: DomainState, steps: list[str]) -> None:
     assert plan(declared, actual) == steps
 
 
@@ -189,7 +193,7 @@ def test_plans(declared: Any, actual: Actual, steps: list[str]) -> None:
         (REPLICA, ALONE, "domain_not_found"),
     ],
 )
-def test_plans_that_are_refused(declared: Any, actual: Actual, code: str) -> None:
+def test_plans_that_are_refused(declared: Any, actual: DomainState, code: str) -> None:
     assert code_of(plan, declared, actual) == code
 
 

@@ -9,17 +9,17 @@ import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.account import AccountRecord
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.accounts import Found
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.actual import Actual, Answer
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.controller import ControllerCourse
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.accounts import FoundAccount
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.actual import Answer, DomainState
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.controller import ControllerDriver
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.entry import (
-    Entry,
+    ComputerAccount,
     Holder,
     named,
     parse_entry,
     with_sid,
 )
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.member import MemberCourse
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.member import MemberDriver
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.proof import Witness
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.removal import own_account
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.wanted import (
@@ -37,13 +37,13 @@ EARLIER = replace(ME, machine="S-1-5-21-4-5-6", uuid="u0")
 FOREIGN = replace(EARLIER, owner="staging")
 ORIGINAL = replace(ME, vmid="100", uuid="u0")  # of which this VM is a copy
 
-USED = Entry(f"CN=APP01,OU=Servers,{BASE}", "APP01", SID)
+USED = ComputerAccount(f"CN=APP01,OU=Servers,{BASE}", "APP01", SID)
 MINE, THEIRS = replace(USED, holder=ME), replace(USED, holder=FOREIGN)
 BY_SID = replace(USED, holder=Holder(ME.machine))  # as the role marks it without access to Proxmox
 OLD = replace(MINE, dn=f"CN=OLD,{BASE}", name="OLD", sid="S-1-5-21-7-8-9-1104")
 NO_ACCOUNT, RECORD = AccountRecord(), AccountRecord(DOMAIN, "app01", SID)
 
-FRESH = Actual("WIN-1", sid=str(ME.machine), advertised=["dc1"], answers=[Answer("dc1")])
+FRESH = DomainState("WIN-1", sid=str(ME.machine), advertised=["dc1"], answers=[Answer("dc1")])
 BROKEN = replace(FRESH, name="app01", domain=DOMAIN)
 TRUSTED = replace(BROKEN, trusted=True)
 PENDING = replace(FRESH, domain=DOMAIN, restart_pending=True)
@@ -67,17 +67,19 @@ class Vm(Witness):
         return self.claimed_by
 
 
-def course_of(wanted: Any, actual: Actual, witness: Witness, entries: list[Entry], *, checking: bool = False) -> Any:
+def course_of(
+    wanted: Any, actual: DomainState, witness: Witness, entries: list[ComputerAccount], *, checking: bool = False
+) -> Any:
     """On a directory with these entries. As a controller does, the ping's answer tells of an enabled namesake."""
     taken = any(each.name.lower() == wanted.name and not each.disabled for each in entries)
     actual = replace(actual, answers=[replace(answer, taken=answer.taken or taken) for answer in actual.answers])
     host = Mock(question={}, account=Account("Administrator", "local"), **{"read.return_value": actual})
-    kind = MemberCourse if isinstance(wanted, Member) else ControllerCourse
-    course = kind(wanted, host, Mock(surveyed=list), Mock(witness=witness), checking=checking)
+    kind = MemberDriver if isinstance(wanted, Member) else ControllerDriver
+    driver = kind(wanted, host, Mock(surveyed=list), Mock(witness=witness), checking=checking)
     by_name = {each.name.lower(): each for each in entries}
-    course.find = Mock(side_effect=lambda _login, name: Found(by_name.get(name.lower())))
-    course.begin(actual)
-    return course
+    driver.find = Mock(side_effect=lambda _login, name: FoundAccount(by_name.get(name.lower())))
+    driver.begin(actual)
+    return driver
 
 
 def plan(*case: Any) -> str:
@@ -120,7 +122,7 @@ JOINS = {
 
 
 @pytest.mark.parametrize(("witness", "entries", "outcome"), JOINS.values(), ids=JOINS)
-def test_a_join(witness: Witness, entries: list[Entry], outcome: str) -> None:
+def test_a_join(witness: Witness, entries: list[ComputerAccount], outcome: str) -> None:
     assert plan(MEMBER, FRESH, witness, entries) == outcome
 
 
@@ -166,21 +168,23 @@ def test_a_member(case: tuple[Any, ...]) -> None:
 
 
 @pytest.mark.parametrize(("actual", "record"), [(BROKEN_AS_OLD, None), (FRESH, AccountRecord(DOMAIN, "old"))])
-def test_a_member_joins_again_under_its_own_name(actual: Actual, record: AccountRecord | None) -> None:
+def test_a_member_joins_again_under_its_own_name(actual: DomainState, record: AccountRecord | None) -> None:
     assert course_of(MEMBER, actual, Vm(record), []).plan()[-1].text == f"join {DOMAIN} as old"
 
 
 @pytest.mark.parametrize(("actual", "checking"), [(FRESH, True), (TRUSTED, False)])
-def test_no_password_is_sent_for_a_planned_join_under_a_free_name_or_a_rerun(actual: Actual, checking: bool) -> None:
-    course = course_of(MEMBER, actual, Vm(RECORD), [], checking=checking)
-    course.plan()
-    course.find.assert_not_called()
+def test_no_password_is_sent_for_a_planned_join_under_a_free_name_or_a_rerun(
+    actual: DomainState, checking: bool
+) -> None:
+    driver = course_of(MEMBER, actual, Vm(RECORD), [], checking=checking)
+    driver.plan()
+    driver.find.assert_not_called()
 
 
 @pytest.mark.parametrize(
     ("entries", "outcome"), [([], "promote"), ([replace(USED, used=False)], "promote"), ([USED], REFUSED)]
 )
-def test_a_further_controller_does_not_join_over_a_member(entries: list[Entry], outcome: str) -> None:
+def test_a_further_controller_does_not_join_over_a_member(entries: list[ComputerAccount], outcome: str) -> None:
     replica = Controller(DOMAIN, "app01", "restore", MEMBER.account)
     assert plan(replica, replace(FRESH, name="app01"), Vm(), entries) == outcome
 
@@ -222,8 +226,10 @@ DOWN = {
 
 
 @pytest.mark.parametrize(("wanted", "witness", "entries", "guest", "outcome"), DOWN.values(), ids=DOWN)
-def test_down(wanted: Member, witness: Vm, entries: list[Entry], guest: Actual | None, outcome: str | None) -> None:
-    def find(base: str, condition: str) -> Entry | None:
+def test_down(
+    wanted: Member, witness: Vm, entries: list[ComputerAccount], guest: DomainState | None, outcome: str | None
+) -> None:
+    def find(base: str, condition: str) -> ComputerAccount | None:
         below = (each for each in entries if each.dn.endswith(base))
         return next((each for each in below if condition in (named(each.name.lower()), with_sid(each.sid))), None)
 
@@ -235,7 +241,7 @@ def test_down(wanted: Member, witness: Vm, entries: list[Entry], guest: Actual |
     assert found == outcome
 
 
-def parsed(**changes: str) -> Entry:
+def parsed(**changes: str) -> ComputerAccount:
     staged = {"sAMAccountName": "APP01$", "objectCategory": "CN=Computer,CN=Schema", "logonCount": "0"}
     attributes = {name: [value.encode()] for name, value in (staged | changes).items() if value}
     return parse_entry(

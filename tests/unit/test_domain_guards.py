@@ -9,9 +9,9 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain import host
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.actual import Actual, Answer
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.controller import ControllerCourse
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.member import MemberCourse
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.actual import Answer, DomainState
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.controller import ControllerDriver
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.member import MemberDriver
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.wanted import (
     Account,
     Controller,
@@ -33,7 +33,7 @@ def test_a_restart_over_ansibles_own_connection_sends_a_rejected_password_twice(
     down, rejected = "ntlm: Connection refused", "ntlm: the specified credentials were rejected by the server"
     connect = Mock(side_effect=[AnsibleConnectionFailure(text) for text in [down] * 3 + [rejected] * 7])
     builtin = SimpleNamespace(has_option=options.__contains__, get_option=options.get, close=Mock(), _connect=connect)
-    restarting = host.Host(builtin, Mock(), print, {"domain": MEMBER.domain})
+    restarting = host.WindowsHost(builtin, Mock(), print, {"domain": MEMBER.domain})
     with pytest.raises(AnsibleConnectionFailure, match="not sent again in this run"):
         restarting.await_boot([restarting.declared], 600, as_controller=False)
     assert connect.call_count == 3 + 2
@@ -44,25 +44,25 @@ def test_a_restart_over_ansibles_own_connection_sends_a_rejected_password_twice(
     [(False, "Something new.", 1), (True, "Something new.", 2), (True, "The user name or password is incorrect.", 1)],
 )
 def test_unknown_words_stop_other_hosts_only_while_the_password_is_unproven(has_worked, words, tries):
-    course, send = MemberCourse(MEMBER, Mock(), Mock(), Mock()), Mock(side_effect=host.Refused(words, {}))
+    driver, send = MemberDriver(MEMBER, Mock(), Mock(), Mock()), Mock(side_effect=host.Refused(words, {}))
     if has_worked:
-        course.with_password(MEMBER.account, "join", Mock())
+        driver.with_password(MEMBER.account, "join", Mock())
     for _host in range(2):
         with pytest.raises(Failure):
-            course.with_password(MEMBER.account, "join", send)
+            driver.with_password(MEMBER.account, "join", send)
     assert send.call_count == tries
 
 
 @pytest.mark.parametrize(("asks_for_restart", "restarts"), [(False, 0), (True, 1)])
 def test_a_refused_promotion_is_tried_again_only_if_windows_asks_for_a_restart(asks_for_restart, restarts):
     """microsoft.ad 1.10 sets reboot_required after it has installed the role, whatever the promotion then says."""
-    guest = Actual("dc2", advertised=["dc1"], answers=[Answer("dc1")])
+    guest = DomainState("dc2", advertised=["dc1"], answers=[Answer("dc1")])
     result = {"reboot_required": True, "_do_action_reboot": asks_for_restart}
     windows = Mock(**{"module.side_effect": host.Refused("Something new.", result), "restart.return_value": guest})
     wanted = Controller(MEMBER.domain, "dc2", "restore", MEMBER.account, check_sid=False)
-    course = ControllerCourse(wanted, windows, Mock(), Mock())
-    course.begin(guest)
+    driver = ControllerDriver(wanted, windows, Mock(), Mock())
+    driver.begin(guest)
     with pytest.raises(Failure) as raised:
-        course.converge()
+        driver.converge()
     assert raised.value.code == "domain_promotion_failed"
     assert (windows.restart.call_count, windows.module.call_count) == (restarts, restarts + 1)

@@ -10,7 +10,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.mode
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import validate
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.plan import Situation, plan_vm
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.seed.model import Found, Seed
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.seed.model import FoundSeed, Seed
 
 HASH = "$6$1f94fe445ba97e78$fGw.lFsoFvfmZfyDLb5H4NbvJj2UZZNf2BmHPOE5HHuBQr5Cj.zLY8b.fRfg8b8VkfNuO7SqOYUVmsME1mBoP0"
 CONFIG = {
@@ -55,7 +55,9 @@ def test_the_order_of_keys_makes_no_difference():
 def test_snippets_in_the_first_layout_are_rewritten_only_for_a_reason(given, more, rewritten):
     volids = {part: f"local:snippets/drawbridge-v1-100.6f1c0d2e-web01-{part}.yaml" for part in SNIPPETS}
     held = {part: text.encode() for part, text in SNIPPETS.items()}
-    found = Found("snippet", "local", False, held, {volids[part]: held[part] for part in held}, instance_id=INSTANCE)
+    found = FoundSeed(
+        "snippet", "local", False, held, {volids[part]: held[part] for part in held}, instance_id=INSTANCE
+    )
     cicustom = ",".join(f"{part}={volid}" for part, volid in volids.items())
     config = {"cicustom": cicustom, "ide2": "shared:100/vm-100-cloudinit.qcow2,media=cdrom"}
     assert [part for step in steps(given, config, found, **more) for part in step.before] == rewritten
@@ -73,7 +75,7 @@ def test_snippets_in_the_first_layout_are_rewritten_only_for_a_reason(given, mor
 )
 def test_an_iso_in_the_first_layout_is_replaced_only_for_a_reason(stored, given, stays):
     volid = f"shared:iso/drawbridge-v1-100.6f1c0d2e-{INSTANCE}-{ISOS[stored]}.iso"
-    found = Found("iso", "shared", True, isos=(volid,), instance_id=INSTANCE)
+    found = FoundSeed("iso", "shared", True, isos=(volid,), instance_id=INSTANCE)
     assert (steps(given, {"ide2": f"{volid},media=cdrom"}, found) == []) == stays
 
 

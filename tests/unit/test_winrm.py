@@ -24,11 +24,11 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm 
     requirements,
 )
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.endpoint import (
-    Endpoint,
-    Login,
+    WinRmEndpoint,
+    WinRmLogin,
     parse_pin,
 )
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.history import History
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.history import LoginHistory
 
 MEMBER = challenge.Identity("APP01", "app01.ad.example.com", "ad.example.com", "CORP", None, 0)
 ALONE = replace(MEMBER, dns_domain=None, netbios_domain=None)
@@ -59,7 +59,7 @@ def test_a_missing_library_is_named(monkeypatch):
 
 def history_of(events):
     """`+a` is a login that host a accepted, and `-a` one that it rejected, all at second 0."""
-    history = History()
+    history = LoginHistory()
     for sign, host in events.split():
         history.accepted(host) if sign == "+" else history.rejected(host, 0, {})
     return history
@@ -168,7 +168,7 @@ def test_what_is_no_pin_is_refused(text):
 @pytest.mark.parametrize(("host", "port"), [("http://127.0.0.1", 5985), ("127.0.0.1:5985", 5985), ("::1", 70000)])
 def test_a_url_in_place_of_a_host_is_refused(host, port):
     with pytest.raises(Failure, match="is not a host and a port"):
-        requirements.check_endpoint(Endpoint("http", host, port))
+        requirements.check_endpoint(WinRmEndpoint("http", host, port))
 
 
 @pytest.mark.parametrize(("opcode", "ready"), [(23, True), (24, False)])
@@ -198,7 +198,9 @@ def test_a_controller_whose_netlogon_is_paused_is_not_ready(opcode, ready):
     ],
 )
 def test_what_the_lab_cannot_produce_is_diagnosed(transport, text, code, fix, counts):
-    case = diagnosis.Case(Endpoint("http", "127.0.0.1", 5985), Login("u@corp", "p", (transport,)), transport, MEMBER)
+    case = diagnosis.Case(
+        WinRmEndpoint("http", "127.0.0.1", 5985), WinRmLogin("u@corp", "p", (transport,)), transport, MEMBER
+    )
     failure = diagnosis.login_failure(case, diagnosis.Symptom(text))
     assert (failure.code, isinstance(failure, diagnosis.Rejected)) == (code, counts)
     assert fix in failure.fix

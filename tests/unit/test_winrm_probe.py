@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.endpoint import Endpoint
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.endpoint import WinRmEndpoint
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.probe import greet
 
 
@@ -43,6 +43,6 @@ def listener(tmp_path):
 @pytest.mark.parametrize("path", ["/close", "/keep-alive"])
 def test_the_certificate_is_read_whether_or_not_the_connection_stays(listener, path):
     port, fingerprint = listener
-    assert greet(Endpoint("https", "127.0.0.1", port, path, pin=fingerprint), print).certificate == fingerprint
+    assert greet(WinRmEndpoint("https", "127.0.0.1", port, path, pin=fingerprint), print).certificate == fingerprint
     with pytest.raises(Failure, match=f"fingerprint is {fingerprint}"):
-        greet(Endpoint("https", "127.0.0.1", port, path), print)
+        greet(WinRmEndpoint("https", "127.0.0.1", port, path), print)

@@ -14,8 +14,11 @@ from spnego._negotiate import NegotiateProxy
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.check import check
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.client import Caller, Patience
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.endpoint import Endpoint, Login
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.client import Patience, WinRmClient
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.endpoint import (
+    WinRmEndpoint,
+    WinRmLogin,
+)
 from lab.pve.certificate import make_certificate
 from lab.windows import listener
 from lab.windows.disk import Disk
@@ -42,11 +45,11 @@ class Host:
             for tls in (None, listener.Tls(certificate, key))
         )
         self.ways = {
-            "http": Endpoint("http", LOOPBACK, http),
-            "http with a pin": Endpoint("http", LOOPBACK, http, pin=self.pin),
-            "ignored": Endpoint("https", LOOPBACK, https, verify=False),
-            "pinned": Endpoint("https", LOOPBACK, https, verify=False, pin=self.pin),
-            "validated": Endpoint("https", LOOPBACK, https, verify=str(ca)),
+            "http": WinRmEndpoint("http", LOOPBACK, http),
+            "http with a pin": WinRmEndpoint("http", LOOPBACK, http, pin=self.pin),
+            "ignored": WinRmEndpoint("https", LOOPBACK, https, verify=False),
+            "pinned": WinRmEndpoint("https", LOOPBACK, https, verify=False, pin=self.pin),
+            "validated": WinRmEndpoint("https", LOOPBACK, https, verify=str(ca)),
         }
 
     def _serve(self, server, stack):
@@ -56,10 +59,10 @@ class Host:
         return server.server_address[1]
 
     def check(self, way, *transports, **changes):
-        login = replace(Login("Administrator", PASSWORD, transports), **changes)
+        login = replace(WinRmLogin("Administrator", PASSWORD, transports), **changes)
         arguments = {"username": login.user, "password": login.password, "proxy": None}
         with closing(Gateway(resolve_settings({}, {}, {}))) as gateway:
-            return check(Caller(self.ways[way], login, Patience(), gateway, arguments, print, print))
+            return check(WinRmClient(self.ways[way], login, Patience(), gateway, arguments, print, print))
 
 
 @pytest.fixture

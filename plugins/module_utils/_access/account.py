@@ -41,13 +41,13 @@ _SHARE = "mkdir -p {directory}\nchgrp {name} {directory}\nchmod g+rwx,+t {direct
 
 
 @dataclass(frozen=True)
-class Account:
+class NodeAccount:
     name: str
     keys: tuple[str, ...]  # as lines of authorized_keys
     uid: int | None
 
 
-def parse_account(params: Params) -> Account | None:
+def parse_account(params: Params) -> NodeAccount | None:
     lines = [line.strip() for entry in params["account_keys"] or () for line in entry.splitlines() if line.strip()]
     if not lines:
         return None
@@ -61,17 +61,17 @@ def parse_account(params: Params) -> Account | None:
     if len(keys) < len(lines):
         # Not quoted, since it may be a private key.
         raise invalid_option("access_ssh_keys holds what is no OpenSSH public key.", fix="Give the .pub file's text.")
-    return Account(params["account"], tuple(f"{_RESTRICTIONS} {key}" for key in keys), params["account_uid"])
+    return NodeAccount(params["account"], tuple(f"{_RESTRICTIONS} {key}" for key in keys), params["account_uid"])
 
 
-def reading(account: Account, directory: str) -> str:
+def reading(account: NodeAccount, directory: str) -> str:
     words = _words(account, directory)
     # find refuses to ask for a user that does not exist.
     other_owner = f'! -uid "$(id -u {account.name} 2>/dev/null || echo 4294967294)"'
     return _READ.format(**words, seeds=f"{_SEEDS.format(**words)} {other_owner}")
 
 
-def plan_account(account: Account, directory: str, node: str, output: str) -> Iterator[OnNode]:
+def plan_account(account: NodeAccount, directory: str, node: str, output: str) -> Iterator[OnNode]:
     """`output` is that of the script from `reading`."""
     facts = dict(re.findall(r"^(\w+)=(.*)$", output, re.MULTILINE))
     _refuse(account, node, facts)
@@ -95,11 +95,11 @@ def plan_account(account: Account, directory: str, node: str, output: str) -> It
         yield OnNode(node, f"hand the VMs' cloud-init snippets to {name}", script)
 
 
-def _words(account: Account, directory: str) -> dict[str, str]:
+def _words(account: NodeAccount, directory: str) -> dict[str, str]:
     return {"name": account.name, "home": f"{_HOMES}/{account.name}", "directory": shlex.quote(directory)}
 
 
-def _refuse(account: Account, node: str, facts: dict[str, str]) -> None:
+def _refuse(account: NodeAccount, node: str, facts: dict[str, str]) -> None:
     if facts.get("caller") != "0":
         cause = f"Making an account on {node} takes a root shell, which this SSH login does not have."
         raise Failure("node_account_failed", cause, fix="Set proxmox_ssh_user to root for this run.")

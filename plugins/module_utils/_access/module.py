@@ -9,16 +9,16 @@ from .._core.options import Params
 from .._pve.cluster import Cluster, Storage
 from .._pve.snippets.store import Place, SnippetStore
 from .._runner import Context, Module, Plan
-from .account import Account, parse_account, plan_account, reading
+from .account import NodeAccount, parse_account, plan_account, reading
 from .options import OPTIONS
 from .plan import check_params, holds_secret, keeps_windows, plan_access, roles_of, token_of
 from .remote import RemoteAccess
-from .steps import AddToken, AllowContent, Step, diff
+from .steps import AccessStep, AddToken, AllowContent, diff
 
 _CONTENT = frozenset({"snippets", "import"})
 
 
-def prepare(context: Context, params: Params) -> Plan[Step]:
+def prepare(context: Context, params: Params) -> Plan[AccessStep]:
     check_params(params)
     account = parse_account(params)
     token = token_of(params)
@@ -44,7 +44,9 @@ def prepare(context: Context, params: Params) -> Plan[Step]:
     return Plan(steps, remote.apply, diff, predict=result.copy, report=result.copy)
 
 
-def _plan_storage(context: Context, remote: RemoteAccess, params: Params, account: Account | None) -> Iterator[Step]:
+def _plan_storage(
+    context: Context, remote: RemoteAccess, params: Params, account: NodeAccount | None
+) -> Iterator[AccessStep]:
     for name in params["seed_storages"]:
         context.cluster.require_storage(name, "iso", None)
     if params["storage"]:
@@ -67,8 +69,8 @@ def _file_storage(cluster: Cluster, name: str) -> Storage:
 
 
 def _plan_accounts(
-    context: Context, remote: RemoteAccess, params: Params, account: Account, storage: Storage
-) -> Iterator[Step]:
+    context: Context, remote: RemoteAccess, params: Params, account: NodeAccount, storage: Storage
+) -> Iterator[AccessStep]:
     cluster, directory = context.cluster, str(storage.snippet_directory)
     if storage.shared and account.uid is None:
         raise invalid_option(

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._pve.privileges import role_for
-from .steps import AddToken, AddUser, Entry, RemoveToken, SetEntry, SetRole, Step
-from .token_file import Stored, serial_in
+from .steps import AccessStep, AclEntry, AddToken, AddUser, RemoveToken, SetEntry, SetRole
+from .token_file import StoredToken, serial_in
 
 _DEFAULT_USES = ("vms", "images")
 _FORMS = {
@@ -21,12 +21,12 @@ _FORMS = {
 
 
 @dataclass(frozen=True)
-class Actual:
+class AccessState:
     version: int
     roles: Mapping[str, frozenset[str]]
     tokens: Mapping[str, str] | None  # the user's, with their comments; None if there is no such user
-    entries: Mapping[Entry, bool]  # whether each propagates
-    file: Stored | None
+    entries: Mapping[AclEntry, bool]  # whether each propagates
+    file: StoredToken | None
     groups: frozenset[str] = frozenset()  # the user's
 
 
@@ -43,20 +43,20 @@ def token_of(params: Params) -> str:
     return f"{params['user']}!{params['token']}"
 
 
-def keeps_windows(params: Params, actual: Actual) -> bool:
+def keeps_windows(params: Params, actual: AccessState) -> bool:
     """Root in the guests is given only on request, and taken only on request. A further token does not inherit it."""
     holds = bool(_holders(params["role"], actual) & {params["user"], token_of(params)})
     is_further = bool(actual.tokens) and params["token"] not in (actual.tokens or ())
     return _has_windows_unasked(params, actual) and holds and not is_further
 
 
-def _has_windows_unasked(params: Params, actual: Actual) -> bool:
+def _has_windows_unasked(params: Params, actual: AccessState) -> bool:
     wanted = role_for(_DEFAULT_USES, actual.version) | set(params["extra_privileges"])
     beyond = role_for(["windows"], actual.version) - wanted
     return params["uses"] is None and bool(beyond & actual.roles.get(params["role"], frozenset()))
 
 
-def roles_of(params: Params, actual: Actual) -> dict[str, frozenset[str]]:
+def roles_of(params: Params, actual: AccessState) -> dict[str, frozenset[str]]:
     """Datastore.Allocate has a role of its own. On / it would allow defining storages in any directory."""
     uses = {"vms", *(_DEFAULT_USES if params["uses"] is None else params["uses"])}
     uses |= {"windows"} if keeps_windows(params, actual) else set()
@@ -64,7 +64,7 @@ def roles_of(params: Params, actual: Actual) -> dict[str, frozenset[str]]:
     return roles | ({_seed_role(params): frozenset({"Datastore.Allocate"})} if params["seed_storages"] else {})
 
 
-def plan_access(params: Params, actual: Actual) -> Iterator[Step]:
+def plan_access(params: Params, actual: AccessState) -> Iterator[AccessStep]:
     for name, privileges in roles_of(params, actual).items():
         for unknown in sorted(privileges - actual.roles["Administrator"]):
             cause = f"Proxmox VE {actual.version} has no privilege {unknown}."
@@ -88,16 +88,16 @@ def plan_access(params: Params, actual: Actual) -> Iterator[Step]:
             yield step
 
 
-def holds_secret(params: Params, actual: Actual) -> bool:
+def holds_secret(params: Params, actual: AccessState) -> bool:
     return _is_file_of_token(params, actual) and bool(actual.file and actual.file.has_secret)
 
 
-def _is_file_of_token(params: Params, actual: Actual) -> bool:
+def _is_file_of_token(params: Params, actual: AccessState) -> bool:
     serial = serial_in((actual.tokens or {}).get(params["token"], ""))
     return bool(serial and actual.file and actual.file.serial == serial)
 
 
-def _plan_token(params: Params, actual: Actual) -> list[Step]:
+def _plan_token(params: Params, actual: AccessState) -> list[AccessStep]:
     exists, file, is_its_file = params["token"] in (actual.tokens or {}), actual.file, _is_file_of_token(params, actual)
     unfinished = is_its_file and not holds_secret(params, actual)
     if exists and not unfinished and not params["replace_token"]:
@@ -111,11 +111,11 @@ def _plan_token(params: Params, actual: Actual) -> list[Step]:
     return [*([RemoveToken(token_of(params))] if exists else []), AddToken(token_of(params), params["token_file"])]
 
 
-def _holders(role: str, actual: Actual) -> set[str]:
+def _holders(role: str, actual: AccessState) -> set[str]:
     return {entry.who for entry in actual.entries if entry.role == role}
 
 
-def _refuse_shared_role(params: Params, role: str, actual: Actual) -> None:
+def _refuse_shared_role(params: Params, role: str, actual: AccessState) -> None:
     holders, fix = _holders(role, actual), "Set access_role to a name of its own for this token."
     if role == params["role"] and _has_windows_unasked(params, actual) and not keeps_windows(params, actual):
         fix += " Or, to share the role, set access_uses to [vms, windows, images]."
@@ -128,7 +128,7 @@ def _refuse_shared_role(params: Params, role: str, actual: Actual) -> None:
         )
 
 
-def _refuse_hiding(params: Params, new: Entry, actual: Actual) -> None:
+def _refuse_hiding(params: Params, new: AclEntry, actual: AccessState) -> None:
     """A user's entry replaces what the user has from paths above, and from groups on that path too."""
     if new.who == "root@pam" or any((each.path, each.who) == (new.path, new.who) for each in actual.entries):
         return
@@ -149,13 +149,13 @@ def _seed_role(params: Params) -> str:
     return f"{params['role']}Seeds"
 
 
-def _plan_entries(params: Params, actual: Mapping[Entry, bool]) -> Iterator[SetEntry]:
+def _plan_entries(params: Params, actual: Mapping[AclEntry, bool]) -> Iterator[SetEntry]:
     """The token has separated privileges, so it gets none that its user may have for other reasons."""
     both, roles = (params["user"], token_of(params)), (params["role"], _seed_role(params))
-    wanted = {Entry(path, who, params["role"]) for path in params["paths"] for who in both}
+    wanted = {AclEntry(path, who, params["role"]) for path in params["paths"] for who in both}
     # An entry replaces what its path inherits, so both roles are needed there.
     wanted |= {
-        Entry(f"/storage/{name}", who, role) for name in params["seed_storages"] for who in both for role in roles
+        AclEntry(f"/storage/{name}", who, role) for name in params["seed_storages"] for who in both for role in roles
     }
     yield from (SetEntry(entry, True) for entry in sorted(wanted) if not actual.get(entry))
     stale = (entry for entry in actual.keys() - wanted if entry.who in both and entry.role in roles)

@@ -12,8 +12,8 @@ from .._pve.api import path
 from .._pve.snippets.nodes import NodeDialer
 from .._runner import Context, Unfinished
 from . import token_file
-from .plan import Actual
-from .steps import AddToken, AddUser, AllowContent, Entry, OnNode, RemoveToken, SetEntry, SetRole, Step
+from .plan import AccessState
+from .steps import AccessStep, AclEntry, AddToken, AddUser, AllowContent, OnNode, RemoveToken, SetEntry, SetRole
 
 
 class RemoteAccess:
@@ -22,24 +22,24 @@ class RemoteAccess:
         self._params = params
         self._dialer = NodeDialer(self._api, context.gateway, params["node_addresses"] or {})
 
-    def read(self, warn: Callable[[str], None]) -> Actual:
+    def read(self, warn: Callable[[str], None]) -> AccessState:
         api, name = self._api, self._params["user"]
         user = next((each for each in api.get("access/users", full=True) if each["userid"] == name), None)
         if user and not int(user.get("enable", 1)):
             warn(f"{name} is disabled, and so is its token. To undo that: pveum user modify {name} --enable 1")
-        return Actual(
+        return AccessState(
             version=int(str(api.get("version")["version"]).partition(".")[0]),
             roles={each["roleid"]: _words(each.get("privs")) for each in api.get("access/roles")},
             tokens=user and {each["tokenid"]: each.get("comment", "") for each in user.get("tokens") or ()},
             entries={
-                Entry(each["path"], each["ugid"], each["roleid"]): bool(int(each.get("propagate", 1)))
+                AclEntry(each["path"], each["ugid"], each["roleid"]): bool(int(each.get("propagate", 1)))
                 for each in api.get("access/acl")
             },
             file=token_file.read(self._params["token_file"]),
             groups=_words(user and user.get("groups")),
         )
 
-    def check(self, steps: Sequence[Step]) -> None:
+    def check(self, steps: Sequence[AccessStep]) -> None:
         for where, privilege in dict.fromkeys(need for step in steps for need in _needs(step)):
             if privilege not in self._api.get("access/permissions", path=where).get(where, ()):
                 raise Failure(
@@ -50,7 +50,7 @@ class RemoteAccess:
         if any(isinstance(step, AddToken) for step in steps):
             token_file.check_writable(self._params["token_file"])
 
-    def apply(self, step: Step) -> None:
+    def apply(self, step: AccessStep) -> None:
         send = self._api.request
         match step:
             case SetRole(before=None):
@@ -109,7 +109,7 @@ def _words(text: str | None) -> frozenset[str]:
     return frozenset((text or "").split(",")) - {""}
 
 
-def _needs(step: Step) -> Iterator[tuple[str, str]]:
+def _needs(step: AccessStep) -> Iterator[tuple[str, str]]:
     match step:
         case SetRole():
             yield "/access", "Sys.Modify"

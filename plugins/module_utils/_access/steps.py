@@ -50,7 +50,7 @@ class AddToken:
 
 
 @dataclass(frozen=True, order=True)
-class Entry:
+class AclEntry:
     """Of the access control list."""
 
     path: str
@@ -60,7 +60,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class SetEntry:
-    entry: Entry
+    entry: AclEntry
     present: bool
 
     @property
@@ -90,8 +90,8 @@ class OnNode:
         return f"{self.what} on {self.node} over SSH"
 
 
-Step: TypeAlias = SetRole | AddUser | RemoveToken | AddToken | SetEntry | AllowContent | OnNode
+AccessStep: TypeAlias = SetRole | AddUser | RemoveToken | AddToken | SetEntry | AllowContent | OnNode
 
 
-def diff(steps: Sequence[Step]) -> dict[str, str]:
+def diff(steps: Sequence[AccessStep]) -> dict[str, str]:
     return {"before": "", "after": "".join(f"{step.summary}\n" for step in steps)}

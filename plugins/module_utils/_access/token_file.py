@@ -19,7 +19,7 @@ _MARK = re.compile(r"drawbridge\.proxmox: v1 serial=([0-9a-f]+)")
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredToken:
     serial: str | None  # None in a file that is not ours
     has_secret: bool
 
@@ -32,14 +32,14 @@ def serial_in(text: str) -> str | None:
     return match[1] if (match := _MARK.search(text)) else None
 
 
-def read(file: str) -> Stored | None:
+def read(file: str) -> StoredToken | None:
     try:
         text = Path(file).read_text(encoding="utf-8", errors="replace")
     except FileNotFoundError:
         return None
     except OSError as error:
         raise _unusable(file, error.strerror) from None
-    return Stored(serial_in(text), "PROXMOX_TOKEN_SECRET=" in text) if text else None
+    return StoredToken(serial_in(text), "PROXMOX_TOKEN_SECRET=" in text) if text else None
 
 
 def check_writable(file: str) -> None:

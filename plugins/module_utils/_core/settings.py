@@ -115,7 +115,7 @@ def _token_user(layers: list[dict[str, Any]]) -> str | None:
 
 
 @dataclass(frozen=True)
-class Login:
+class ApiLogin:
     """Where the API is and who we are to it."""
 
     host: str
@@ -148,7 +148,7 @@ class Login:
         return self.identity
 
 
-def parse_login(settings: Params) -> Login:
+def parse_login(settings: Params) -> ApiLogin:
     def text(name: str) -> str:
         return str(settings.get(name) or "").strip()
 
@@ -163,7 +163,7 @@ def parse_login(settings: Params) -> Login:
     if (settings.get("api_timeout") or 1) < 1:
         raise invalid_option("api_timeout is negative.", fix="Give a number of seconds.")
     fingerprint = _parse_fingerprint(text("api_fingerprint"))
-    return Login(
+    return ApiLogin(
         host=host,
         port=port or settings.get("api_port") or DEFAULT_PORT,
         user=user,

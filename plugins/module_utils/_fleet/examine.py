@@ -20,8 +20,8 @@ from .._pve.guest.model import Vm
 from .._template.declaration import foreign_template
 from .._vm.finding import as_stored, check_creatable
 from .._vm.module import VM
-from .._vm.plan import Outcome, Situation, plan_removal, plan_vm
-from .._vm.seed.model import Found, asks_for_seed
+from .._vm.plan import Situation, VmPlan, plan_removal, plan_vm
+from .._vm.seed.model import FoundSeed, asks_for_seed
 from .checks.addresses import Addresses
 from .checks.clashes import computer_name_problem
 from .checks.needs import THE_VM, Grant, Need, Room, Store, needs_of, needs_of_guest, on, room_for
@@ -131,7 +131,7 @@ class Examiner:
         self._rooms += [(vm.label, room) for room in room_for(outcome.steps, final)]
         self._future[vm.label] = final.with_config({"template": "1" if params["state"] == "template" else None})
 
-    def _plan_new(self, vm: Declared, situation: Situation) -> Outcome:
+    def _plan_new(self, vm: Declared, situation: Situation) -> VmPlan:
         """With a template that is missing or does not fit, the VM's other needs still show against a stand-in."""
         if situation.source:
             with self._checking("vms", vm):
@@ -180,7 +180,7 @@ class Examiner:
         needs = self._needs(vm, outcome, outcome.vm or replace(before, running=False))
         return list(filter(_is_vital, dict.fromkeys(needs)))
 
-    def _needs(self, vm: Declared, outcome: Outcome, final: Vm) -> Iterator[Need]:
+    def _needs(self, vm: Declared, outcome: VmPlan, final: Vm) -> Iterator[Need]:
         yield from needs_of(outcome.steps, final)
         yield from needs_of_guest(vm.params, final, runs_commands=final.windows and self._runs_commands(vm))
 
@@ -230,7 +230,7 @@ class Examiner:
             self._verifier.record(vm.label, (replace(lack, path="/nodes") for lack in lacks))
         return self._view.survey(vm.params).choose_node(source)
 
-    def _seed(self, params: Params, node: str) -> Found | None:
+    def _seed(self, params: Params, node: str) -> FoundSeed | None:
         """A storage that does not do is left for the plan to need."""
         with suppress(Failure):
             return self._view.seed_files(params).find(None, node)

@@ -6,7 +6,7 @@ from .._core.options import Params
 from .._pve.cluster import Listed
 from .._pve.guest.model import HALTED, Vm
 from .._pve.guest.volumes import belongs_to
-from .._vm.seed.model import Found, asks_for_seed
+from .._vm.seed.model import FoundSeed, asks_for_seed
 
 _CLOUD_INIT_SLOTS = ("ide2", "ide0", "sata5", "sata4", "sata3")
 # No storage has this name.
@@ -32,11 +32,11 @@ def stand_in(params: Params, node: str, listed: Listed | None = None, *, status:
     return Vm(listed.vmid, listed.node, config, running=running, run_state=run_state, pool=listed.pool)
 
 
-def assumed_seed(params: Params) -> Found | None:
+def assumed_seed(params: Params) -> FoundSeed | None:
     wanted = params["cloud_init"] or {}
     if not asks_for_seed(params):
         return None
-    return Found(wanted["delivery"] or "snippet", wanted["storage"] or "local", shared=False)
+    return FoundSeed(wanted["delivery"] or "snippet", wanted["storage"] or "local", shared=False)
 
 
 def shape_of(params: Params) -> Params:

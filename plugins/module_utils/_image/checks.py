@@ -6,13 +6,13 @@ from .._core.errors import Failure
 from .._pve.api import Api, path
 from .._pve.cluster import Cluster, Storage
 from .._pve.refusals import refusal
-from .plan import Download, Remove, Step, Upload
+from .plan import Download, ImageStep, RemoveImage, Upload
 
 
-def check_privileges(api: Api, storage: Storage, step: Step) -> None:
+def check_privileges(api: Api, storage: Storage, step: ImageStep) -> None:
     """Left to Proxmox, a refusal would come after the old file is gone, or cut an upload off with no reason."""
     where = f"/storage/{storage.name}"
-    privilege = "Datastore.Allocate" if isinstance(step, Remove) else "Datastore.AllocateTemplate"
+    privilege = "Datastore.Allocate" if isinstance(step, RemoveImage) else "Datastore.AllocateTemplate"
     if privilege not in _privileges(api, where):
         raise _denied(api, step, where, privilege)
     if isinstance(step, Download):
@@ -32,7 +32,7 @@ def check_room(api: Api, storage: Storage, step: Upload) -> None:
         )
 
 
-def refuse_if_used(cluster: Cluster, storage: Storage, step: Remove) -> None:
+def refuse_if_used(cluster: Cluster, storage: Storage, step: RemoveImage) -> None:
     if vmids := cluster.users_of([step.volid], None if storage.shared else step.node):
         nodes = {guest.node for guest in cluster.guests() if guest.vmid in vmids}
         names = {vm.vmid: vm.name for node in nodes for vm in cluster.vms_on(node)}
@@ -48,5 +48,5 @@ def _privileges(api: Api, where: str) -> set[str]:
     return set(api.get("access/permissions", path=where).get(where, ()))
 
 
-def _denied(api: Api, step: Step, where: str, privilege: str) -> Failure:
+def _denied(api: Api, step: ImageStep, where: str, privilege: str) -> Failure:
     return refusal(step.summary, api.login.identity, 403, f"it lacks a privilege ({where}, {privilege})", None)

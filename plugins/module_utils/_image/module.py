@@ -13,12 +13,12 @@ from .._runner import Context, Module, Plan
 from .checks import check_privileges, check_room, refuse_if_used
 from .local import check_uploadable, size_of
 from .options import OPTIONS
-from .plan import Remove, Situation, Step, Upload, diff, plan_removal, plan_transfer
+from .plan import ImageSituation, ImageStep, RemoveImage, Upload, diff, plan_removal, plan_transfer
 from .remote import RemoteImage
 from .wanted import Image, parse_image
 
 
-def prepare(context: Context, params: Params) -> Plan[Step]:
+def prepare(context: Context, params: Params) -> Plan[ImageStep]:
     image = parse_image(params)
     present = params["state"] == "present"
     src_size = size_of(image) if image.src and present else None
@@ -27,9 +27,9 @@ def prepare(context: Context, params: Params) -> Plan[Step]:
     remote = RemoteImage(context.cluster, storage.name, image, params)
     nodes = _nodes(context, storage, params["node"])
 
-    steps: list[Step] = []
+    steps: list[ImageStep] = []
     for node in nodes:
-        found = _survey(remote, params, Situation(node, volid, remote.read(node), src_size))
+        found = _survey(remote, params, ImageSituation(node, volid, remote.read(node), src_size))
         steps += plan_transfer(image, found, force=params["force"]) if present else plan_removal(found)
     _check(context.cluster, storage, image, steps, params)
 
@@ -72,7 +72,7 @@ def _nodes(context: Context, storage: Storage, named: str | None) -> list[str]:
     return online
 
 
-def _survey(remote: RemoteImage, params: Params, found: Situation) -> Situation:
+def _survey(remote: RemoteImage, params: Params, found: ImageSituation) -> ImageSituation:
     if found.stored is None or params["state"] == "absent":
         return found
     if params["verify"]:
@@ -84,12 +84,12 @@ def _survey(remote: RemoteImage, params: Params, found: Situation) -> Situation:
     return found
 
 
-def _check(cluster: Cluster, storage: Storage, image: Image, steps: Sequence[Step], params: Params) -> None:
+def _check(cluster: Cluster, storage: Storage, image: Image, steps: Sequence[ImageStep], params: Params) -> None:
     for step in steps:
         check_privileges(cluster.api, storage, step)
         if isinstance(step, Upload):
             check_room(cluster.api, storage, step)
-        if isinstance(step, Remove) and image.content == "iso" and not params["force"]:
+        if isinstance(step, RemoveImage) and image.content == "iso" and not params["force"]:
             refuse_if_used(cluster, storage, step)
     if any(isinstance(step, Upload) for step in steps):
         check_uploadable(image)

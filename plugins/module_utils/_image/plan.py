@@ -11,7 +11,7 @@ from .wanted import Image
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredImage:
     """All that Proxmox tells about a file."""
 
     size: int
@@ -34,7 +34,7 @@ class Upload:
     node: str
     volid: str
     size: int
-    replaces: Stored | None
+    replaces: StoredImage | None
 
     @property
     def summary(self) -> str:
@@ -42,33 +42,33 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Remove:
+class RemoveImage:
     node: str
     volid: str
-    stored: Stored
+    stored: StoredImage
 
     @property
     def summary(self) -> str:
         return f"remove {self.volid} on {self.node}"
 
 
-Step: TypeAlias = "Download | Upload | Remove"
+ImageStep: TypeAlias = Download | Upload | RemoveImage
 
 
 @dataclass(frozen=True)
-class Situation:
+class ImageSituation:
     node: str
     volid: str
-    stored: Stored | None
+    stored: StoredImage | None
     src_size: int | None = None
     checksum_holds: bool | None = None  # None unless the node was asked
 
 
-def plan_removal(found: Situation) -> list[Step]:
-    return [Remove(found.node, found.volid, found.stored)] if found.stored else []
+def plan_removal(found: ImageSituation) -> list[ImageStep]:
+    return [RemoveImage(found.node, found.volid, found.stored)] if found.stored else []
 
 
-def plan_transfer(image: Image, found: Situation, *, force: bool) -> list[Step]:
+def plan_transfer(image: Image, found: ImageSituation, *, force: bool) -> list[ImageStep]:
     if found.stored and (found.checksum_holds or not force):
         _refuse_different(found, found.stored)
         return []
@@ -78,7 +78,7 @@ def plan_transfer(image: Image, found: Situation, *, force: bool) -> list[Step]:
     return [Upload(found.node, found.volid, found.src_size or 0, found.stored)]
 
 
-def _refuse_different(found: Situation, stored: Stored) -> None:
+def _refuse_different(found: ImageSituation, stored: StoredImage) -> None:
     if found.checksum_holds is False:
         difference = "has another checksum"
     elif found.src_size not in (None, stored.size):
@@ -92,11 +92,11 @@ def _refuse_different(found: Situation, stored: Stored) -> None:
     )
 
 
-def diff(steps: Sequence[Step]) -> dict[str, Any]:
+def diff(steps: Sequence[ImageStep]) -> dict[str, Any]:
     before, after = "", ""
     for step in steps:
         place = f"{step.node}: {step.volid}"
-        if isinstance(step, Remove):
+        if isinstance(step, RemoveImage):
             before += f"{place} ({step.stored.size} bytes)\n"
         elif isinstance(step, Download):
             after += f"{place} (from {step.host})\n"

@@ -12,10 +12,10 @@ from .._core.waiting import attempts
 from .._pve.api import path
 from .._pve.cluster import ALL_TASKS, Cluster
 from .._pve.refusals import Refused
-from .._pve.tasks import perform_once
+from .._pve.tasks import write_and_wait
 from .._runner import PlanOutdated
 from .local import opened
-from .plan import Download, Remove, Step, Stored, Upload
+from .plan import Download, ImageStep, RemoveImage, StoredImage, Upload
 from .wanted import Image
 
 _TRIES = 3
@@ -37,10 +37,10 @@ class RemoteImage:
             show = self._api.progress
             self._api.progress = lambda line: show(url.scrubbed(line))
 
-    def read(self, node: str) -> Stored | None:
+    def read(self, node: str) -> StoredImage | None:
         for entry in self._api.get(self._path(node, "content"), content=self._image.content):
             if entry["volid"] == self._image.volid(self._storage):
-                return Stored(int(entry["size"]), int(entry.get("ctime", 0)))
+                return StoredImage(int(entry["size"]), int(entry.get("ctime", 0)))
         return None
 
     def checksum_holds(self, node: str) -> bool:
@@ -57,7 +57,7 @@ class RemoteImage:
         """An upload's task runs on whichever node took the request, and does not name its file."""
         self._await_tasks([node for node in self._cluster.nodes if self._cluster.is_online(node)], "imgcopy")
 
-    def apply(self, step: Step) -> None:
+    def apply(self, step: ImageStep) -> None:
         """Send the step. When the answer is lost, look at the storage before sending it again."""
         self._make_way(step)
         for tries_left in reversed(range(_TRIES)):
@@ -72,7 +72,7 @@ class RemoteImage:
                     raise
         return None
 
-    def _make_way(self, step: Step) -> None:
+    def _make_way(self, step: ImageStep) -> None:
         if isinstance(step, Download):
             # One that an interrupted run or another controller started need not be made twice.
             self._await_tasks([step.node], "download", self._image.name)
@@ -81,18 +81,18 @@ class RemoteImage:
                 "image_differs", f"{step.volid} appeared on {step.node} during this task.", fix="Run again."
             )
 
-    def _send(self, step: Step) -> None:
+    def _send(self, step: ImageStep) -> None:
         match step:
             case Download():
                 self._download(step.node)
             case Upload():
                 with opened(self._image, self._api.progress) as file:
                     self._transfer(step.node, "upload", filename=file)
-            case Remove():
-                perform_once(self._api, self._timeout, "DELETE", self._path(step.node, "content", step.volid))
+            case RemoveImage():
+                write_and_wait(self._api, self._timeout, "DELETE", self._path(step.node, "content", step.volid))
 
-    def _holds(self, step: Step) -> bool:
-        if isinstance(step, Remove):
+    def _holds(self, step: ImageStep) -> bool:
+        if isinstance(step, RemoveImage):
             self._await_tasks([step.node], "imgdel", self._storage)
             return self.read(step.node) is None
         if isinstance(step, Download):
@@ -114,7 +114,7 @@ class RemoteImage:
         if image.checksum:
             fields |= {"checksum-algorithm": image.checksum.algorithm, "checksum": image.checksum.digest}
         try:
-            perform_once(self._api, self._timeout, "POST", self._path(node, how), **fields, **params)
+            write_and_wait(self._api, self._timeout, "POST", self._path(node, how), **fields, **params)
         except Refused as refused:
             if "refusing to override existing file" not in refused.text:
                 # The original quotes the URL.

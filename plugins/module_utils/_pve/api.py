@@ -12,10 +12,10 @@ from typing import Any
 from urllib.parse import quote
 
 from .._core.errors import Failure, invalid_option
-from .._core.settings import Login
+from .._core.settings import ApiLogin
 from .._core.waiting import attempts
 from .._ssh.gateway import Gateway
-from .client import Client, NeverSentError, StatusError, UnansweredError, presented_fingerprint
+from .client import HttpClient, NeverSentError, StatusError, UnansweredError, presented_fingerprint
 from .password import Password, Ticket, is_fresh
 from .refusals import ProxyFailure, Refused, bad_status, rejected
 from .sharing import Sharing
@@ -33,7 +33,7 @@ def path(*parts: object) -> str:
 class Api:
     def __init__(
         self,
-        login: Login,
+        login: ApiLogin,
         gateway: Gateway,
         sharing: Sharing | None = None,
         progress: Callable[[str], None] = lambda _line: None,
@@ -116,14 +116,14 @@ class Api:
         return answer
 
     @cached_property
-    def _client(self) -> Client:
+    def _client(self) -> HttpClient:
         login = self.login
         if isinstance(login.verify, str) and not Path(login.verify).exists():
             raise invalid_option(
                 f"ca_path names {login.verify}, which does not exist.",
                 fix="Copy /etc/pve/pve-root-ca.pem from a node to that path.",
             )
-        return Client(login, self._proxy)
+        return HttpClient(login, self._proxy)
 
     @cached_property
     def _proxy(self) -> str | None:

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from .._core.errors import missing_library
 from .._core.libraries import problem_with, require
-from .._core.settings import Login
+from .._core.settings import ApiLogin
 
 _LIBRARIES = ("proxmoxer", "requests", "urllib3")
 
@@ -52,10 +52,10 @@ class StatusError(Exception):
         self.status, self.reason, self.body, self.location = status, reason, body, location
 
 
-class Client:
+class HttpClient:
     """Sends nothing until it is asked to, and each request once."""
 
-    def __init__(self, login: Login, proxy: str | None) -> None:
+    def __init__(self, login: ApiLogin, proxy: str | None) -> None:
         require(*_LIBRARIES, *(["PySocks"] if proxy else []))
         if _NOT_IMPORTED:
             raise missing_library(_NOT_IMPORTED, sys.executable)
@@ -101,11 +101,11 @@ class Client:
         return str(proxy).rpartition("@")[2].rpartition("://")[2].rstrip("/") if proxy else None
 
 
-def presented_fingerprint(login: Login, proxy: str | None) -> str | None:
+def presented_fingerprint(login: ApiLogin, proxy: str | None) -> str | None:
     """The server's, as Proxmox writes it. No certificate matches this pin, so only a handshake is sent."""
     nobody = replace(login, token_name="none", secret="", verify=False, fingerprint="0" * 64)
     try:
-        Client(nobody, proxy).send("GET", "version", {})
+        HttpClient(nobody, proxy).send("GET", "version", {})
     except NeverSentError as error:
         if match := re.search(r'got "([0-9a-f]{64})"', str(error)):
             return bytes.fromhex(match[1]).hex(":").upper()
@@ -126,7 +126,7 @@ class _ProxmoxTls(HTTPAdapter):
     This drops that formal check. The chain and the name are verified as ever, or else the fingerprint.
     """
 
-    def __init__(self, login: Login) -> None:
+    def __init__(self, login: ApiLogin) -> None:
         super().__init__(pool_maxsize=CONNECTIONS)
         self._fingerprint = login.fingerprint
         self._context = create_urllib3_context(

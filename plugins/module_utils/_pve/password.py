@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from .._core.errors import Failure
-from .._core.settings import Login
+from .._core.settings import ApiLogin
 from .refusals import ProxyFailure
 
 Ticket: TypeAlias = dict[str, Any]
@@ -37,7 +37,7 @@ class _Record:
 class Password:
     """One password of one user, at whichever address: nodes, and clusters in one domain, share the account."""
 
-    def __init__(self, login: Login, run_directory: Path | None) -> None:
+    def __init__(self, login: ApiLogin, run_directory: Path | None) -> None:
         name = hashlib.sha256(json.dumps([login.user, login.secret]).encode()).hexdigest()
         self._file = run_directory and run_directory / f"login-{name}"
         self._record = _Record()

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from .._core.errors import Failure
-from .._core.settings import Login
+from .._core.settings import ApiLogin
 from .client import StatusError
 
 _BUSY = re.compile(r"VM is locked \(|can't lock file '.*' - got timeout|got lock request timeout")
@@ -83,7 +83,7 @@ class ProxyFailure(Failure):
         self.timed_out = status in _PROXY_TIMED_OUT
 
 
-def bad_status(request: str, login: Login, answer: StatusError) -> Failure:
+def bad_status(request: str, login: ApiLogin, answer: StatusError) -> Failure:
     """Proxmox's text is the reason phrase, which a proxy may replace by the standard one, and is in the body too."""
     status, fields = answer.status, _fields(answer.body)
     if status in _PROXY_GOT_NO_ANSWER:

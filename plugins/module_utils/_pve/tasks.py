@@ -17,7 +17,7 @@ _LOG_TAIL = 5
 _OUTAGE_SECONDS = 60
 
 
-def perform_once(api: Api, timeout: float, method: str, where: str, /, **params: Any) -> str | None:
+def write_and_wait(api: Api, timeout: float, method: str, where: str, /, **params: Any) -> str | None:
     """Write, and wait for the task that does the work. Returns its id, if there is one."""
     answer = api.request(method, where, **params)
     if not (isinstance(answer, str) and answer.startswith("UPID:")):

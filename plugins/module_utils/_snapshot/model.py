@@ -23,7 +23,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class History:
+class SnapshotHistory:
     vm: Vm
     snapshots: Mapping[str, Snapshot]  # oldest first
     current: str | None  # the snapshot that the VM's present state descends from
@@ -43,7 +43,7 @@ class Take:
 
 
 @dataclass(frozen=True)
-class Describe:
+class DescribeSnapshot:
     snapshot: Snapshot
     description: str
 
@@ -57,7 +57,7 @@ class Describe:
 
 
 @dataclass(frozen=True)
-class Remove:
+class RemoveSnapshot:
     snapshot: Snapshot
 
     @property
@@ -89,7 +89,7 @@ class Start:
         return {"status": ("stopped", "running")}
 
 
-Step: TypeAlias = "Take | Describe | Remove | RollBack | Start"
+SnapshotStep: TypeAlias = Take | DescribeSnapshot | RemoveSnapshot | RollBack | Start
 
 
 def _shown(snapshot: Snapshot) -> dict[str, str]:

@@ -14,13 +14,13 @@ from .._pve.guest.lookup import Lookup, refuse_other_name
 from .._pve.guest.sight import absence
 from .._pve.guest.tracker import Tracker
 from .._runner import Context, Module, Plan
-from .model import History, Step, Take
+from .model import SnapshotHistory, SnapshotStep, Take
 from .options import OPTIONS
 from .plan import age_of, check_params, diff, notices, plan_snapshot, predict
 from .remote import RemoteSnapshots
 
 
-def prepare(context: Context, params: Params) -> Plan[Step]:
+def prepare(context: Context, params: Params) -> Plan[SnapshotStep]:
     check_params(params)
     lookup = Lookup(context.cluster, params["timeout"])
     vm = lookup.find(params["name"], params["vmid"])
@@ -48,7 +48,7 @@ def prepare(context: Context, params: Params) -> Plan[Step]:
     )
 
 
-def _without_vm(context: Context, params: Params) -> Plan[Step]:
+def _without_vm(context: Context, params: Params) -> Plan[SnapshotStep]:
     if params["state"] != "absent":
         wanted = f"with the id {params['vmid']}" if params["vmid"] is not None else f"named {params['name']}"
         raise Failure(
@@ -61,7 +61,7 @@ def _without_vm(context: Context, params: Params) -> Plan[Step]:
     return Plan([], lambda _step: None, diff, predict=facts.copy, report=facts.copy)
 
 
-def _facts(history: History) -> dict[str, Any]:
+def _facts(history: SnapshotHistory) -> dict[str, Any]:
     vm = history.vm
     return {
         "vmid": vm.vmid,

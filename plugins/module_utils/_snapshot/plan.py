@@ -10,7 +10,17 @@ from typing import Any
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._pve.guest.values import same
-from .model import Changes, Describe, History, Remove, RollBack, Snapshot, Start, Step, Take
+from .model import (
+    Changes,
+    DescribeSnapshot,
+    RemoveSnapshot,
+    RollBack,
+    Snapshot,
+    SnapshotHistory,
+    SnapshotStep,
+    Start,
+    Take,
+)
 
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_-]{1,39}")
 # What a rollback keeps, Proxmox's own bookkeeping, and secrets: a snapshot's config does not mask the password.
@@ -35,11 +45,11 @@ def check_params(params: Params) -> None:
         raise invalid_option(f"Proxmox VE reserves the snapshot name {name}.", fix="Use another name.")
 
 
-def plan_snapshot(params: Params, history: History, saved_config: Mapping[str, str]) -> list[Step]:
+def plan_snapshot(params: Params, history: SnapshotHistory, saved_config: Mapping[str, str]) -> list[SnapshotStep]:
     """`saved_config` is the config inside the snapshot, which only a rollback needs."""
     snapshot = history.snapshots.get(params["snapshot"])
     if params["state"] == "absent":
-        return [Remove(snapshot)] if snapshot else []
+        return [RemoveSnapshot(snapshot)] if snapshot else []
     if history.vm.template:
         raise Failure(
             "vm_is_template", f"{history.vm} is a template, which has no snapshots.", fix="Use a clone of it."
@@ -47,15 +57,15 @@ def plan_snapshot(params: Params, history: History, saved_config: Mapping[str, s
     if snapshot is None:
         return [_take(params, history)]
     _refuse_incomplete(history, snapshot)
-    steps: list[Step] = []
+    steps: list[SnapshotStep] = []
     if params["description"] is not None and not same("description", params["description"], snapshot.description):
-        steps.append(Describe(snapshot, params["description"].rstrip()))
+        steps.append(DescribeSnapshot(snapshot, params["description"].rstrip()))
     if params["state"] == "rolled_back":
         steps += _roll_back(params["start"], history, snapshot, saved_config)
     return steps
 
 
-def _take(params: Params, history: History) -> Take:
+def _take(params: Params, history: SnapshotHistory) -> Take:
     name = params["snapshot"]
     if params["state"] == "rolled_back":
         others = ", ".join(history.snapshots)
@@ -68,7 +78,7 @@ def _take(params: Params, history: History) -> Take:
     return Take(Snapshot(name, description, params["ram"] and history.vm.running, history.current, None))
 
 
-def _refuse_incomplete(history: History, snapshot: Snapshot) -> None:
+def _refuse_incomplete(history: SnapshotHistory, snapshot: Snapshot) -> None:
     if not snapshot.complete:
         raise Failure(
             "snapshot_incomplete",
@@ -78,7 +88,9 @@ def _refuse_incomplete(history: History, snapshot: Snapshot) -> None:
         )
 
 
-def _roll_back(start: bool | None, history: History, snapshot: Snapshot, saved: Mapping[str, str]) -> list[Step]:
+def _roll_back(
+    start: bool | None, history: SnapshotHistory, snapshot: Snapshot, saved: Mapping[str, str]
+) -> list[SnapshotStep]:
     vm = history.vm
     if start is False and snapshot.ram:
         raise invalid_option(
@@ -100,14 +112,14 @@ def _config_changes(now: Mapping[str, str], saved: Mapping[str, str]) -> Changes
     return {key: (now.get(key), saved.get(key)) for key in keys if not same(key, now.get(key), saved.get(key))}
 
 
-def predict(history: History, step: Step) -> History:
+def predict(history: SnapshotHistory, step: SnapshotStep) -> SnapshotHistory:
     match step:
         case Take(snapshot):
             return replace(history, snapshots={**history.snapshots, snapshot.name: snapshot}, current=snapshot.name)
-        case Describe(snapshot, description):
+        case DescribeSnapshot(snapshot, description):
             described = replace(snapshot, description=description)
             return replace(history, snapshots={**history.snapshots, snapshot.name: described})
-        case Remove(snapshot):
+        case RemoveSnapshot(snapshot):
             return _without(history, snapshot)
         case RollBack(snapshot):
             return replace(history, vm=replace(history.vm, running=snapshot.ram, run_state=None), current=snapshot.name)
@@ -115,7 +127,7 @@ def predict(history: History, step: Step) -> History:
             return replace(history, vm=replace(history.vm, running=True))
 
 
-def _without(history: History, gone: Snapshot) -> History:
+def _without(history: SnapshotHistory, gone: Snapshot) -> SnapshotHistory:
     def relinked(parent: str | None) -> str | None:
         return gone.parent if parent == gone.name else parent
 
@@ -124,7 +136,7 @@ def _without(history: History, gone: Snapshot) -> History:
     return replace(history, snapshots=snapshots, current=relinked(history.current))
 
 
-def age_of(params: Params, before: History, now: float) -> dict[str, str]:
+def age_of(params: Params, before: SnapshotHistory, now: float) -> dict[str, str]:
     """The return value for a snapshot that is kept or rolled back to, which may be older than its user thinks."""
     snapshot = before.snapshots.get(params["snapshot"])
     if snapshot is None or params["state"] == "absent":
@@ -134,7 +146,7 @@ def age_of(params: Params, before: History, now: float) -> dict[str, str]:
     return {"age": next(said, "less than a minute")}
 
 
-def notices(params: Params, before: History, now: float) -> Iterator[str]:
+def notices(params: Params, before: SnapshotHistory, now: float) -> Iterator[str]:
     existing = before.snapshots.get(params["snapshot"])
     if existing and (age := age_of(params, before, now)) and now - (existing.time or 0) >= _NOT_OF_THIS_RUN:
         fate = "is kept, not taken again" if params["state"] == "present" else "the VM goes back to that time"
@@ -147,7 +159,7 @@ def notices(params: Params, before: History, now: float) -> Iterator[str]:
         yield f"{before.vm} is stopped, so the snapshot {params['snapshot']} holds no RAM."
 
 
-def diff(steps: Sequence[Step]) -> dict[str, Any]:
+def diff(steps: Sequence[SnapshotStep]) -> dict[str, Any]:
     """The first value and the last of everything that the steps change."""
     before = {key: old for step in reversed(steps) for key, (old, _new) in step.changes.items()}
     after = {key: new for step in steps for key, (_old, new) in step.changes.items()}

@@ -16,7 +16,7 @@ from .._pve.guest.values import same
 from .._pve.refusals import task_failure
 from .._pve.tasks import await_running_tasks, tasks_of
 from .._runner import PlanOutdated
-from .model import Describe, History, Remove, RollBack, Snapshot, Start, Step, Take
+from .model import DescribeSnapshot, RemoveSnapshot, RollBack, Snapshot, SnapshotHistory, SnapshotStep, Start, Take
 
 _TRIES = 3
 # How long a request whose answer was lost gets to show up as a task.
@@ -33,7 +33,7 @@ class RemoteSnapshots:
     def _vm(self) -> Vm:
         return self._tracker.last
 
-    def read_settled(self, name: str) -> History:
+    def read_settled(self, name: str) -> SnapshotHistory:
         """The history once nobody is taking or removing this snapshot."""
         for attempt in attempts(self._timeout, first_pause=0.2):
             history = self.reread() if attempt else self._read()
@@ -47,7 +47,7 @@ class RemoteSnapshots:
             fix=f"Let its task finish, or raise timeout. If no task is running, run: qm unlock {self._vm.vmid}",
         )
 
-    def reread(self) -> History:
+    def reread(self) -> SnapshotHistory:
         self._tracker.read()
         return self._read()
 
@@ -63,7 +63,7 @@ class RemoteSnapshots:
                 fix="Give raw files format: qcow2 in disks. Move TPM state and thick LVM to LVM-thin, ZFS or Ceph.",
             )
 
-    def apply(self, step: Step) -> None:
+    def apply(self, step: SnapshotStep) -> None:
         if isinstance(step, Start):
             return self._start()
         earlier = self._rollbacks() if isinstance(step, RollBack) else {}
@@ -80,13 +80,13 @@ class RemoteSnapshots:
                     raise
         return None
 
-    def _read(self) -> History:
+    def _read(self) -> SnapshotHistory:
         entries = {entry["name"]: entry for entry in self._api.get(vm_path(self._vm, "snapshot"))}
         current = entries.pop("current", {}).get("parent")
         snapshots = sorted(map(_parse, entries.values()), key=lambda each: (each.time or 0, _depth(each.name, entries)))
-        return History(self._vm, {each.name: each for each in snapshots}, current)
+        return SnapshotHistory(self._vm, {each.name: each for each in snapshots}, current)
 
-    def _send(self, step: Take | Describe | Remove | RollBack) -> None:
+    def _send(self, step: Take | DescribeSnapshot | RemoveSnapshot | RollBack) -> None:
         snapshot = step.snapshot
         if not isinstance(step, Take):
             self._refuse_retaken(snapshot)
@@ -94,9 +94,9 @@ class RemoteSnapshots:
             case Take():
                 notes = snapshot.description or None
                 self._perform("POST", "snapshot", snapname=snapshot.name, description=notes, vmstate=snapshot.ram)
-            case Describe():
+            case DescribeSnapshot():
                 self._perform("PUT", "snapshot", snapshot.name, "config", description=step.description)
-            case Remove():
+            case RemoveSnapshot():
                 self._perform("DELETE", "snapshot", snapshot.name)
             case RollBack():
                 self._tracker.expect(replace(self._vm, config=self.saved_config(snapshot.name)))
@@ -114,13 +114,13 @@ class RemoteSnapshots:
                 fix="If the task is meant for the new one, run it again.",
             )
 
-    def _took_effect(self, step: Take | Describe | Remove) -> bool:
+    def _took_effect(self, step: Take | DescribeSnapshot | RemoveSnapshot) -> bool:
         self._await_tasks()
         self._tracker.read()
         snapshot = self.read_settled(step.snapshot.name).snapshots.get(step.snapshot.name)
         if snapshot is None or not snapshot.complete:
-            return snapshot is None and isinstance(step, Remove)
-        if isinstance(step, Describe):
+            return snapshot is None and isinstance(step, RemoveSnapshot)
+        if isinstance(step, DescribeSnapshot):
             return same("description", snapshot.description, step.description)
         return isinstance(step, Take)
 
@@ -161,13 +161,13 @@ class RemoteSnapshots:
         self._await_tasks()
         return self._tracker.read().running
 
-    def _notice_race(self, step: Step, failure: Failure) -> None:
+    def _notice_race(self, step: SnapshotStep, failure: Failure) -> None:
         """A refusal may only mean that another run got there first, or that the VM has moved."""
-        if failure.code not in ("task_failed", "api_refused") or not isinstance(step, Take | Remove):
+        if failure.code not in ("task_failed", "api_refused") or not isinstance(step, Take | RemoveSnapshot):
             return
         node = self._vm.node
         snapshot = self.reread().snapshots.get(step.snapshot.name)
-        overtaken = snapshot is None if isinstance(step, Remove) else snapshot is not None and snapshot.complete
+        overtaken = snapshot is None if isinstance(step, RemoveSnapshot) else snapshot is not None and snapshot.complete
         if overtaken or self._vm.node != node:
             raise PlanOutdated(failure.code, failure.cause, fix=failure.fix) from failure
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .broker.server import Broker
 
 
-class Client:
+class BrokerClient:
     def __init__(self, broker_socket: Callable[[], str] | None) -> None:
         self._broker_socket = broker_socket
         self._path: str | None = None

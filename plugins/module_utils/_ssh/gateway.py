@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._core.errors import Failure
-from .client import Client
+from .client import BrokerClient
 from .remote import Remote, RemoteFile
 from .shared.hops import Resolver
 from .shared.route import Credentials, Endpoint, Route, endpoint, parse_route, parse_socks_proxy, text
@@ -33,7 +33,7 @@ class Gateway:
     ) -> None:
         self._settings = settings
         self._broker_socket = broker_socket
-        self._client = Client(broker_socket)
+        self._client = BrokerClient(broker_socket)
         self._log = log
         self._announced: set[Route] = set()
         self._resolver = Resolver()

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from .._core.errors import invalid_option
-from .client import Client
+from .client import BrokerClient
 from .shared.route import Route
 from .shared.wire import BLOCK_SIZE, DATA, END, MESSAGE, PeerGoneError, Wire
 
@@ -67,7 +67,7 @@ class Command:
 class Remote:
     """Logs in on first use. Every method raises Failure."""
 
-    def __init__(self, client: Client, route: Route, log: Callable[[str], None]) -> None:
+    def __init__(self, client: BrokerClient, route: Route, log: Callable[[str], None]) -> None:
         self._client = client
         self._route = route
         self._log = log

@@ -18,8 +18,8 @@ from .._pve.sharing import Sharing
 from .._runner import Context, Invocation, Module, Plan, execute, failed, validate
 from .._ssh.gateway import Gateway
 from .._vm.module import VM
-from .._vm.steps import Birth
-from .claim import Turns, building_note, unfinished
+from .._vm.steps import NewVm
+from .claim import BuildClaim, building_note, unfinished
 from .declaration import Template
 from .drift import departures, outdated
 
@@ -55,30 +55,30 @@ class Build:
         with closing(Gateway(params, self._invocation.broker_socket, self._invocation.log)) as gateway:
             api = Api(parse_login(params), gateway, progress=self._invocation.progress)
             cluster = Cluster(api)
-            turns = Turns(cluster, template, params["timeout"])
+            claim = BuildClaim(cluster, template, params["timeout"])
             tell = api.waiting_for(f"the run that builds the template {template.name} to finish or fall idle")
             for _attempt in attempts(patience, first_pause=0.2, tell=tell):
-                if built := self._try(cluster, turns):
+                if built := self._try(cluster, claim):
                     return built
         raise unfinished(template.name, patience)
 
-    def _try(self, cluster: Cluster, turns: Turns) -> dict[str, Any] | None:
+    def _try(self, cluster: Cluster, claim: BuildClaim) -> dict[str, Any] | None:
         """None while it is another run's turn."""
-        vm = turns.find()
+        vm = claim.find()
         if vm and vm.template:
-            turns.await_conversion(vm)
+            claim.await_conversion(vm)
             self._compare_image(cluster, vm)
             return self._apply(VM, {**self._template.vm_options(), "vmid": vm.vmid})
         if self._invocation.check_mode:
             self._ready = False
             return self._plan(vm)
         if vm:
-            return self._finish(vm, self._image_for(vm, turns)) if turns.take_over(vm) else None
-        vm = self._claim(turns)
+            return self._finish(vm, self._image_for(vm, claim)) if claim.take_over(vm) else None
+        vm = self._claim(claim)
         if vm is None:
             return None
         try:
-            volid = self._image_for(vm, turns)
+            volid = self._image_for(vm, claim)
             # Only the image tells whether it fits the declared disk.
             self._apply(VM, {**self._template.vm_options(import_from=volid), "vmid": vm.vmid}, only_check=True)
         except Failure:
@@ -103,21 +103,21 @@ class Build:
         options = self._template.vm_options(import_from=image["volid"], with_disk=not image["changed"])
         return self._apply(VM, {**options, "node": node})
 
-    def _claim(self, turns: Turns) -> Vm | None:
+    def _claim(self, claim: BuildClaim) -> Vm | None:
         node = self._node(None)
         options = {**self._template.vm_options(with_disk=False), "node": node}
-        vmid = turns.id_to_claim()
+        vmid = claim.id_to_claim()
         if vmid is None:
             return None
         try:
             self._apply(CLAIM, {**options, "vmid": vmid}, only_check=True)
             self._apply(CLAIM, {**_claim_options(options), "vmid": vmid, "description": building_note()})
         except Failure as failure:
-            if failure.code not in _LOST_THE_ID or (self._template.vmid and turns.find() is None):
+            if failure.code not in _LOST_THE_ID or (self._template.vmid and claim.find() is None):
                 raise
             return None
         vm = Vm(vmid, node, {"name": self._template.name})
-        if not turns.has_rival(vm):
+        if not claim.has_rival(vm):
             return vm
         self._withdraw(vm)
         return None
@@ -132,12 +132,12 @@ class Build:
         options = {**self._template.image_options(), "node": self._template.node or (vm and vm.node)}
         return str(self._apply(IMAGE, options, only_check=True)["nodes"][0])
 
-    def _image_for(self, vm: Vm, turns: Turns) -> str | None:
+    def _image_for(self, vm: Vm, claim: BuildClaim) -> str | None:
         if "scsi0" in vm.config:
             return None
         where = {"node": self._template.node or vm.node, "verify": self._template.checksum is not None}
         volid = str(self._apply(IMAGE, {**self._template.image_options(), **where})["volid"])
-        turns.note_image(vm)
+        claim.note_image(vm)
         return volid
 
     def _finish(self, vm: Vm, volid: str | None) -> dict[str, Any]:
@@ -168,7 +168,7 @@ def _claim_options(options: Params) -> dict[str, Any]:
 def _prepare_claim(context: Context, params: Params) -> Plan[Any]:
     """As the module vm, which would go on to manage a VM that a rival has just made under the same id and name."""
     plan = VM.prepare(context, params)
-    if not any(isinstance(step, Birth) for step in plan.steps):
+    if not any(isinstance(step, NewVm) for step in plan.steps):
         raise Failure("vmid_taken", f"Another run has made VM {params['vmid']}.", fix="Run again.")
     return plan
 

@@ -28,7 +28,7 @@ def building_note() -> str:
     return f"Not ready: drawbridge.proxmox is building this template (attempt {secrets.token_hex(4)})."
 
 
-class Turns:
+class BuildClaim:
     def __init__(self, cluster: Cluster, template: Template, timeout: float) -> None:
         self._api = cluster.api
         self._lookup = Lookup(cluster, timeout)

@@ -13,12 +13,12 @@ from .._pve.guest.values import DRIVE, NIC, fields_of
 from .._pve.guest.volumes import named_after
 from .disks import would_shrink
 from .seed.files import SeedFiles
-from .steps import ROUNDING, Birth, Clone, Configure, Create, GrowDisk, JoinPool, MoveDisk, Step
+from .steps import ROUNDING, Clone, Configure, Create, GrowDisk, JoinPool, MoveDisk, NewVm, VmStep
 
 _RAW_ONLY = ("lvmthin", "zfspool", "zfs", "rbd", "btrfs", "iscsi", "iscsidirect")
 
 
-def check_steps(cluster: Cluster, seed_files: SeedFiles, steps: Sequence[Step], node: str) -> None:
+def check_steps(cluster: Cluster, seed_files: SeedFiles, steps: Sequence[VmStep], node: str) -> None:
     values = {key: value for step in steps for key, value in _new_values(step)}
     _check_bridges(cluster, values, node)
     for slot in filter(DRIVE.fullmatch, values):
@@ -28,14 +28,14 @@ def check_steps(cluster: Cluster, seed_files: SeedFiles, steps: Sequence[Step], 
             cluster.require_storage(step.storage, "images", node)
         if isinstance(step, MoveDisk) and step.convert:
             _check_format(cluster, step.slot, step.storage, step.convert[1])
-        if isinstance(step, (Birth, JoinPool)) and step.pool:
+        if isinstance(step, (NewVm, JoinPool)) and step.pool:
             _check_pool(cluster, step.pool)
         if isinstance(step, Clone) and step.storage:
             cluster.require_storage(step.storage, "images", step.node)
         seed_files.check(step)
 
 
-def _new_values(step: Step) -> Iterator[tuple[str, str]]:
+def _new_values(step: VmStep) -> Iterator[tuple[str, str]]:
     if isinstance(step, (Create, Configure)):
         for key, (old, new) in step.changes.items():
             field = "bridge" if NIC.fullmatch(key) else "file"
@@ -55,7 +55,7 @@ def _check_bridges(cluster: Cluster, values: Mapping[str, str], node: str) -> No
         )
 
 
-def _check_drive(cluster: Cluster, slot: str, value: str, node: str, steps: Sequence[Step]) -> None:
+def _check_drive(cluster: Cluster, slot: str, value: str, node: str, steps: Sequence[VmStep]) -> None:
     drive = parse_drive(slot, value)
     if drive.storage and not is_seed(drive.volume):
         is_iso = drive.cdrom and not drive.cloud_init

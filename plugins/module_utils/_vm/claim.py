@@ -17,9 +17,9 @@ from .._pve.guest.mark import described, owner_of
 from .._pve.guest.model import Vm
 from .._pve.guest.tracker import Tracker, replaced, vanished
 from .._pve.refusals import Refused
-from .._pve.tasks import await_running_tasks, perform_once
+from .._pve.tasks import await_running_tasks, write_and_wait
 from .._runner import PlanOutdated
-from .steps import Birth, Clone, Create
+from .steps import Clone, Create, NewVm
 
 _WIDEST_SCATTER = 64
 # How long the lower of two ids waits for the higher to give way.
@@ -34,7 +34,7 @@ class Claim:
         self._timeout = timeout
         self._spoiled: set[int] = set()  # free ids under which a volume was left behind
 
-    def make(self, step: Birth) -> Vm:
+    def make(self, step: NewVm) -> Vm:
         source = self._track(step.source) if isinstance(step, Clone) else None
         collisions = 0
         refusals: list[Refused] = []
@@ -50,7 +50,7 @@ class Claim:
             raise refusals[-1]
         return self._keep_one(made) if step.vmid is None else made
 
-    def _collided(self, step: Birth, vmid: int, refused: Refused) -> bool:
+    def _collided(self, step: NewVm, vmid: int, refused: Refused) -> bool:
         """Raises where trying again cannot help."""
         if refused.id_taken(vmid) and step.vmid:
             cause = f"The id {vmid} was taken meanwhile, or belongs to a guest that we may not see."
@@ -87,7 +87,7 @@ class Claim:
             if ours and listed is None:
                 listed = {guest.vmid for guest in self._cluster.guests()}
 
-    def _make_as(self, step: Birth, vmid: int, source: Tracker | None) -> Vm:
+    def _make_as(self, step: NewVm, vmid: int, source: Tracker | None) -> Vm:
         try:
             self._send(step, vmid, source)
         except Failure as failure:
@@ -106,9 +106,9 @@ class Claim:
             raise replaced(step.name, vm)
         return vm
 
-    def _send(self, step: Birth, vmid: int, source: Tracker | None) -> None:
+    def _send(self, step: NewVm, vmid: int, source: Tracker | None) -> None:
         where, params = _request(step, vmid, source.confirmed() if source else None)
-        perform_once(self._api, self._timeout, "POST", where, **params)
+        write_and_wait(self._api, self._timeout, "POST", where, **params)
 
     def _keep_one(self, vm: Vm) -> Vm:
         """Names are not unique, so two controllers can each make the VM. Whoever finishes second sees both.
@@ -138,12 +138,12 @@ def _discard(copy: Tracker) -> None:
     copy.write("DELETE", vm_path(vm))
 
 
-def _is_born_of(vm: Vm, step: Birth) -> bool:
+def _is_born_of(vm: Vm, step: NewVm) -> bool:
     """Until it has been read once, a new VM is known only by what its request gave it."""
     return vm.name == step.name and owner_of(vm) == step.owner
 
 
-def _request(step: Birth, vmid: int, source: Vm | None) -> tuple[str, dict[str, Any]]:
+def _request(step: NewVm, vmid: int, source: Vm | None) -> tuple[str, dict[str, Any]]:
     description = described(step.notes, step.owner, vmid, None)
     common = {"name": step.name, "pool": step.pool}
     if isinstance(step, Clone) and source:

@@ -14,7 +14,7 @@ from .._pve.guest.volumes import belongs_to
 from .edits import Edit, Merge, Put
 from .options import DISK
 from .settings import by_slot, table_fields
-from .steps import ROUNDING, DestroyDisk, GrowDisk, MoveDisk, Step
+from .steps import ROUNDING, DestroyDisk, GrowDisk, MoveDisk, VmStep
 
 _SLOTS = {"scsi": 31, "virtio": 16, "sata": 6, "ide": 4, "unused": 256}
 _ALLOCATION = re.compile(r"[^:/]+:(\d+(\.\d+)?|cloudinit)")
@@ -41,7 +41,7 @@ def disk_edits(params: Params, vm: Vm) -> Iterator[Edit]:
             yield _raw_drive(key, str(value), vm)
 
 
-def plan_disks(params: Params, vm: Vm) -> Iterator[Step]:
+def plan_disks(params: Params, vm: Vm) -> Iterator[VmStep]:
     """What an edit cannot do. `vm` is the VM before its edits."""
     drives = _drives(vm)
     for slot, disk in _wanted(params).items():
@@ -206,7 +206,7 @@ def _as_disk(slot: str, value: str, actual: Drive) -> Params | None:
     return {"slot": slot, "storage": wanted.storage, "size": size, "format": kind}
 
 
-def _destroy(slot: str, disk: Params, vm: Vm) -> Iterator[Step]:
+def _destroy(slot: str, disk: Params, vm: Vm) -> Iterator[VmStep]:
     # A stopped VM has a pending removal only where Proxmox failed at it.
     volume = vm.fields(slot)["file"] if slot in vm.config else None if vm.running else vm.volumes.get(slot)
     if volume is None or disk["volume"] not in (None, volume):
@@ -221,13 +221,13 @@ def _destroy(slot: str, disk: Params, vm: Vm) -> Iterator[Step]:
     yield DestroyDisk(slot, volume)
 
 
-def _move(slot: str, disk: Params, actual: Drive) -> Iterator[Step]:
+def _move(slot: str, disk: Params, actual: Drive) -> Iterator[VmStep]:
     storage, wanted = disk["storage"] or actual.storage, disk.get("format") or actual.format
     if (storage, wanted) != (actual.storage, actual.format):
         yield MoveDisk(slot, actual.volume, storage, (actual.format, wanted) if disk.get("format") else None)
 
 
-def _grow(slot: str, disk: Params, actual: Drive) -> Iterator[Step]:
+def _grow(slot: str, disk: Params, actual: Drive) -> Iterator[VmStep]:
     if disk["size"] is None:
         return
     size = _size(disk)

@@ -7,7 +7,7 @@ from .._core.waiting import attempts
 from .._pve.api import Api
 from .._pve.guest.model import Vm
 from .._pve.guest.tracker import Tracker
-from .steps import Migrate, Step
+from .steps import Migrate, VmStep
 
 # In any other state, the manager's next round erases a request that was filed meanwhile.
 _AT_REST = (None, "started", "stopped", "disabled", "ignored")
@@ -25,7 +25,7 @@ def await_ha(api: Api, tracker: Tracker, timeout: float) -> None:
     raise _gave_up(tracker.last, f"is still in the HA state {tracker.last.ha_state} after {timeout:g} s")
 
 
-def await_outcome(api: Api, tracker: Tracker, timeout: float, step: Step, *, by_ha: bool) -> None:
+def await_outcome(api: Api, tracker: Tracker, timeout: float, step: VmStep, *, by_ha: bool) -> None:
     seconds = timeout if by_ha else min(timeout, _GRACE_SECONDS)
     was_moving = False
     for _attempt in attempts(seconds, first_pause=0.2, tell=api.waiting_for(f"HA to {step.summary}")):

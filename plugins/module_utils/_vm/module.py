@@ -23,14 +23,14 @@ from .hazards import hazards
 from .neighbours import check_addresses
 from .notices import notices
 from .options import OPTIONS
-from .plan import Outcome, check_owner, check_params, plan_removal, plan_vm
+from .plan import VmPlan, check_owner, check_params, plan_removal, plan_vm
 from .remote import RemoteVm
 from .seed.effects import effects
 from .seed.files import SeedFiles
 from .seed.leftovers import Leftovers
 from .seed.sparing import serving_clones, serving_snapshots
 from .settings import with_tag_style
-from .steps import Step, diff
+from .steps import VmStep, diff
 from .survey import Survey
 from .volume_guards import check_volumes
 
@@ -38,7 +38,7 @@ from .volume_guards import check_volumes
 _LONG_WAIT_SECONDS = 2
 
 
-def prepare(context: Context, params: Params) -> Plan[Step]:
+def prepare(context: Context, params: Params) -> Plan[VmStep]:
     check_params(params)
     cluster = context.cluster
     lookup = Lookup(cluster, params["timeout"])
@@ -77,9 +77,9 @@ def prepare(context: Context, params: Params) -> Plan[Step]:
     return Plan(outcome.steps, remote.apply, diff, predict=lambda: result(outcome.vm, None), report=report)
 
 
-def _plan_absence(cluster: Cluster, leftovers: Leftovers, vm: Vm | None) -> Outcome:
+def _plan_absence(cluster: Cluster, leftovers: Leftovers, vm: Vm | None) -> VmPlan:
     if vm is None:
-        return Outcome([*leftovers.without_vm()], None)
+        return VmPlan([*leftovers.without_vm()], None)
     saved = cluster.named_by(Listed(int(vm.vmid or 0), vm.node, vm.name, None), snapshots_only=True)
     memory = sorted(word for word in saved if f"vm-{vm.vmid}-state-" in word)
     return plan_removal(vm, leftovers.of(vm, saved), memory)
@@ -89,10 +89,10 @@ def _result(
     context: Context,
     params: Params,
     before: Vm | None,
-    outcome: Outcome,
+    outcome: VmPlan,
     readiness: Readiness,
     after: Vm | None,
-    apply: Callable[[Step], None] | None,
+    apply: Callable[[VmStep], None] | None,
 ) -> dict[str, Any]:
     """`apply` is None in check mode."""
     lost = {"destroyed_volumes": [volume for step in outcome.steps for volume in step.destroys]}

@@ -15,13 +15,13 @@ from .._pve.guest.sight import sees_every_vm
 from .._runner import Context
 from .intents import Intent, announced
 from .knocking import refuse_twin
-from .plan import Outcome
+from .plan import VmPlan
 from .steps import Clone
 
 _SEPARATE = "If they are on separate networks, set check_address: false."
 
 
-def check_addresses(context: Context, params: Params, before: Vm | None, outcome: Outcome) -> None:
+def check_addresses(context: Context, params: Params, before: Vm | None, outcome: VmPlan) -> None:
     cluster, final = context.cluster, outcome.vm
     for holding in _in_use(before) - _in_use(final):
         cluster.api.sharing.forget(_claim_of(holding))
@@ -42,7 +42,7 @@ def check_addresses(context: Context, params: Params, before: Vm | None, outcome
         neighbours.claim(final, taken)
 
 
-def taken_by(params: Params, before: Vm | None, outcome: Outcome) -> list[Holding]:
+def taken_by(params: Params, before: Vm | None, outcome: VmPlan) -> list[Holding]:
     """The addresses that a plan gives to a VM, and those that come into use because it starts the VM."""
     final = outcome.vm
     if final is None or final.template or params["state"] == "template" or params["check_address"] is False:
@@ -113,7 +113,7 @@ class Neighbours:
             for outline in self._cluster.outlines([guest], certain=False, live=True).values():
                 config = outline["network"][0]
                 name = config.get("name") or config.get("hostname") or ""
-                # Another run has just made this very VM, which the birth finds out.
+                # Another run has just made this very VM, which its creation finds out.
                 if vm.vmid is None and same_name(name, vm.name) and not guest.container:
                     continue
                 label = f"{name} ({'CT' if guest.container else 'VM'} {guest.vmid})".strip()

@@ -10,12 +10,12 @@ from .pending import replugged
 from .seed.effects import Effects
 from .seed.model import given_parts
 from .seed.user_data import lists_users
-from .steps import Configure, Power, Step
+from .steps import Configure, Power, VmStep
 
 _REPLACED_BY_USER_DATA = ("name", "ciuser", "cipassword", "sshkeys", "ciupgrade")
 
 
-def notices(params: Params, before: Vm | None, vm: Vm, steps: Sequence[Step], effects: Effects) -> Iterator[str]:
+def notices(params: Params, before: Vm | None, vm: Vm, steps: Sequence[VmStep], effects: Effects) -> Iterator[str]:
     changed = {key for step in steps if isinstance(step, Configure) for key in step.changes}
     if vm.running and vm.pending:
         yield (

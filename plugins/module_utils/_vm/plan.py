@@ -19,10 +19,10 @@ from .disks import plan_disks, refuse_doomed_disks
 from .edits import Edit, Put, outstanding
 from .pending import predict_pending, replugged
 from .power import plan_power, plan_waking, refuse_hibernated
-from .seed.model import Found, own_snippets
+from .seed.model import FoundSeed, own_snippets
 from .seed.plan import changes_instance_id, disinherit, plan_delivery, seed_edits
 from .seed.steps import CopySnippet, RemoveSeedFile, WriteSnippets
-from .steps import Destroy, DestroyDisk, GrowDisk, JoinPool, Migrate, MoveDisk, Power, Step
+from .steps import Destroy, DestroyDisk, GrowDisk, JoinPool, Migrate, MoveDisk, Power, VmStep
 
 _NAME = re.compile(r"([a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?\.)*[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?")
 _OWNER = re.compile(r"[\w.@/-]{1,64}", re.ASCII)
@@ -36,14 +36,14 @@ class Situation:
     node: str  # where the VM is to be
     source: Vm | None = None
     storages: Mapping[str, Storage] = field(default_factory=dict)  # read only for a VM that is new
-    seed: Found | None = None
+    seed: FoundSeed | None = None
     copies: Sequence[CopySnippet] = ()
     linkable: bool | None = None  # whether Proxmox can link a clone to the source, if it was asked
 
 
 @dataclass(frozen=True)
-class Outcome:
-    steps: list[Step]
+class VmPlan:
+    steps: list[VmStep]
     vm: Vm | None  # as the steps will leave it
     new_instance_id: bool = False
 
@@ -73,19 +73,19 @@ def check_owner(params: Params, vm: Vm) -> None:
         refuse_foreign(vm, params["owner"], removing=removing)
 
 
-def plan_removal(vm: Vm, seed_files: Sequence[RemoveSeedFile], saved_memory: Sequence[str] = ()) -> Outcome:
+def plan_removal(vm: Vm, seed_files: Sequence[RemoveSeedFile], saved_memory: Sequence[str] = ()) -> VmPlan:
     if vm.flag("protection"):
         raise Failure("vm_protected", f"{vm} is protected.", fix="Set protection: false on it first.")
     # The seed goes last: a VM that Proxmox refuses to destroy could not start without it.
-    stop: list[Step] = [Power("stop", vm.status)] if vm.running else []
-    return Outcome([*stop, Destroy(vm, tuple(saved_memory)), *seed_files], None)
+    stop: list[VmStep] = [Power("stop", vm.status)] if vm.running else []
+    return VmPlan([*stop, Destroy(vm, tuple(saved_memory)), *seed_files], None)
 
 
-def plan_vm(params: Params, situation: Situation) -> Outcome:
-    params, birth, vm = _plan_birth(params, situation)
+def plan_vm(params: Params, situation: Situation) -> VmPlan:
+    params, creation, vm = _plan_creation(params, situation)
     wakes, vm = plan_waking(params, vm)
     found = situation.seed
-    inherited = disinherit(params, vm, found) if birth or params["owner"] else ()
+    inherited = disinherit(params, vm, found) if creation or params["owner"] else ()
     edits = gather_edits(params, vm, [*inherited, *(seed_edits(params, vm, found) if found else ())])
     refuse_doomed_disks(params, vm, outstanding(edits, vm))
     ejects, ejected = plan_configure(_ejects(edits, vm) if vm.node != situation.node else [], vm)
@@ -94,7 +94,7 @@ def plan_vm(params: Params, situation: Situation) -> Outcome:
     configured = written(configured, {step.slot: None for step in other_disks if isinstance(step, DestroyDisk)})
     delivery = plan_delivery(params, vm, replace(configured, node=situation.node), found, edits)
 
-    new_id = not birth and changes_instance_id(params, delivery.vm, found)
+    new_id = not creation and changes_instance_id(params, delivery.vm, found)
     pending = predict_pending(vm, delivery.vm) if vm.running else ()
     # A snippet that is out of reach, as on a node that the VM has left, is no sign that the guest's id changes.
     is_lost = found is not None and "meta" in own_snippets(vm) and "meta" not in found.snippets
@@ -106,13 +106,13 @@ def plan_vm(params: Params, situation: Situation) -> Outcome:
         _refuse_under_pending(vm, final, [*reshape, *configure])
     copies = [copy for copy in situation.copies if copy.volid in words_of(final.config)]
     moves = [*copies, *ejects, *_plan_moves(params, vm, situation.node)]
-    steps = [*birth, *stops, *delivery.before, *moves, *reshape, *configure, *other_disks, *delivery.after, *ends]
+    steps = [*creation, *stops, *delivery.before, *moves, *reshape, *configure, *other_disks, *delivery.after, *ends]
     if vm.hibernated and not all(isinstance(step, (WriteSnippets, RemoveSeedFile, JoinPool)) for step in steps):
         raise refuse_hibernated(vm)
-    return Outcome([*wakes, *steps], final, new_id)
+    return VmPlan([*wakes, *steps], final, new_id)
 
 
-def _plan_birth(params: Params, situation: Situation) -> tuple[Params, list[Step], Vm]:
+def _plan_creation(params: Params, situation: Situation) -> tuple[Params, list[VmStep], Vm]:
     if situation.vm:
         return params, [], situation.vm
     if situation.source:
@@ -130,14 +130,14 @@ def _ejects(edits: Sequence[Edit], vm: Vm) -> list[Edit]:
     return [Put(slot, "none,media=cdrom") for slot in isos]
 
 
-def _plan_moves(params: Params, vm: Vm, node: str) -> Iterator[Step]:
+def _plan_moves(params: Params, vm: Vm, node: str) -> Iterator[VmStep]:
     if vm.node != node:
         yield Migrate(vm.node, node)
     if params["pool"] and params["pool"] != vm.pool:
         yield JoinPool(vm.pool, params["pool"])
 
 
-def _plan_disks(params: Params, vm: Vm, *, created: bool) -> tuple[list[Step], list[Step]]:
+def _plan_disks(params: Params, vm: Vm, *, created: bool) -> tuple[list[VmStep], list[VmStep]]:
     """The steps before the config is written, and after.
 
     A pending change holds a copy of the disk's volume and size, which a later move or resize would outdate.
@@ -146,11 +146,11 @@ def _plan_disks(params: Params, vm: Vm, *, created: bool) -> tuple[list[Step], l
         # The request that creates the VM makes every disk as asked, but for the size of an imported one.
         return [], [step for step in plan_disks(params, Vm(None, "", {})) if isinstance(step, GrowDisk)]
     steps = list(plan_disks(params, vm))
-    early: list[Step] = [step for step in steps if isinstance(step, (MoveDisk, GrowDisk)) and step.slot in vm.config]
+    early: list[VmStep] = [step for step in steps if isinstance(step, (MoveDisk, GrowDisk)) and step.slot in vm.config]
     return early, [step for step in steps if step not in early]
 
 
-def _refuse_under_pending(vm: Vm, final: Vm, steps: list[Step]) -> None:
+def _refuse_under_pending(vm: Vm, final: Vm, steps: list[VmStep]) -> None:
     """Some changes go wrong while another waits for a restart."""
     for step in steps:
         if isinstance(step, MoveDisk) and step.slot in vm.drives and vm.drives[step.slot].cloud_init:

@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.guest.model import RESUMABLE, Vm
-from .steps import MakeTemplate, Power, Step
+from .steps import MakeTemplate, Power, VmStep
 
 _WANTS_TO_RUN = ("started", "restarted")
 
 
 @dataclass(frozen=True)
 class PowerPlan:
-    stops: list[Step]  # before the changes
-    ends: list[Step]  # after them
+    stops: list[VmStep]  # before the changes
+    ends: list[VmStep]  # after them
     running: bool
 
 
-def plan_waking(params: Params, vm: Vm) -> tuple[list[Step], Vm]:
+def plan_waking(params: Params, vm: Vm) -> tuple[list[VmStep], Vm]:
     """A hibernated VM is locked against every change, so one that is to run resumes before all else."""
     if not vm.hibernated or params["state"] not in _WANTS_TO_RUN:
         return [], vm
@@ -42,7 +42,7 @@ def plan_power(params: Params, vm: Vm, needs_restart: bool) -> PowerPlan:
     restarts = state == "restarted" or (params["restart_if_pending"] and needs_restart)
     # Down first, so that no change is hot-plugged only to be powered off.
     stops = _power_off(params, vm) if vm.running and (restarts or not running) else []
-    ends: list[Step] = []
+    ends: list[VmStep] = []
     if running and (stops or not vm.running):
         ends = [Power("start")]
     elif state == "started" and vm.run_state:
@@ -52,7 +52,7 @@ def plan_power(params: Params, vm: Vm, needs_restart: bool) -> PowerPlan:
     return PowerPlan(stops, ends, running)
 
 
-def _power_off(params: Params, vm: Vm) -> list[Step]:
+def _power_off(params: Params, vm: Vm) -> list[VmStep]:
     """A guest that stands still does not hear the power button."""
     if vm.run_state is None:
         return [Power("shutdown")]
@@ -61,7 +61,7 @@ def _power_off(params: Params, vm: Vm) -> list[Step]:
     return [_resume(vm), Power("shutdown")]
 
 
-def _resume(vm: Vm) -> Step:
+def _resume(vm: Vm) -> VmStep:
     if vm.run_state in RESUMABLE:
         return Power("resume", vm.status)
     pull = "To pull the plug and boot it anew, use state: restarted with force_stop."

@@ -20,7 +20,7 @@ from .freeing import Freeing
 from .seed.files import SeedFiles
 from .seed.leftovers import Leftovers
 from .seed.steps import CopySnippet, RemoveSeedFile, UploadSeed, WriteSnippets
-from .steps import Birth, Destroy, DestroyDisk, GrowDisk, JoinPool, Migrate, MoveDisk, Power, Step
+from .steps import Destroy, DestroyDisk, GrowDisk, JoinPool, Migrate, MoveDisk, NewVm, Power, VmStep
 from .survey import with_password
 from .writes import Writer, as_step_sees
 
@@ -49,7 +49,7 @@ class RemoteVm:
         self._written: list[RemoveSeedFile] = []
         self._owes_a_start = False
 
-    def apply(self, step: Step) -> None:
+    def apply(self, step: VmStep) -> None:
         try:
             self._apply(step)
         except Gone as gone:
@@ -125,9 +125,9 @@ class RemoteVm:
             self._tracker.read()
             self._bring_about(Power("start"))
 
-    def _apply(self, step: Step) -> None:
+    def _apply(self, step: VmStep) -> None:
         match step:
-            case Birth():
+            case NewVm():
                 self._tracked = self._track(Claim(self._cluster, self._lookup, self._timeout).make(step))
             case WriteSnippets():
                 self._written += self._seed_files.write(step, self._tracker.current())
@@ -147,7 +147,7 @@ class RemoteVm:
             case _:
                 self._bring_about(step)
 
-    def _bring_about(self, step: Step) -> None:
+    def _bring_about(self, step: VmStep) -> None:
         """Send the step. When that goes wrong, look at the VM before sending it again or giving up."""
         tracker = self._tracker
         writer = Writer(self._cluster, tracker, self._params)
@@ -176,14 +176,14 @@ class RemoteVm:
         return None
 
 
-def _worth_repeating(step: Step, failure: Failure) -> bool:
+def _worth_repeating(step: VmStep, failure: Failure) -> bool:
     if failure.code == "api_answer_lost" or (isinstance(failure, Refused) and failure.stale_digest):
         return True
     # qemu-img is given 10 s, which a disk that was just imported can outlast. The size is absolute, so this is safe.
     return isinstance(step, GrowDisk) and "got timeout" in failure.cause
 
 
-def _explained(step: Step, failure: Failure, vm: Vm) -> Failure:
+def _explained(step: VmStep, failure: Failure, vm: Vm) -> Failure:
     if isinstance(step, Power) and "powerdown failed" in failure.cause:
         return Failure(
             "shutdown_timeout",

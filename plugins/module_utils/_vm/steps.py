@@ -18,7 +18,7 @@ Changes: TypeAlias = "Mapping[str, tuple[str | None, str | None]]"
 
 
 @dataclass(frozen=True)
-class Step:
+class VmStep:
     @property
     def summary(self) -> str:
         raise NotImplementedError
@@ -37,7 +37,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Birth(Step):
+class NewVm(VmStep):
     name: str
     vmid: int | None
     node: str
@@ -51,7 +51,7 @@ class Birth(Step):
 
 
 @dataclass(frozen=True)
-class Clone(Birth):
+class Clone(NewVm):
     source: Vm
     full: bool
     storage: str | None
@@ -66,7 +66,7 @@ class Clone(Birth):
 
 
 @dataclass(frozen=True)
-class Create(Birth):
+class Create(NewVm):
     config: Mapping[str, str]
     shown: Changes
 
@@ -80,7 +80,7 @@ class Create(Birth):
 
 
 @dataclass(frozen=True)
-class Configure(Step):
+class Configure(VmStep):
     edits: tuple[Edit, ...] = field(repr=False)
     shown: Changes
 
@@ -100,7 +100,7 @@ class Configure(Step):
 
 
 @dataclass(frozen=True)
-class GrowDisk(Step):
+class GrowDisk(VmStep):
     slot: str
     before: int | None
     size: int
@@ -122,7 +122,7 @@ ROUNDING = 4 * 1024**2
 
 
 @dataclass(frozen=True)
-class MoveDisk(Step):
+class MoveDisk(VmStep):
     slot: str
     volume: str
     storage: str
@@ -143,7 +143,7 @@ class MoveDisk(Step):
 
 
 @dataclass(frozen=True)
-class DestroyDisk(Step):
+class DestroyDisk(VmStep):
     slot: str
     volume: str
 
@@ -165,7 +165,7 @@ class DestroyDisk(Step):
 
 
 @dataclass(frozen=True)
-class Migrate(Step):
+class Migrate(VmStep):
     before: str
     node: str
 
@@ -182,7 +182,7 @@ class Migrate(Step):
 
 
 @dataclass(frozen=True)
-class JoinPool(Step):
+class JoinPool(VmStep):
     before: str | None
     pool: str
 
@@ -199,7 +199,7 @@ class JoinPool(Step):
 
 
 @dataclass(frozen=True)
-class Power(Step):
+class Power(VmStep):
     action: str  # start, resume, shutdown or stop, as the API names them
     before: str | None = None  # the status, where the action does not imply it
 
@@ -221,7 +221,7 @@ class Power(Step):
 
 
 @dataclass(frozen=True)
-class MakeTemplate(Step):
+class MakeTemplate(VmStep):
     @property
     def summary(self) -> str:
         return "convert to a template"
@@ -235,7 +235,7 @@ class MakeTemplate(Step):
 
 
 @dataclass(frozen=True)
-class Destroy(Step):
+class Destroy(VmStep):
     vm: Vm
     saved_memory: tuple[str, ...] = ()  # the volumes of its snapshots with RAM
 
@@ -254,7 +254,7 @@ class Destroy(Step):
         return [*self.vm.own_volumes.values(), *self.saved_memory]
 
 
-def diff(steps: Sequence[Step]) -> dict[str, Any]:
+def diff(steps: Sequence[VmStep]) -> dict[str, Any]:
     """The first value and the last of everything that the steps change."""
     before: dict[str, str | None] = {}
     after: dict[str, str | None] = {}
@@ -262,7 +262,7 @@ def diff(steps: Sequence[Step]) -> dict[str, Any]:
         for key, (old, new) in step.changes.items():
             before.setdefault(key, old)
             after[key] = new
-    born = any(isinstance(step, Birth) for step in steps)
+    born = any(isinstance(step, NewVm) for step in steps)
     return {"before": {} if born else _present(before), "after": _present(after)}
 
 

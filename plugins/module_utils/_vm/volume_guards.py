@@ -9,10 +9,10 @@ from .._pve.cluster import Cluster, Listed
 from .._pve.guest.model import Vm
 from .._pve.guest.sight import sees_every_vm
 from .._pve.guest.volumes import spellings
-from .steps import Destroy, DestroyDisk, Migrate, MoveDisk, Step
+from .steps import Destroy, DestroyDisk, Migrate, MoveDisk, VmStep
 
 
-def check_volumes(cluster: Cluster, vm: Vm, steps: Sequence[Step]) -> None:
+def check_volumes(cluster: Cluster, vm: Vm, steps: Sequence[VmStep]) -> None:
     _refuse_in_snapshots(cluster, vm, [step for step in steps if isinstance(step, (DestroyDisk, MoveDisk))])
     for step in steps:
         _refuse_in_use(cluster, vm, step, _at_stake(cluster, vm, step))
@@ -20,18 +20,18 @@ def check_volumes(cluster: Cluster, vm: Vm, steps: Sequence[Step]) -> None:
             raise _may_be_in_use(vm, cluster.api.login.identity)
 
 
-def check_detached_volumes(cluster: Cluster, vm: Vm, step: Step) -> None:
+def check_detached_volumes(cluster: Cluster, vm: Vm, step: VmStep) -> None:
     """Once more before the step is sent, for the volumes that someone may be about to give to another VM."""
     _refuse_in_use(cluster, vm, step, _at_stake(cluster, vm, step) & _detached(vm), live=True)
 
 
-def _at_stake(cluster: Cluster, vm: Vm, step: Step) -> set[str]:
+def _at_stake(cluster: Cluster, vm: Vm, step: VmStep) -> set[str]:
     if isinstance(step, Migrate):
         return {volume for volume in vm.own_volumes.values() if not _is_shared(cluster, volume)}
     return {step.volume} if isinstance(step, MoveDisk) else set(step.destroys)
 
 
-def _refuse_in_use(cluster: Cluster, vm: Vm, step: Step, volumes: Collection[str], *, live: bool = False) -> None:
+def _refuse_in_use(cluster: Cluster, vm: Vm, step: VmStep, volumes: Collection[str], *, live: bool = False) -> None:
     names = {spelling: volume for volume in volumes if "cloudinit" not in volume for spelling in spellings(volume)}
     for shared in (False, True):
         asked = [name for name in names if _is_shared(cluster, name) == shared]
@@ -48,7 +48,7 @@ def _refuse_in_use(cluster: Cluster, vm: Vm, step: Step, volumes: Collection[str
                 raise _in_use(vm, step, names[name], vmid)
 
 
-def _in_use(vm: Vm, step: Step, volume: str, user: int) -> Failure:
+def _in_use(vm: Vm, step: VmStep, volume: str, user: int) -> Failure:
     return Failure(
         "disk_in_use",
         f"Guest {user} uses {volume} of {vm}, which the step '{step.summary}' would delete.",

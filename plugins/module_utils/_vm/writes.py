@@ -21,7 +21,7 @@ from .freeing import turn_to_free
 from .ha import await_ha, await_outcome
 from .seed.model import own_files
 from .seed.steps import UseIso
-from .steps import Configure, Destroy, DestroyDisk, GrowDisk, JoinPool, MakeTemplate, Migrate, MoveDisk, Power, Step
+from .steps import Configure, Destroy, DestroyDisk, GrowDisk, JoinPool, MakeTemplate, Migrate, MoveDisk, Power, VmStep
 from .survey import with_password
 from .volume_guards import check_detached_volumes
 
@@ -33,7 +33,7 @@ class Writer:
         self._tracker = tracker
         self._params = params
 
-    def send(self, step: Step) -> None:
+    def send(self, step: VmStep) -> None:
         """Where Proxmox takes a digest, that ties the write to the VM that was read. Elsewhere it is `confirmed`."""
         tracker = self._tracker
         match step:
@@ -115,7 +115,7 @@ class Writer:
             raise
 
 
-def as_step_sees(api: Api, step: Step, vm: Vm) -> Vm:
+def as_step_sees(api: Api, step: VmStep, vm: Vm) -> Vm:
     edits = step.edits if isinstance(step, Configure) else ()
     return with_password(api, vm) if any(isinstance(edit, (SetPassword, UseIso)) for edit in edits) else vm
 

@@ -8,7 +8,7 @@ from typing import Any
 from .._pve.guest.mark import notes_of
 from .._pve.guest.model import Vm
 from .._pve.guest.values import fields_of, is_property_string, split_ssh_keys, split_tags
-from .model import Entry, Reach
+from .model import Reach, VmEntry
 
 # Raw QEMU arguments are where VNC, SPICE and fw_cfg passwords go. The description has a field of its own.
 _LEFT_OUT = ("cipassword", "args", "digest", "description")
@@ -17,7 +17,7 @@ _TEXT_KEYS = ("name", "ciuser", "parent", "searchdomain")
 _TEXT_FIELDS = ("serial", "wwn", "version", "sku", "product", "host", "trunks")
 
 
-def facts_of(entry: Entry, vm: Vm | None, owner: str | None, reach: Reach) -> dict[str, Any]:
+def facts_of(entry: VmEntry, vm: Vm | None, owner: str | None, reach: Reach) -> dict[str, Any]:
     """`vm` is None on an offline node."""
     return {
         "vmid": entry.vmid,

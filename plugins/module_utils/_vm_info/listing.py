@@ -11,14 +11,14 @@ from .._pve.cluster import Cluster
 from .._pve.guest.model import Vm
 from .._pve.guest.values import split_tags
 from .._pve.refusals import is_node_down
-from .model import Entry
+from .model import VmEntry
 
 _TRIES = 3
 
 
 @dataclass(frozen=True)
 class Listing:
-    entries: list[Entry]  # by id
+    entries: list[VmEntry]  # by id
     offline: frozenset[str]
 
 
@@ -29,7 +29,7 @@ def list_vms(cluster: Cluster, only_nodes: Collection[str] | None) -> Listing:
     for _try in range(_TRIES):
         resources = [each for each in cluster.api.get("cluster/resources", type="vm") if each["type"] == "qemu"]
         known = {int(each["vmid"]): _parse(each, each["node"]) for each in resources if each["node"] in nodes}
-        live: dict[int, Entry] = {}
+        live: dict[int, VmEntry] = {}
         for node in sorted(set(nodes) - offline):
             if (here := _vms_on(cluster, node)) is None:
                 offline.add(node)
@@ -43,11 +43,11 @@ def list_vms(cluster: Cluster, only_nodes: Collection[str] | None) -> Listing:
     return Listing(entries, frozenset(offline))
 
 
-def unknown(entry: Entry) -> Entry:
+def unknown(entry: VmEntry) -> VmEntry:
     return replace(entry, status="unknown", uptime=0)
 
 
-def _vms_on(cluster: Cluster, node: str) -> list[Entry] | None:
+def _vms_on(cluster: Cluster, node: str) -> list[VmEntry] | None:
     """None for a node that has gone down without the cluster noticing yet. Only `full` asks QEMU for its state."""
     try:
         return [_parse(each, node) for each in cluster.listing_of(node, full=1)]
@@ -57,9 +57,9 @@ def _vms_on(cluster: Cluster, node: str) -> list[Entry] | None:
         raise
 
 
-def _parse(listed: dict[str, Any], node: str) -> Entry:
+def _parse(listed: dict[str, Any], node: str) -> VmEntry:
     vmid, name = int(listed["vmid"]), listed.get("name")
-    return Entry(
+    return VmEntry(
         vmid=vmid,
         node=node,
         name=None if name in (None, f"VM {vmid}") else str(name),

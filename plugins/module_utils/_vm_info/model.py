@@ -13,7 +13,7 @@ _NAMED = 10
 
 
 @dataclass(frozen=True)
-class Entry:
+class VmEntry:
     """A VM as the listings give it."""
 
     vmid: int
@@ -39,7 +39,7 @@ class Reach:
     host_keys: tuple[str, ...] = ()
 
 
-def passes(entry: Entry, filters: Params) -> bool:
+def passes(entry: VmEntry, filters: Params) -> bool:
     """An omitted filter lets all through. An empty list lets nothing through, so that it never means "every VM"."""
     among = {"vmid": entry.vmid, "node": entry.node, "pool": entry.pool}
     names, tags = filters.get("name"), filters.get("tags")

@@ -22,16 +22,16 @@ from .._pve.refusals import Refused, is_node_down
 from .agents import Agents
 from .facts import facts_of
 from .listing import Listing, list_vms, unknown
-from .model import Entry, Reach, passes, some
+from .model import Reach, VmEntry, passes, some
 
 
 @dataclass(frozen=True)
-class Findings:
+class Surveyed:
     vms: list[dict[str, Any]]  # by id
     offline_nodes: list[str]
 
 
-def survey(cluster: Cluster, params: Params, warn: Callable[[str], None]) -> Findings:
+def survey(cluster: Cluster, params: Params, warn: Callable[[str], None]) -> Surveyed:
     """`params` holds the options of vm_info."""
     for node in sorted(set(params["node"] or ()) - set(cluster.nodes)):
         cluster.require_node(node)
@@ -45,7 +45,7 @@ def survey(cluster: Cluster, params: Params, warn: Callable[[str], None]) -> Fin
     offline = sorted(listing.offline | reader.offline)
     for notice in (*_notices(listing, offline, params), *sorted(reader.unreadable_marks), *reader.agents.notices()):
         warn(notice)
-    return Findings(vms, offline)
+    return Surveyed(vms, offline)
 
 
 def _with_lower_case_tags(listing: Listing, params: Params) -> tuple[Listing, Params]:
@@ -62,7 +62,7 @@ class _Reader:
         self.offline: set[str] = set()
         self.unreadable_marks: list[str] = []
 
-    def facts(self, entry: Entry, *, follow: bool = True) -> dict[str, Any] | None:
+    def facts(self, entry: VmEntry, *, follow: bool = True) -> dict[str, Any] | None:
         """None for a VM that is gone, or that turns out not to pass the filters."""
         if entry.status == "unknown" or entry.node in self.offline:
             return self._if_wanted(unknown(entry), None)
@@ -81,13 +81,13 @@ class _Reader:
             return self.facts(replace(entry, node=moved.node), follow=False) if moved else None
         return self._if_wanted(entry, vm)
 
-    def _if_wanted(self, entry: Entry, vm: Vm | None) -> dict[str, Any] | None:
+    def _if_wanted(self, entry: VmEntry, vm: Vm | None) -> dict[str, Any] | None:
         owner = self._owner(vm) if vm else None
         if not passes(entry, self._params) or self._params["owner"] not in (None, owner):
             return None
         return facts_of(entry, vm, owner, self.agents.reach(vm) if vm else Reach())
 
-    def _read(self, entry: Entry) -> Vm:
+    def _read(self, entry: VmEntry) -> Vm:
         """Unlike Lookup, this takes the state from the listing and never waits for a lock."""
         keys = self._cluster.api.get(path("nodes", entry.node, "qemu", entry.vmid, "pending"))
         return Vm(
@@ -106,9 +106,9 @@ class _Reader:
             return None
 
 
-def _spread(entries: list[Entry]) -> list[Entry]:
+def _spread(entries: list[VmEntry]) -> list[VmEntry]:
     """Take the nodes in turn, so that the threads do not all queue for one node's agents."""
-    by_node: dict[str, list[Entry]] = defaultdict(list)
+    by_node: dict[str, list[VmEntry]] = defaultdict(list)
     for entry in entries:
         by_node[entry.node].append(entry)
     return [entry for row in zip_longest(*by_node.values()) for entry in row if entry]

@@ -20,7 +20,7 @@ from ...module_utils._pve.guest import agent
 from ...module_utils._pve.guest.lookup import vm_path
 from ...module_utils._pve.guest.model import Vm
 from ...module_utils._pve.refusals import Refused
-from .model import Call, Outcome
+from .model import Call, CommandResult
 
 _AGENT_ERROR = "Agent error: "
 # Neither reached the guest: Proxmox pings first, and the agent takes no commands while a backup has it frozen.
@@ -83,7 +83,7 @@ class Channel:
             )
         self.vm = replace(self.vm, node=now.node)
 
-    def run(self, call: Call) -> Outcome:
+    def run(self, call: Call) -> CommandResult:
         """Run a call that fits one request, at most once."""
         pid = self._start(call)
         for _attempt in attempts(math.inf, first_pause=0.03):
@@ -115,7 +115,7 @@ class Channel:
             raise self._lost(f"it was started, and then contact was lost. {failure.cause.rstrip('.')}") from failure
         return status
 
-    def _outcome(self, status: Mapping[str, Any]) -> Outcome:
+    def _outcome(self, status: Mapping[str, Any]) -> CommandResult:
         code = int(status["exitcode"]) if "exitcode" in status else 128 + int(status.get("signal", 0))
         if status.get("out-truncated") or status.get("err-truncated"):
             raise Failure(
@@ -126,7 +126,7 @@ class Channel:
             )
         # Proxmox sends each byte as one character.
         stdout, stderr = (str(status.get(name, "")).encode("latin-1") for name in ("out-data", "err-data"))
-        return Outcome(code, stdout, stderr)
+        return CommandResult(code, stdout, stderr)
 
     def _ask(self, method: str, command: str, /, *, repeatable: bool, **params: Any) -> Any:
         run_directory = Path(constants.DEFAULT_LOCAL_TMP)  # type: ignore[attr-defined]

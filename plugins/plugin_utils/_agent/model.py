@@ -27,7 +27,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CommandResult:
     status: int
     stdout: bytes
     stderr: bytes
@@ -66,7 +66,7 @@ class Dialect(Protocol):
 
     def decode_errors(self, stderr: bytes) -> bytes: ...
 
-    def check_started(self, outcome: Outcome) -> None:
+    def check_started(self, outcome: CommandResult) -> None:
         """Fail if the loader says that it could not run the command."""
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from shlex import quote
 
-from .model import BLOCK_SIZE, Call, Outcome, Stage
+from .model import BLOCK_SIZE, Call, CommandResult, Stage
 
 # The first line of input is the command. As a service, the agent has neither HOME nor USER to pass on.
 _RUN = (
@@ -64,5 +64,5 @@ def decode_errors(stderr: bytes) -> bytes:
     return stderr
 
 
-def check_started(outcome: Outcome) -> None:
+def check_started(outcome: CommandResult) -> None:
     """Nothing keeps /bin/sh from running a command."""

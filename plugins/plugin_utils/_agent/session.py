@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from ...module_utils._core.errors import Failure
 from .channel import Channel, GuestError
-from .model import BLOCK_SIZE, PART_SIZE, Call, Dialect, Outcome, Stage, part_name
+from .model import BLOCK_SIZE, PART_SIZE, Call, CommandResult, Dialect, Stage, part_name
 
 _MISSING = re.compile(r"No such file|Directory nonexistent|NotFoundException")
 _DENIED = re.compile(r"Permission denied|not permitted|UnauthorizedAccessException")
@@ -20,12 +20,12 @@ _GUEST_GONE = ("guest_agent_silent", "vm_not_running", "api_unreachable", "node_
 _REPEATS = 2
 
 
-class Session:
+class AgentSession:
     def __init__(self, channel: Channel, dialect: Dialect) -> None:
         self._channel = channel
         self._dialect = dialect
 
-    def run(self, text: str, data: bytes) -> Outcome:
+    def run(self, text: str, data: bytes) -> CommandResult:
         call = self._dialect.command(text, data)
         if call.fits:
             return self._once(call)
@@ -63,12 +63,12 @@ class Session:
                     self._once(self._dialect.remove_stage(stage))
             raise
 
-    def _once(self, call: Call) -> Outcome:
+    def _once(self, call: Call) -> CommandResult:
         outcome = self._channel.run(call)
         self._dialect.check_started(outcome)
-        return Outcome(outcome.status, outcome.stdout, self._dialect.decode_errors(outcome.stderr))
+        return CommandResult(outcome.status, outcome.stdout, self._dialect.decode_errors(outcome.stderr))
 
-    def _harmless(self, call: Call) -> Outcome:
+    def _harmless(self, call: Call) -> CommandResult:
         """For a step of our own that does no harm when it runs twice."""
         for _repeat in range(_REPEATS):
             try:
@@ -78,7 +78,7 @@ class Session:
                     raise
         return self._once(call)
 
-    def _check(self, outcome: Outcome, action: str) -> None:
+    def _check(self, outcome: CommandResult, action: str) -> None:
         if not outcome.status:
             return
         reason = _reason(outcome)
@@ -94,5 +94,5 @@ class Session:
         )
 
 
-def _reason(outcome: Outcome) -> str:
+def _reason(outcome: CommandResult) -> str:
     return outcome.stderr.decode(errors="replace").strip().rstrip(".") or f"status {outcome.status}"

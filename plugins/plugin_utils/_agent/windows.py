@@ -8,7 +8,7 @@ import subprocess
 
 from ...module_utils._core.errors import Failure
 from .clixml import plain_errors
-from .model import BLOCK_SIZE, Call, Outcome, Stage
+from .model import BLOCK_SIZE, Call, CommandResult, Stage
 
 # The input is the script and its $input, each in base64, which no code page can garble.
 LOADER = r"""
@@ -101,7 +101,7 @@ def decode_errors(stderr: bytes) -> bytes:
     return plain_errors(stderr)
 
 
-def check_started(outcome: Outcome) -> None:
+def check_started(outcome: CommandResult) -> None:
     if outcome.status == 126 and outcome.stdout.strip() == b"drawbridge:constrained":
         raise Failure(
             "windows_language_constrained",

@@ -38,7 +38,7 @@ class ModuleAction(OwnAction):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        addressed = self._task.delegate_to or self._turn.host.name
+        addressed = self._task.delegate_to or self._running.host.name
         if addressed in constants.LOCALHOST:
             self._moved = self.of_a_role or self._connection.transport != "local"
         else:
@@ -133,10 +133,10 @@ class ModuleAction(OwnAction):
         return result
 
     def _as_the_controller(self, task_vars: dict[str, Any]) -> dict[str, Any]:
-        own = {INTERPRETER: interpreter(task_vars), "ansible_facts": {}, "inventory_hostname": self._turn.host.name}
+        own = {INTERPRETER: interpreter(task_vars), "ansible_facts": {}, "inventory_hostname": self._running.host.name}
         variables = {**own, "ansible_delegated_vars": {self._task.delegate_to: own}}
         if self._task.async_val and self._task.poll:
             # Ansible asks after the job itself, with the executor's connection and these very variables.
-            self._turn.runner._connection, self._turn.runner._play_context = self._connection, self._play_context
+            self._running.runner._connection, self._running.runner._play_context = self._connection, self._play_context
             task_vars.update({name: variables[name] for name in (INTERPRETER, "ansible_delegated_vars")})
         return variables

@@ -13,7 +13,7 @@ from ansible.plugins.action import ActionBase
 
 from ...module_utils._core.errors import Failure
 from .failures import failed
-from .running_task import Turn, current_turn
+from .running_task import RunningTask, running_task
 from .variables import Sources, of_the_host, own_variables, steered, with_variables
 
 # Ansible has acted on these before an action starts, so they can only be checked.
@@ -42,13 +42,17 @@ class OwnAction(ActionBase):
         # This very mapping is the `task_vars` of `run`.
         variables: Any = self._templar.available_variables
         given = dict(variables)
-        self._turn = current_turn()
+        self._running = running_task()
         try:
-            own = of_the_host(self._turn, given, Sources(self._turn.manager)) if given.get("ansible_facts") else None
+            own = (
+                of_the_host(self._running, given, Sources(self._running.manager))
+                if given.get("ansible_facts")
+                else None
+            )
             variables.clear()
             variables.update(own or own_variables(given))
             if own:
-                _Keywords(self._turn, self._templar._engine, given).mend()
+                _Keywords(self._running, self._templar._engine, given).mend()
         except Failure as failure:
             raise failed(failure) from None
 
@@ -56,34 +60,34 @@ class OwnAction(ActionBase):
 class _Keywords:
     """What Ansible has worked out with the facts among the variables."""
 
-    def __init__(self, turn: Turn, own: Any, given: Mapping[str, Any]) -> None:
-        task, sources = turn.task, Sources(turn.manager)
-        self._turn, self._own, self._given = turn, own, with_variables(own, given)
-        self._doubtful = sorted(set(sources.facts(turn.host)) - set(sources.believed(turn.host)))
+    def __init__(self, running: RunningTask, own: Any, given: Mapping[str, Any]) -> None:
+        task, sources = running.task, Sources(running.manager)
+        self._running, self._own, self._given = running, own, with_variables(own, given)
+        self._disbelieved = sorted(set(sources.facts(running.host)) - set(sources.believed(running.host)))
         # The task itself holds only the outcomes by now.
         self._written = type(task).load(
-            task.get_ds(), block=task._parent, role=task._role, variable_manager=turn.manager, loader=task._loader
+            task.get_ds(), block=task._parent, role=task._role, variable_manager=running.manager, loader=task._loader
         )
 
     def mend(self) -> None:
-        if self._doubtful:
+        if self._disbelieved:
             self._check_settled()
             self._mend_options()
-        if self._turn.host.name not in constants.LOCALHOST or self._doubtful:
+        if self._running.host.name not in constants.LOCALHOST or self._disbelieved:
             self._mend_environment()
 
     def _check_settled(self) -> None:
         task = self._written
         for keyword in _SETTLED:
-            if keyword == "loop" and self._turn.task._uuid in _LOOPS_CHECKED:
+            if keyword == "loop" and self._running.task._uuid in _LOOPS_CHECKED:
                 continue
             if self._differs(partial(_rendered, written=getattr(task, keyword))):
-                raise steered(f"The task's {keyword}", self._doubtful)
-        _LOOPS_CHECKED.add(self._turn.task._uuid)
+                raise steered(f"The task's {keyword}", self._disbelieved)
+        _LOOPS_CHECKED.add(self._running.task._uuid)
         # A condition that means nothing without the fact asks for it.
         with contextlib.suppress(AnsibleError):
             if self._differs(lambda templar: all(map(templar.evaluate_conditional, task.when))):
-                raise steered("The task's condition", self._doubtful)
+                raise steered("The task's condition", self._disbelieved)
 
     def _differs(self, outcome: Callable[[Any], Any]) -> bool:
         """Whether the facts make a difference. What varies by itself, such as a random choice, proves nothing."""
@@ -96,16 +100,16 @@ class _Keywords:
         task = self._written
         defaults = (each for layer in task.module_defaults or () for each in layer.values())
         if {"_variable_params", "_raw_params"} & set(task.args) or any(isinstance(each, str) for each in defaults):
-            self._turn.task.args = task.post_validate_attribute("args", templar=self._own)
+            self._running.task.args = task.post_validate_attribute("args", templar=self._own)
 
     def _mend_environment(self) -> None:
         """It now applies to a process that holds the token, so no fact counts here, however it is written."""
-        task = self._turn.task
+        task = self._running.task
         given = [name for layer in task.environment or () for name in layer]
         if not given and not self._written.environment:
             return
-        sources = Sources(self._turn.manager, with_facts=self._turn.host.name in constants.LOCALHOST)
-        templar = with_variables(self._own, of_the_host(self._turn, self._own.available_variables, sources))
+        sources = Sources(self._running.manager, with_facts=self._running.host.name in constants.LOCALHOST)
+        templar = with_variables(self._own, of_the_host(self._running, self._own.available_variables, sources))
         parts = [
             _rendered(templar, part)
             for layer in self._written.environment

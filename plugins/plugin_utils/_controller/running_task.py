@@ -13,7 +13,7 @@ from ...module_utils._core.errors import invalid_option
 
 
 @dataclass(frozen=True)
-class Turn:
+class RunningTask:
     task: Any
     host: Any
     runner: Any  # a worker's executor, or the strategy in a `meta` task
@@ -32,7 +32,7 @@ class Turn:
         return {"play": self.play, "task": self.task, **hosts}
 
 
-def current_turn() -> Turn:
+def running_task() -> RunningTask:
     """Ansible hands none of this to a lookup or a connection, so it is read off the stack, which a fork inherits."""
     executor = None
     for frame, _line in traceback.walk_stack(None):
@@ -42,9 +42,9 @@ def current_turn() -> Turn:
         elif "iterator" in code.co_varnames and isinstance(strategy := frame.f_locals.get("self"), StrategyBase):
             play = frame.f_locals["iterator"]._play
             if executor:
-                return Turn(executor._task, executor._host, executor, strategy, play)
+                return RunningTask(executor._task, executor._host, executor, strategy, play)
             if code.co_name == "_execute_meta":
-                return Turn(frame.f_locals["task"], frame.f_locals["target_host"], strategy, strategy, play)
+                return RunningTask(frame.f_locals["task"], frame.f_locals["target_host"], strategy, strategy, play)
     raise invalid_option(
         "Outside a task, the collection's settings can't be told from a host's facts.",
         fix="Move the expression into a task's options, its vars or its environment.",

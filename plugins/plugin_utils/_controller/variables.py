@@ -17,7 +17,7 @@ from ansible.vars.clean import namespace_facts
 from ansible.vars.hostvars import HostVars
 
 from ...module_utils._core.errors import Failure
-from .running_task import Turn, current_turn
+from .running_task import RunningTask, running_task
 
 _GATHERED = re.compile(r"ansible_|facter_|ohai_|discovered_interpreter_|(_ansible_\w+|module_setup|gather_subset)$")
 # Options of connections that Ansible does not take out of facts itself, and names that it sets for a task.
@@ -69,16 +69,16 @@ def own_variables(variables: Mapping[str, Any], *, to_connect: bool = False) -> 
     manager = hostvars._variable_manager if isinstance(hostvars, HostVars) else None
     if isinstance(manager, Sources):
         return dict(variables)
-    if to_connect and _is_with_the_delegate(turn := current_turn()):
-        return _of_the_delegate(turn, variables)
+    if to_connect and _is_with_the_delegate(running := running_task()):
+        return _of_the_delegate(running, variables)
     if not variables.get("ansible_facts"):
         return {**variables, **({"hostvars": Sources(manager).hostvars} if manager else {})}
-    turn = current_turn()
+    running = running_task()
     if hostvars is None:
-        return _of_another_host(turn, variables)
-    if _is_with_the_delegate(turn) and "ansible_delegated_vars" not in variables:
-        return _of_the_delegate(turn, variables)
-    return of_the_host(turn, variables, Sources(turn.manager))
+        return _of_another_host(running, variables)
+    if _is_with_the_delegate(running) and "ansible_delegated_vars" not in variables:
+        return _of_the_delegate(running, variables)
+    return of_the_host(running, variables, Sources(running.manager))
 
 
 def own_templar(templar: Any, variables: Mapping[str, Any] | None) -> Any:
@@ -93,49 +93,49 @@ def with_variables(engine: Any, variables: Mapping[str, Any]) -> Any:
     return other
 
 
-def of_the_host(turn: Turn, variables: Mapping[str, Any], sources: Sources) -> dict[str, Any]:
-    task = turn.task
+def of_the_host(running: RunningTask, variables: Mapping[str, Any], sources: Sources) -> dict[str, Any]:
+    task = running.task
     added = {"ansible_search_path", "ansible_current_hosts", "ansible_failed_hosts", "_task", *_OF_THE_CONNECTION}
     if task.delegate_to:
         added.add("ansible_delegated_vars")
     carried = {name: variables[name] for name in added if name in variables}
-    if "inventory_hostname" in sources.facts(turn.host):
-        carried |= {name: turn.host.address for name in _ADDRESSES if name in carried}
-    gathered = sources.get_vars(turn.host, **turn.scope)
-    return {**carried, **gathered, **_of_the_loop(turn, variables)}
+    if "inventory_hostname" in sources.facts(running.host):
+        carried |= {name: running.host.address for name in _ADDRESSES if name in carried}
+    gathered = sources.get_vars(running.host, **running.scope)
+    return {**carried, **gathered, **_of_the_loop(running, variables)}
 
 
-def _is_with_the_delegate(turn: Turn) -> bool:
+def _is_with_the_delegate(running: RunningTask) -> bool:
     """Once a task is final, Ansible sets up its connection, with the variables of the delegate."""
-    return bool(turn.task.finalized and turn.task.delegate_to)
+    return bool(running.task.finalized and running.task.delegate_to)
 
 
-def _of_the_delegate(turn: Turn, variables: Mapping[str, Any]) -> dict[str, Any]:
-    task, inventory = turn.task, turn.manager._inventory
+def _of_the_delegate(running: RunningTask, variables: Mapping[str, Any]) -> dict[str, Any]:
+    task, inventory = running.task, running.manager._inventory
     by_address = (host for host in inventory.hosts.values() if host.address == task.delegate_to)
-    host = inventory.get_host(task.delegate_to) or next(by_address, None) or type(turn.host)(task.delegate_to)
+    host = inventory.get_host(task.delegate_to) or next(by_address, None) or type(running.host)(task.delegate_to)
     carried = {name: variables[name] for name in _OF_THE_CONNECTION if name in variables}
-    gathered = Sources(turn.manager).get_vars(host, **turn.scope)
-    return {**carried, **gathered, "inventory_hostname": turn.host.name}
+    gathered = Sources(running.manager).get_vars(host, **running.scope)
+    return {**carried, **gathered, "inventory_hostname": running.host.name}
 
 
-def _of_another_host(turn: Turn, variables: Mapping[str, Any]) -> dict[str, Any]:
+def _of_another_host(running: RunningTask, variables: Mapping[str, Any]) -> dict[str, Any]:
     """For a lookup in a value that is read through `hostvars`."""
     if "inventory_hostname" in variables["ansible_facts"]:
         raise steered("The host whose variable is read through hostvars", ["inventory_hostname"])
-    host = turn.manager._inventory.get_host(variables["inventory_hostname"])
-    return Sources(turn.manager).get_vars(host)
+    host = running.manager._inventory.get_host(variables["inventory_hostname"])
+    return Sources(running.manager).get_vars(host)
 
 
-def _of_the_loop(turn: Turn, variables: Mapping[str, Any]) -> dict[str, Any]:
-    task = turn.task
+def _of_the_loop(running: RunningTask, variables: Mapping[str, Any]) -> dict[str, Any]:
+    task = running.task
     if task.loop is None:
         return {}
     control = task.loop_control
     registered = [task.register] if isinstance(task.register, str) else list(task.register or ())
     names = [control.loop_var, control.index_var, "ansible_loop_var", "ansible_index_var", "ansible_loop"]
     # Ansible sets the item anew for each turn. A result is there only from the second on, and a fact from the first.
-    names += [name for name in registered if name not in Sources(turn.manager).facts(turn.host)]
+    names += [name for name in registered if name not in Sources(running.manager).facts(running.host)]
     return {name: variables[name] for name in names if name in variables}
 
 

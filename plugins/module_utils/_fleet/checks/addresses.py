@@ -20,7 +20,7 @@ from ..._vm.edits import outstanding
 from ..._vm.intents import Intent, announce
 from ..._vm.knocking import refuse_twin
 from ..._vm.neighbours import Neighbours, boots, taken_by
-from ..._vm.plan import Outcome
+from ..._vm.plan import VmPlan
 from ..declared import Declared
 from ..findings import Findings
 from ..view import View
@@ -39,7 +39,7 @@ class Addresses:
         self._new: list[tuple[Declared, Vm, list[Holding]]] = []
         self._existing: list[tuple[Declared, Listed]] = []
 
-    def of_new(self, vm: Declared, outcome: Outcome) -> None:
+    def of_new(self, vm: Declared, outcome: VmPlan) -> None:
         self._note(vm, None)
         if outcome.vm and (taken := taken_by(vm.params, None, outcome)):
             self._new.append((vm, outcome.vm, taken))
@@ -84,7 +84,7 @@ class Addresses:
                 continue
             if edited:
                 final = replace(edited, running=edited.running or params["state"] != "present")
-                yield vm, final, taken_by(params, before, Outcome([], final)), boots(params, before)
+                yield vm, final, taken_by(params, before, VmPlan([], final)), boots(params, before)
 
     def _knock(self) -> None:
         view = self._view

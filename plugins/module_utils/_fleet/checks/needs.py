@@ -72,7 +72,7 @@ class Snippets:
 
 
 @dataclass(frozen=True)
-class SeedIso:
+class IsoLibrary:
     pass
 
 
@@ -83,7 +83,7 @@ class Room:
     size: int
 
 
-Need: TypeAlias = Grant | Root | Bridge | Pool | Store | Medium | Snippets | SeedIso
+Need: TypeAlias = Grant | Root | Bridge | Pool | Store | Medium | Snippets | IsoLibrary
 
 
 def on(path: str, *any_of: str) -> Grant:
@@ -102,14 +102,14 @@ def sight_of(need: Need) -> Grant | None:
     return None
 
 
-def needs_of(steps: Sequence[vm_steps.Step], final: Vm) -> Iterator[Need]:
+def needs_of(steps: Sequence[vm_steps.VmStep], final: Vm) -> Iterator[Need]:
     yield on(THE_VM, "VM.Audit")
     sizes = {step.slot: step.size for step in steps if isinstance(step, vm_steps.GrowDisk)}
     for step in steps:
         for need in _of_step(step, final):
             yield replace(need, size=sizes.get(need.slot)) if isinstance(need, Medium) else need
         if isinstance(step, vm_steps.DestroyDisk):
-            yield from _to_free(step.volume, of_new_vm=isinstance(steps[0], vm_steps.Birth))
+            yield from _to_free(step.volume, of_new_vm=isinstance(steps[0], vm_steps.NewVm))
         yield from _of_seed_step(step)
 
 
@@ -124,7 +124,7 @@ def needs_of_guest(params: Params, final: Vm, *, runs_commands: bool) -> Iterato
         yield on(THE_VM, "VM.GuestAgent.Unrestricted")
 
 
-def room_for(steps: Sequence[vm_steps.Step], final: Vm) -> list[Room]:
+def room_for(steps: Sequence[vm_steps.VmStep], final: Vm) -> list[Room]:
     """The disks of a new VM, at their full size."""
     drives = {slot: drive for slot, drive in final.drives.items() if drive.holds_data}
     storages = {slot: drive.storage for slot, drive in drives.items()}
@@ -142,9 +142,9 @@ def _allocated(volume: str) -> int:
     return int(float(match[1]) * GIB) if match else 0
 
 
-def _of_step(step: vm_steps.Step, final: Vm) -> Iterator[Need]:
+def _of_step(step: vm_steps.VmStep, final: Vm) -> Iterator[Need]:
     match step:
-        case vm_steps.Birth():
+        case vm_steps.NewVm():
             yield on(THE_VM, "VM.Allocate")
             yield from [Pool(step.pool)] if step.pool else []
             yield from _of_clone(step, final) if isinstance(step, vm_steps.Clone) else _of_create(step, final)
@@ -171,13 +171,13 @@ def _of_step(step: vm_steps.Step, final: Vm) -> Iterator[Need]:
             yield on(THE_VM, "VM.Allocate")
 
 
-def _of_seed_step(step: vm_steps.Step) -> Iterator[Need]:
+def _of_seed_step(step: vm_steps.VmStep) -> Iterator[Need]:
     match step:
         case seed_steps.WriteSnippets():
             yield Snippets(step.storage, step.final.node, len(own_snippets(step.final)))
         case seed_steps.UploadSeed():
             where = f"/storage/{step.storage}"
-            yield from (SeedIso(), Store(step.storage, "iso", step.node), on(where, "Datastore.AllocateTemplate"))
+            yield from (IsoLibrary(), Store(step.storage, "iso", step.node), on(where, "Datastore.AllocateTemplate"))
             yield Grant(where, ("Datastore.Allocate",), fatal=False)
         case seed_steps.RemoveSeedFile() if not step.is_snippet:
             yield on(f"/storage/{step.volid.partition(':')[0]}", "Datastore.Allocate")
@@ -198,7 +198,7 @@ def _of_clone(step: vm_steps.Clone, final: Vm) -> Iterator[Need]:
     yield from (Bridge(bridge, final.node) for bridge in bridges if bridge)
 
 
-def _of_create(step: vm_steps.Birth, final: Vm) -> Iterator[Need]:
+def _of_create(step: vm_steps.NewVm, final: Vm) -> Iterator[Need]:
     """Here Proxmox asks for no privilege on the VM for its drives."""
     yield on(THE_VM, "VM.Config.Options")
     for key, value in (step.config if isinstance(step, vm_steps.Create) else {}).items():

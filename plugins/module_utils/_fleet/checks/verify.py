@@ -10,10 +10,10 @@ from ..._core.errors import Failure
 from ..._pve.snippets.store import Place
 from ..._vm.checks import check_steps
 from ..._vm.seed.iso import build_iso
-from ..._vm.steps import Configure, GrowDisk, JoinPool, Step
+from ..._vm.steps import Configure, GrowDisk, JoinPool, VmStep
 from ..findings import Findings
 from ..view import View
-from .needs import Bridge, Grant, Medium, Need, Pool, Root, SeedIso, Snippets, Store, sight_of
+from .needs import Bridge, Grant, IsoLibrary, Medium, Need, Pool, Root, Snippets, Store, sight_of
 from .rights import Lack, Rights
 
 _CHECKS = {
@@ -23,7 +23,7 @@ _CHECKS = {
     Store: "storages",
     Medium: "storages",
     Snippets: "ssh",
-    SeedIso: "libraries",
+    IsoLibrary: "libraries",
 }
 
 
@@ -114,7 +114,7 @@ class Verifier:
                 self._view.store.check_writable(place)
                 if need.files:
                     self._view.store.check_room(place, [1] * need.files)
-            case SeedIso():
+            case IsoLibrary():
                 build_iso("", {})
             case Pool():
                 self._check("", JoinPool(None, need.name))
@@ -132,7 +132,7 @@ class Verifier:
             node = next((each for each in online if need.name in cluster.bridges(each)), online[0])
         self._check(node, Configure((), {"net0": (None, f"virtio,bridge={need.name}")}))
 
-    def _check(self, node: str, *steps: Step) -> None:
+    def _check(self, node: str, *steps: VmStep) -> None:
         check_steps(self._cluster, self._view.seed_files({"cloud_init": None}), steps, node)
 
 

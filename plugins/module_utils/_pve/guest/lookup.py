@@ -62,10 +62,10 @@ class Lookup:
     def _alike(self, name: str, *, certain: bool) -> list[Vm]:
         guests = [guest for guest in self._cluster.guests() if not guest.container]
         found = self._named(name, (guest for guest in guests if same_name(guest.name, name)))
-        doubtful = [guest for guest in guests if not found or guest.name is None]
+        unconfirmed = [guest for guest in guests if not found or guest.name is None]
         seen = {vm.vmid for vm in found}
         pools = {guest.vmid: guest.pool for guest in guests}
-        live = [replace(each, pool=pools.get(each.vmid)) for each in self._live(doubtful) if each.vmid not in seen]
+        live = [replace(each, pool=pools.get(each.vmid)) for each in self._live(unconfirmed) if each.vmid not in seen]
         found += self._named(name, (guest for guest in live if same_name(guest.name, name)))
         if found or not certain:
             return found

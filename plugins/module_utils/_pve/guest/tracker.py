@@ -16,7 +16,7 @@ from ..._core.waiting import attempts
 from ..api import Api
 from ..cluster import Listed
 from ..refusals import Refused
-from ..tasks import await_running_tasks, perform_once
+from ..tasks import await_running_tasks, write_and_wait
 from .lookup import Lookup, vm_path
 from .mark import owner_of, refuse_foreign
 from .model import Vm
@@ -82,7 +82,7 @@ class Tracker:
     def write(self, method: str, where: str, /, *, patience: float = 0, **params: Any) -> str | None:
         """Send it once, and wait `patience` seconds longer than usual for its task. Returns the task's id."""
         self._stale = True
-        return perform_once(self._api, self._timeout + patience, method, where, **params)
+        return write_and_wait(self._api, self._timeout + patience, method, where, **params)
 
     def when_free(self, attempt: Callable[[], T]) -> T:
         """Call `attempt` again while Proxmox answers that it is busy, which means that it has done nothing.

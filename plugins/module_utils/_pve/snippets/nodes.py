@@ -23,7 +23,7 @@ class Candidate:
     address: str
     source: str
     # A load balancer or a search domain can send this address to another machine.
-    doubtful: bool = False
+    may_mislead: bool = False
 
 
 class NodeDialer:
@@ -54,7 +54,7 @@ class NodeDialer:
                 if failure.code not in _TRY_NEXT:
                     raise
                 failures.append((candidate, failure))
-                if failure.code == "ssh_auth_failed" and not candidate.doubtful:
+                if failure.code == "ssh_auth_failed" and not candidate.may_mislead:
                     refused.append(remote.resolve()[1])
             else:
                 return remote
@@ -75,15 +75,15 @@ class NodeDialer:
     def _addresses(self, node: str) -> Iterator[Candidate]:
         member, api_host = self._members.get(node, {}), self._api.login.host
         if int(member.get("local", 0)):
-            yield Candidate(api_host, "api_host", doubtful=api_host != member.get("ip"))
+            yield Candidate(api_host, "api_host", may_mislead=api_host != member.get("ip"))
         if member.get("ip"):
             yield Candidate(member["ip"], "the cluster's address for it")
         for interface in sorted(self._api.get(path("nodes", node, "network")), key=lambda entry: entry["iface"]):
             for address in filter(None, (interface.get("address"), interface.get("address6"))):
                 yield Candidate(address, f"its interface {interface['iface']}")
-        yield Candidate(node, "its name", doubtful=True)
+        yield Candidate(node, "its name", may_mislead=True)
         if not member:
-            yield Candidate(api_host, "api_host", doubtful=True)
+            yield Candidate(api_host, "api_host", may_mislead=True)
 
     @cached_property
     def _members(self) -> dict[str, Any]:
@@ -100,7 +100,7 @@ class NodeDialer:
 
 def _confirm(remote: Remote, node: str, candidate: Candidate) -> None:
     name = remote.host_name(node)
-    if name != node.lower() and (name or candidate.doubtful):
+    if name != node.lower() and (name or candidate.may_mislead):
         said = f"calls itself {name}" if name else "lets this account neither read /etc/hostname nor run uname"
         raise Failure("wrong_node", f"The machine there {said}.", fix=_SET_ADDRESS.format(node=node))
 
@@ -110,7 +110,7 @@ def _none_worked(node: str, failures: list[tuple[Candidate, Failure]]) -> Failur
     cause = f"Snippets are read and written over SSH, and no address of node {node} could be used. {tried}"
     # An address that answered says more than those that did not.
     for code in ("ssh_auth_failed", "host_key_unknown"):
-        for _candidate, failure in sorted(failures, key=lambda pair: pair[0].doubtful):
+        for _candidate, failure in sorted(failures, key=lambda pair: pair[0].may_mislead):
             if failure.code == code:
                 return Failure(failure.code, cause, fix=f"{_WITHOUT_SSH} Otherwise: {failure.fix}")
     if all(failure.code == "wrong_node" for _candidate, failure in failures):

@@ -14,7 +14,7 @@ from ..shared.hops import Chain, name_last
 from .host_keys import HostKeyCheck, key_type
 from .known_hosts import PublicKey
 from .link import ChannelRefusedError, Link
-from .login import Login, LoginInterruptedError, ssh_command
+from .login import LoginInterruptedError, SshLogin, ssh_command
 from .transport import Transport
 
 with contextlib.suppress(ImportError):
@@ -35,7 +35,7 @@ def dial(chain: Chain, bastion: Link | None) -> Link:
     carrier, transport = _verified(chain, bastion)
     link = Link(chain, transport, carrier, bastion)
     try:
-        Login(transport, chain).run()
+        SshLogin(transport, chain).run()
     except LoginInterruptedError:
         raise _unreachable(chain, "login", "the server hung up or fell silent") from None
     finally:

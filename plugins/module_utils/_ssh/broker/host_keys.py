@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..._core.errors import Failure, invalid_option
 from ..shared.hops import Chain, name_last
-from .known_hosts import Entry, PublicKey, entries_for, parse_public_key, record
+from .known_hosts import KnownHost, PublicKey, entries_for, parse_public_key, record
 
 with contextlib.suppress(ImportError):
     from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -65,10 +65,10 @@ class HostKeyCheck:
             raise self._unknown(key, certificate)
         self._record(key)
 
-    def _marked(self, marker: str) -> list[Entry]:
+    def _marked(self, marker: str) -> list[KnownHost]:
         return [entry for entry in self._entries if entry.marker == marker]
 
-    def _known_without_port(self, key: PublicKey) -> list[Entry]:
+    def _known_without_port(self, key: PublicKey) -> list[KnownHost]:
         # ssh accepts a key recorded under the bare name for any port.
         entries = [] if self._hop.trust.alias else entries_for(self._hop.host, self._files)
         about_key = [entry for entry in entries if entry.key == key]
@@ -145,7 +145,7 @@ class HostKeyCheck:
             f"ssh-keygen -lf /etc/ssh/ssh_host_*_key.pub on that machine, then {remedy}",
         )
 
-    def _changed(self, key: PublicKey, known: Entry) -> Failure:
+    def _changed(self, key: PublicKey, known: KnownHost) -> Failure:
         return Failure(
             "host_key_changed",
             f"The host key of {self._who} has changed: it shows {key.type} {key.fingerprint}, but "

@@ -31,7 +31,7 @@ class PublicKey:
 
 
 @dataclass(frozen=True)
-class Entry:
+class KnownHost:
     marker: str
     key: PublicKey
     path: str
@@ -51,7 +51,7 @@ def parse_public_key(line: str) -> PublicKey | None:
     return None
 
 
-def entries_for(name: str, paths: Iterable[str]) -> list[Entry]:
+def entries_for(name: str, paths: Iterable[str]) -> list[KnownHost]:
     """Return the lines about `name`. Like ssh, skip files that can't be read and lines that can't be parsed."""
     return [entry for path in paths for entry in _read(path, name.lower())]
 
@@ -68,7 +68,7 @@ def record(path: str, name: str, key: PublicKey, *, hashed: bool) -> None:
         stream.write(f"{separator}{written} {key.line}\n".encode())
 
 
-def _read(path: str, name: str) -> Iterator[Entry]:
+def _read(path: str, name: str) -> Iterator[KnownHost]:
     try:
         lines = Path(path).read_text(encoding="utf-8", errors="replace").split("\n")
     except OSError:
@@ -79,7 +79,7 @@ def _read(path: str, name: str) -> Iterator[Entry]:
         if len(words) < 3 or words[0].startswith("#") or not _matches(words[0], name):
             continue
         if key := parse_public_key(" ".join(words[1:3])):
-            yield Entry(marker, key, path, number)
+            yield KnownHost(marker, key, path, number)
 
 
 def _matches(patterns: str, name: str) -> bool:

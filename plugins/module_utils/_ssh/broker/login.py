@@ -31,7 +31,7 @@ class LoginInterruptedError(Exception):
     """The server went away or fell silent before it judged the credentials, so nothing is known about them."""
 
 
-class Login:
+class SshLogin:
     def __init__(self, transport: Transport, chain: Chain) -> None:
         self._transport = transport
         self._chain = chain

@@ -14,7 +14,7 @@ from ..._core.errors import Failure
 from ..shared.hops import Chain, Hop
 from .dial import dial
 from .link import Link
-from .watch import Watch
+from .watch import LinkWatch
 
 T = TypeVar("T")
 
@@ -38,12 +38,12 @@ class _Slot:
     setbacks: dict[str, _Setback] = field(default_factory=dict)
 
 
-class Pool:
+class LinkPool:
     def __init__(self) -> None:
         self._slots: dict[Chain, _Slot] = {}
         self._servers: dict[tuple[Chain, str, int], threading.Semaphore] = {}
         self._lock = threading.Lock()
-        self._watch = Watch()
+        self._watch = LinkWatch()
 
     def link(self, chain: Chain) -> Link:
         slot, hop = self._slot(chain), chain[-1]

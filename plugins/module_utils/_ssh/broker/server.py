@@ -17,7 +17,7 @@ from .commands import relay
 from .files import check_room, check_writable, list_files, read_files, remove_files, write_files
 from .identity import host_name
 from .link import Link
-from .pool import Pool
+from .pool import LinkPool
 from .proxy import ProxyServer
 from .sftp import Sftp
 from .transfers import download, upload
@@ -41,7 +41,7 @@ class _Call:
 class Broker:
     def __init__(self) -> None:
         self._resolver = Resolver()
-        self._pool = Pool()
+        self._pool = LinkPool()
         self._tunnels = Tunnels(self._pool)
         self._proxy_server = ProxyServer(self._tunnels)
         self._operations: dict[str, Callable[[_Call], Any]] = {

@@ -13,11 +13,11 @@ from ..shared.hops import Chain, Tunnel, name_last
 from ..shared.route import host_and_port
 from ..shared.shared_socket import SharedSocket
 from .link import ChannelRefusedError
-from .pool import Pool
+from .pool import LinkPool
 
 
 class Tunnels:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: LinkPool) -> None:
         self._pool = pool
         self._failures: dict[tuple[Tunnel, str, int], Failure] = {}
         self._commands: weakref.WeakSet[CommandStream] = weakref.WeakSet()

@@ -8,7 +8,7 @@ import time
 from .link import Link
 
 
-class Watch:
+class LinkWatch:
     def __init__(self) -> None:
         self._links: set[Link] = set()
         self._lock = threading.Lock()

@@ -11,9 +11,9 @@ from ..._pve.guest.addresses import expected_address, matches, reported_addresse
 from ..._pve.guest.model import Vm
 from ..._pve.refusals import Refused
 from ..._runner import Context
-from .provisioning import Noter, Provisioning, Start
+from .provisioning import Boot, Noter, Provisioning
 from .strangers import probe
-from .watch import Watch, is_forbidden
+from .watch import GuestWatch, is_forbidden
 
 # The controller need not have a way to the guests at all, so this wait is short and only warns.
 _SSH_SECONDS = 120
@@ -23,10 +23,10 @@ _KEY_TYPES = ("ed25519", "ecdsa", "rsa")
 
 
 class Guest:
-    def __init__(self, context: Context, vm: Vm, timeout: float, start: Start, note: Noter) -> None:
+    def __init__(self, context: Context, vm: Vm, timeout: float, start: Boot, note: Noter) -> None:
         self._context = context
         self._api = context.cluster.api
-        self._watch = Watch(self._api, vm, timeout)
+        self._watch = GuestWatch(self._api, vm, timeout)
         self._vm = vm
         self._start = start
         self._note = note

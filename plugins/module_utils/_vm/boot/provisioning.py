@@ -12,7 +12,7 @@ from ..._core.errors import Failure
 from ..._pve.guest.boot_record import ACCEPTED, BOOT_FAILED, CLOUD_INIT, FAILED, PROVISIONING, boot_record
 from ..._runner import Unfinished
 from .report import Report, is_finished, parse_power_state, parse_report, ran_in_this_boot
-from .watch import BOOT_SECONDS, Watch
+from .watch import BOOT_SECONDS, GuestWatch
 
 # Sets fields of the VM's record, and says whether that wrote anything.
 Noter: TypeAlias = Callable[[Mapping[str, str | None]], bool]
@@ -30,7 +30,7 @@ _REBOOT_SECONDS = {True: 120, False: 15}
 
 
 @dataclass(frozen=True)
-class Start:
+class Boot:
     """What this task did to the VM."""
 
     booted: bool
@@ -39,7 +39,9 @@ class Start:
 
 
 class Provisioning:
-    def __init__(self, watch: Watch, start: Start, note: Noter, warn: Callable[[str], None], *, accept: bool) -> None:
+    def __init__(
+        self, watch: GuestWatch, start: Boot, note: Noter, warn: Callable[[str], None], *, accept: bool
+    ) -> None:
         self._watch = watch
         self._read = watch.read
         self._vm = watch.vm

@@ -14,9 +14,9 @@ from ..._runner import Context, Unfinished
 from ..configure import plan_configure
 from ..edits import Note
 from ..seed.effects import Effects
-from ..steps import Power, Step
+from ..steps import Power, VmStep
 from .guest import Guest
-from .provisioning import Noter, Start
+from .provisioning import Boot, Noter
 from .strangers import Stranger, address_taken, key_at, stranger_before_start
 
 
@@ -24,7 +24,7 @@ class Readiness:
     """Made before the first step, since it has to know what answers at the guest's address while the VM is off."""
 
     def __init__(
-        self, context: Context, params: Params, before: Vm | None, planned: Vm | None, steps: Sequence[Step]
+        self, context: Context, params: Params, before: Vm | None, planned: Vm | None, steps: Sequence[VmStep]
     ) -> None:
         self._context = context
         self._params = params
@@ -35,14 +35,14 @@ class Readiness:
         self._checks_address = bool(checks)
         self._stranger = stranger_before_start(context.gateway, before, planned, steps) if checks and planned else None
 
-    def reach(self, after: Vm, cloud_init: Effects, apply: Callable[[Step], None] | None) -> dict[str, Any]:
+    def reach(self, after: Vm, cloud_init: Effects, apply: Callable[[VmStep], None] | None) -> dict[str, Any]:
         """The return values that lead to the guest. `apply` is None in check mode."""
         before, started = self._before, self._started
         if after.status != "running" or (self._woken and apply is None):
             addresses = static_addresses(after) if after.running else []
             return {"addresses": addresses, "host_keys": [], "host_key_trust": "none"}
         must = before is None or (started and cloud_init.reprovisions)
-        start = Start(started, must or (started and cloud_init.delivery == "proxmox"), must)
+        start = Boot(started, must or (started and cloud_init.delivery == "proxmox"), must)
         # In check mode the guest is still as it was, but its record is as the plan leaves it.
         real = after if apply or before is None else before
         vm = real.as_running().with_config({"description": after.config.get("description")})
@@ -87,7 +87,7 @@ class Readiness:
 class _Notes:
     """Writes to the VM's record. No plan can hold these steps, since they follow from what the guest does."""
 
-    def __init__(self, context: Context, vm: Vm, apply: Callable[[Step], None] | None) -> None:
+    def __init__(self, context: Context, vm: Vm, apply: Callable[[VmStep], None] | None) -> None:
         self._warn = context.warn
         self._vm = vm
         self._apply = apply

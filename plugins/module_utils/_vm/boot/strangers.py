@@ -11,7 +11,7 @@ from ..._pve.guest.addresses import static_addresses
 from ..._pve.guest.model import Vm
 from ..._ssh.gateway import Gateway, Remote
 from ..._ssh.shared.route import endpoint
-from ..steps import Power, Step
+from ..steps import Power, VmStep
 
 # No server has this key, so a probe ends at the handshake and never logs in.
 _NO_KEY = "SHA256:" + "A" * 43
@@ -42,7 +42,7 @@ def key_at(gateway: Gateway, address: str) -> str | None:
     return None
 
 
-def stranger_before_start(gateway: Gateway, before: Vm | None, after: Vm, steps: Sequence[Step]) -> Stranger | None:
+def stranger_before_start(gateway: Gateway, before: Vm | None, after: Vm, steps: Sequence[VmStep]) -> Stranger | None:
     """Refuses to start a guest that only its address would identify. An agent can still vouch for another's key."""
     own = static_addresses(before) if before and before.running else []
     address = next(iter(static_addresses(after)), None)

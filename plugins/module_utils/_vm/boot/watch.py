@@ -25,7 +25,7 @@ _HICCUP_SECONDS = 30
 _HICCUPS = ("node_offline", "api_answer_lost")
 
 
-class Watch:
+class GuestWatch:
     def __init__(self, api: Api, vm: Vm, timeout: float) -> None:
         self.api = api
         self.vm = vm

@@ -9,7 +9,7 @@ from ..._pve.guest.model import Vm
 from ..._pve.guest.seed_names import parse_iso
 from ..._pve.guest.values import fields_of
 from ..cloud_init import KEY
-from ..steps import Configure, Step
+from ..steps import Configure, VmStep
 from .model import own_iso, own_snippets
 from .steps import UploadSeed, WriteSnippets
 
@@ -25,7 +25,7 @@ class Effects:
     after_reprovision: list[str]
 
 
-def effects(before: Vm | None, after: Vm, steps: Sequence[Step], *, new_id: bool) -> Effects:
+def effects(before: Vm | None, after: Vm, steps: Sequence[VmStep], *, new_id: bool) -> Effects:
     """`new_id` says whether a pinned instance id changes."""
     changed = _changed(after, steps) if after.has_cloud_init and before else []
     pinned = bool(parse_iso(own_iso(after) or "")) or "meta" in after.fields("cicustom")
@@ -45,7 +45,7 @@ def _mac(key: str, value: str | None) -> str:
     return fields_of(key, value or "").get("macaddr", "").upper()
 
 
-def _changed(vm: Vm, steps: Sequence[Step]) -> list[str]:
+def _changed(vm: Vm, steps: Sequence[VmStep]) -> list[str]:
     keys = {key for step in steps if isinstance(step, (Configure, WriteSnippets)) for key in step.changes}
     changed = {key for key in keys if KEY.fullmatch(key) or key == "name" or key.endswith("_data")}
     edits = (change for step in steps if isinstance(step, Configure) for change in step.changes.items())

@@ -15,10 +15,10 @@ from ..._pve.guest.lookup import vm_path
 from ..._pve.guest.model import Vm
 from ..._pve.guest.seed_names import PARTS, is_seed_of, parse_iso, snippet_volid
 from ..._pve.snippets.store import Place, SnippetStore, refuse_oversized
-from ..._pve.tasks import perform_once
-from ..steps import Step
+from ..._pve.tasks import write_and_wait
+from ..steps import VmStep
 from .iso import build_iso
-from .model import Found, asks_for_seed, local_snippets, own_iso, own_snippets
+from .model import FoundSeed, asks_for_seed, local_snippets, own_iso, own_snippets
 from .steps import CopySnippet, RemoveSeedFile, UploadSeed, WriteSnippets
 
 # Ours, or the SHA-1 that Proxmox gave a guest before we took it over.
@@ -36,7 +36,7 @@ class SeedFiles:
         self._params = params
         self._wanted = params["cloud_init"] or {}
 
-    def find(self, vm: Vm | None, node: str) -> Found | None:
+    def find(self, vm: Vm | None, node: str) -> FoundSeed | None:
         """None when the task has nothing to do with a seed, in which case no node is dialled."""
         iso = own_iso(vm) if vm else None
         snippets = own_snippets(vm) if vm else {}
@@ -44,7 +44,7 @@ class SeedFiles:
             return None
         delivery, storage = self.destination(vm, node)
         if vm is None:
-            return Found(delivery, storage.name, storage.shared)
+            return FoundSeed(delivery, storage.name, storage.shared)
         here = self._read(snippets, vm.node)
         elsewhere, strays = self._on_other_nodes({part: snippets[part] for part in snippets.keys() - here}, vm.node)
         now = {**elsewhere, **here}
@@ -54,7 +54,7 @@ class SeedFiles:
         known = self._instance_id(vm, now, [*filter(None, [iso]), *isos])
         there = here if stays else self._read(wanted, node)
         in_place = {wanted[part]: content for part, content in there.items() if part in wanted}
-        return Found(delivery, storage.name, storage.shared, now, in_place, isos, known, strays)
+        return FoundSeed(delivery, storage.name, storage.shared, now, in_place, isos, known, strays)
 
     def in_snapshots(self, vm: Vm) -> set[str]:
         """The VM's own files that a rollback would need."""
@@ -97,7 +97,7 @@ class SeedFiles:
         # An offline node must not stop the others' VMs from being edited or removed.
         return self._cluster.users_of(volids, where, certain=False)
 
-    def check(self, step: Step) -> None:
+    def check(self, step: VmStep) -> None:
         match step:
             case WriteSnippets():
                 files, place = step.files(step.final), self._place(f"{step.storage}:", step.final.node)
@@ -141,7 +141,7 @@ class SeedFiles:
         def send() -> None:
             image = build_iso(_name(volid), files)
             with self._api.sharing.turn("seed uploads", _UPLOADS_AT_ONCE):
-                perform_once(self._api, self._params["timeout"], "POST", where, content="iso", filename=image)
+                write_and_wait(self._api, self._params["timeout"], "POST", where, content="iso", filename=image)
 
         try:
             send()
@@ -156,7 +156,7 @@ class SeedFiles:
             self._store.remove(self._place(step.volid, step.node), [_name(step.volid)])
         else:
             where = path("nodes", step.node, "storage", step.volid.partition(":")[0], "content", step.volid)
-            perform_once(self._api, self._params["timeout"], "DELETE", where)
+            write_and_wait(self._api, self._params["timeout"], "DELETE", where)
 
     def destination(self, vm: Vm | None, node: str | None) -> tuple[str, Storage]:
         current = {"iso": own_iso(vm), "snippet": next(iter(own_snippets(vm).values()), None)} if vm else {}

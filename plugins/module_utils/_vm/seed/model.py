@@ -20,7 +20,7 @@ _FILES = {"user": "user-data", "vendor": "vendor-data", "network": "network-conf
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundSeed:
     """What was read about a VM's seed."""
 
     delivery: str  # snippet or iso: how it is to be delivered

@@ -16,8 +16,8 @@ from ..._pve.guest.seed_names import PARTS, is_seed, is_seed_of, parse_iso
 from ..cloud_init import drive_slot, new_drive
 from ..configure import plan_configure
 from ..edits import Edit, Merge, Put
-from ..steps import Configure, Step
-from .model import Found, Seed, given_parts, own_files, own_iso, own_snippets
+from ..steps import Configure, VmStep
+from .model import FoundSeed, Seed, given_parts, own_files, own_iso, own_snippets
 from .steps import RemoveSeedFile, UploadSeed, UseIso, UseSnippets, WriteSnippets
 from .text import as_mapping
 
@@ -29,11 +29,11 @@ class Delivery:
     """The steps before the VM moves and is configured, the steps after, and the VM after those."""
 
     vm: Vm
-    before: list[Step] = field(default_factory=list)
-    after: list[Step] = field(default_factory=list)
+    before: list[VmStep] = field(default_factory=list)
+    after: list[VmStep] = field(default_factory=list)
 
 
-def _recipe(params: Params, found: Found) -> Seed:
+def _recipe(params: Params, found: FoundSeed) -> Seed:
     given = {part: value for part, value in given_parts(params).items() if value != ""}
     if "meta" not in given_parts(params) and "meta" in found.snippets:
         kept = as_mapping("meta_data", found.snippets["meta"].decode(errors="replace"))
@@ -42,7 +42,7 @@ def _recipe(params: Params, found: Found) -> Seed:
     return Seed(given, found.instance_id, reprovision)
 
 
-def disinherit(params: Params, vm: Vm, found: Found | None) -> Iterator[Edit]:
+def disinherit(params: Params, vm: Vm, found: FoundSeed | None) -> Iterator[Edit]:
     """A clone's config names its source's seed, which has the source's name and goes when the source goes."""
     inherited = [part for part, volid in vm.fields("cicustom").items() if _is_inherited(volid, vm)]
     if inherited:
@@ -52,7 +52,7 @@ def disinherit(params: Params, vm: Vm, found: Found | None) -> Iterator[Edit]:
             yield Put(slot, _EMPTY if found and found.delivery == "iso" else new_drive(params, vm))
 
 
-def seed_edits(params: Params, vm: Vm, found: Found) -> Iterator[Edit]:
+def seed_edits(params: Params, vm: Vm, found: FoundSeed) -> Iterator[Edit]:
     """The edits that go with the VM's other settings. A seed ISO depends on those, and is attached afterwards."""
     if _is_windows(params, vm):
         _refuse_for_windows(params, found)
@@ -66,7 +66,7 @@ def seed_edits(params: Params, vm: Vm, found: Found) -> Iterator[Edit]:
         yield Put(drive_slot(params, vm), new_drive(params, vm))
 
 
-def plan_delivery(params: Params, vm: Vm, final: Vm, found: Found | None, edits: Sequence[Edit]) -> Delivery:
+def plan_delivery(params: Params, vm: Vm, final: Vm, found: FoundSeed | None, edits: Sequence[Edit]) -> Delivery:
     """`vm` is the VM before its edits, and `final` after them, on its new node."""
     if found is None:
         delivery = Delivery(final)
@@ -86,7 +86,7 @@ def plan_delivery(params: Params, vm: Vm, final: Vm, found: Found | None, edits:
     return Delivery(delivery.vm, delivery.before, [*delivery.after, *leaving])
 
 
-def changes_instance_id(params: Params, final: Vm, found: Found | None) -> bool:
+def changes_instance_id(params: Params, final: Vm, found: FoundSeed | None) -> bool:
     pinned = own_iso(final) or "meta" in own_snippets(final)
     return bool(found and pinned and _recipe(params, found).instance_id(final) != found.instance_id)
 
@@ -106,7 +106,7 @@ def _snippet_parts(params: Params, vm: Vm) -> tuple[str, ...]:
     return tuple(part for part in PARTS if part in parts)
 
 
-def _write_snippets(params: Params, final: Vm, found: Found) -> Iterator[Step]:
+def _write_snippets(params: Params, final: Vm, found: FoundSeed) -> Iterator[VmStep]:
     seed = _recipe(params, found)
     parts = own_snippets(final)
     rendered = {part for part in parts if part in seed.given or part == "meta"}
@@ -122,7 +122,7 @@ def _write_snippets(params: Params, final: Vm, found: Found) -> Iterator[Step]:
         yield WriteSnippets(seed, found.storage, final, kept, {part: found.snippets.get(part) for part in differing})
 
 
-def _deliver_iso(params: Params, vm: Vm, final: Vm, found: Found, edits: Sequence[Edit]) -> Delivery:
+def _deliver_iso(params: Params, vm: Vm, final: Vm, found: FoundSeed, edits: Sequence[Edit]) -> Delivery:
     attached = own_iso(vm)
     seed = _recipe(params, found).as_attached(attached, final)
     must_eject = attached is not None and vm.node != final.node and not found.shared
@@ -133,7 +133,7 @@ def _deliver_iso(params: Params, vm: Vm, final: Vm, found: Found, edits: Sequenc
         _require_parts(params, vm, "go on a new seed ISO")
     slot = drive_slot(params, final)
     upload = UploadSeed(seed, found.storage, final.node)
-    before: list[Step] = []
+    before: list[VmStep] = []
     present = set(found.isos)
     if must_eject:
         # Proxmox migrates no VM with a local ISO. The copy that goes ahead keeps the instance id if the run is cut off.
@@ -154,7 +154,7 @@ def _deliver_iso(params: Params, vm: Vm, final: Vm, found: Found, edits: Sequenc
     return Delivery(final, before, [*([] if volid in present else [upload]), *release, *attach, *strays])
 
 
-def _leaves_iso_alone(params: Params, seed: Seed, vm: Vm, final: Vm, found: Found) -> bool:
+def _leaves_iso_alone(params: Params, seed: Seed, vm: Vm, final: Vm, found: FoundSeed) -> bool:
     same_place = str(own_iso(vm)).startswith(f"{found.storage}:")
     same_id = seed.instance_id(vm) == found.instance_id
     return same_place and same_id and not given_parts(params) and seed.iso_files(vm) == seed.iso_files(final)
@@ -178,7 +178,7 @@ def _incomplete(vm: Vm, problem: str, parts: list[str]) -> Failure:
     return Failure("seed_incomplete", f"{vm} {problem}.", fix=f"Give {options}. An empty text drops a part.")
 
 
-def _refuse_for_windows(params: Params, found: Found) -> None:
+def _refuse_for_windows(params: Params, found: FoundSeed) -> None:
     wanted = params["cloud_init"] or {}
     if found.delivery == "iso" or wanted.get("meta_data") is not None or wanted.get("reprovision") is not None:
         raise invalid_option(

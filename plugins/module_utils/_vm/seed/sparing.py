@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from ..._pve.cluster import Cluster
 from ..._pve.guest.model import Vm
-from ..steps import Migrate, Step
+from ..steps import Migrate, VmStep
 from .files import SeedFiles
 from .model import own_files
 from .steps import CopySnippet, RemoveSeedFile
 
 
-def serving_snapshots(files: SeedFiles, vm: Vm, final: Vm, steps: Sequence[Step]) -> list[Step]:
+def serving_snapshots(files: SeedFiles, vm: Vm, final: Vm, steps: Sequence[VmStep]) -> list[VmStep]:
     """A snapshot names the seed of its time, and a rollback needs that on the node where the VM is then."""
     moves = any(isinstance(step, Migrate) for step in steps)
     if not moves and not any(isinstance(step, RemoveSeedFile) for step in steps):
@@ -25,7 +25,7 @@ def serving_snapshots(files: SeedFiles, vm: Vm, final: Vm, steps: Sequence[Step]
     return [*copies, *kept, *originals]
 
 
-def serving_clones(cluster: Cluster, files: SeedFiles, vm: Vm | None, steps: Sequence[Step]) -> list[Step]:
+def serving_clones(cluster: Cluster, files: SeedFiles, vm: Vm | None, steps: Sequence[VmStep]) -> list[VmStep]:
     """A clone made by hand names its source's seed, and could not start without it."""
     removals = [step for step in steps if isinstance(step, RemoveSeedFile)]
     spared = set()
@@ -41,7 +41,7 @@ def serving_clones(cluster: Cluster, files: SeedFiles, vm: Vm | None, steps: Seq
     return [step for step in steps if not (isinstance(step, RemoveSeedFile) and step in spared)]
 
 
-def _would_break(step: Step, saved: set[str], final: Vm, files: SeedFiles) -> bool:
+def _would_break(step: VmStep, saved: set[str], final: Vm, files: SeedFiles) -> bool:
     if not isinstance(step, RemoveSeedFile) or step.volid not in saved:
         return False
     return step.node == final.node or not step.is_snippet or files.is_shared(step.volid)

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from ..._pve.guest.model import Vm
 from ..._pve.guest.seed_names import NEW, snippet_volid
 from ..edits import Merge
-from ..steps import Changes, Step
+from ..steps import Changes, VmStep
 from .model import Seed
 
 
 @dataclass(frozen=True)
-class WriteSnippets(Step):
+class WriteSnippets(VmStep):
     seed: Seed
     storage: str
     final: Vm  # as the plan leaves it
@@ -49,7 +49,7 @@ class WriteSnippets(Step):
 
 
 @dataclass(frozen=True)
-class UploadSeed(Step):
+class UploadSeed(VmStep):
     seed: Seed
     storage: str
     node: str
@@ -60,7 +60,7 @@ class UploadSeed(Step):
 
 
 @dataclass(frozen=True)
-class CopySnippet(Step):
+class CopySnippet(VmStep):
     """For a snippet that is not ours, or that only a snapshot needs."""
 
     volid: str
@@ -73,7 +73,7 @@ class CopySnippet(Step):
 
 
 @dataclass(frozen=True)
-class RemoveSeedFile(Step):
+class RemoveSeedFile(VmStep):
     volid: str
     node: str
 

@@ -14,7 +14,7 @@ Interface = IPv4Interface | IPv6Interface
 
 
 @dataclass(frozen=True)
-class Step:
+class SetupStep:
     summary: str
     action: str
     arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -40,7 +40,7 @@ class Adapter:
 
 
 @dataclass(frozen=True)
-class Account:
+class LocalAccount:
     name: str
     enabled: bool = True
     password_set: str = ""  # a file time; empty while the password must be changed
@@ -89,12 +89,12 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Actual:
+class WindowsState:
     """The defaults are those of Windows Server after Setup."""
 
     name: str = ""
     member: bool = False
-    account: Account | None = Account("Administrator")  # None on a domain controller
+    account: LocalAccount | None = LocalAccount("Administrator")  # None on a domain controller
     record: Mapping[str, Any] = field(default_factory=dict, repr=False)  # of the password that was last set
     adapters: Mapping[str, Adapter] = field(default_factory=dict)  # by MAC address
     search_domains: Sequence[str] = ()
@@ -111,11 +111,11 @@ class Actual:
         return self.account.name if self.account else str(self.record.get("user", "Administrator"))
 
 
-def parse_actual(answer: Mapping[str, Any]) -> Actual:
-    return Actual(
+def parse_actual(answer: Mapping[str, Any]) -> WindowsState:
+    return WindowsState(
         name=answer["name"],
         member=answer["member"],
-        account=Account(**answer["account"]) if answer["account"] else None,
+        account=LocalAccount(**answer["account"]) if answer["account"] else None,
         record=_record(answer["record"]),
         adapters={each["mac"].upper().replace("-", ":"): _adapter(each) for each in answer["adapters"]},
         search_domains=answer["search_domains"],

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from ....module_utils._core.errors import Failure
 from ....module_utils._core.waiting import attempts
-from .actual import Actual, Step
-from .guest import LOST, Guest
+from .actual import SetupStep, WindowsState
+from .guest import LOST, WindowsGuest
 from .network import usable_addresses
-from .plan import Machine, plan
+from .plan import VmDetails, plan
 from .wanted import Wanted
 
 _ROUNDS = 6
@@ -20,15 +20,15 @@ _DHCP_SECONDS = 120
 @dataclass
 class Convergence:
     wanted: Wanted
-    machine: Machine
-    guest: Guest
-    before_step: Callable[[Step], None]
-    after_step: Callable[[Step], None]
-    done: list[Step] = field(default_factory=list)
+    machine: VmDetails
+    guest: WindowsGuest
+    before_step: Callable[[SetupStep], None]
+    after_step: Callable[[SetupStep], None]
+    done: list[SetupStep] = field(default_factory=list)
 
-    def run(self) -> Actual:
+    def run(self) -> WindowsState:
         actual = self.guest.read()
-        taken: list[Step] = []
+        taken: list[SetupStep] = []
         for _round in range(_ROUNDS):
             steps = plan(self.wanted, actual, self.machine)
             if not steps:
@@ -46,7 +46,7 @@ class Convergence:
             fix="Check for Group Policy or a start-up script that sets the same thing, and make the two agree.",
         )
 
-    def _apply(self, steps: Sequence[Step]) -> bool:
+    def _apply(self, steps: Sequence[SetupStep]) -> bool:
         """False if the answer was lost. The next read then shows what was done."""
         for step in steps:
             self.before_step(step)
@@ -64,10 +64,10 @@ class Convergence:
             raise refusal
         return True
 
-    def _note(self, steps: Sequence[Step]) -> None:
+    def _note(self, steps: Sequence[SetupStep]) -> None:
         self.done += [step for step in steps if step not in self.done]
 
-    def _with_address(self, actual: Actual) -> Actual:
+    def _with_address(self, actual: WindowsState) -> WindowsState:
         seconds = min(self.wanted.timeout, _DHCP_SECONDS)
         for attempt in attempts(seconds, first_pause=2, longest_pause=10):
             actual = self.guest.read() if attempt else actual

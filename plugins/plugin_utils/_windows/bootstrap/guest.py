@@ -12,31 +12,31 @@ from typing import Any
 
 from ....module_utils._core.errors import Failure
 from ....module_utils._core.waiting import attempts
-from .actual import Actual, Step, parse_actual
-from .runners import Line
+from .actual import SetupStep, WindowsState, parse_actual
+from .runners import ScriptRunner
 
 _ANSWER = re.compile(rb"^answer:([A-Za-z0-9+/=]+)\s*$", re.MULTILINE)
 # What a guest that is starting or restarting gives.
 LOST = ("guest_command_lost", "winrm_connection_lost")
 _NOT_UP = (*LOST, "guest_agent_silent", "winrm_unreachable")
 # What one that is shutting down can give, and a broken one too.
-_DOUBTFUL = ("windows_state_unreadable", "guest_agent_refused")
+_STOPPING_OR_BROKEN = ("windows_state_unreadable", "guest_agent_refused")
 # How long it must give nothing else to count as broken.
-_DOUBT_SECONDS = 90
+_BROKEN_SECONDS = 90
 _SECONDS_PER_READ = 20
 
 
-class Guest:
-    def __init__(self, line: Line, name: str, timeout: int, progress: Callable[[str], None]) -> None:
-        self._line = line
+class WindowsGuest:
+    def __init__(self, runner: ScriptRunner, name: str, timeout: int, progress: Callable[[str], None]) -> None:
+        self._runner = runner
         self._name = name
         self._timeout = timeout
         self._progress = progress
         self._awaited = "Windows to start"
 
-    def read(self, renamed_to: str | None = None) -> Actual:
+    def read(self, renamed_to: str | None = None) -> WindowsState:
         """Waits for Setup, for Cloudbase-Init, and for the restart that brings the name `renamed_to`."""
-        doubted_since: float | None = None
+        failing_since: float | None = None
         self._awaited = "the restart" if renamed_to else "Windows to start"
         for _attempt in attempts(self._timeout, first_pause=2, longest_pause=5, tell=self._tell):
             try:
@@ -44,18 +44,18 @@ class Guest:
             except _NotYet as waiting:
                 last: Failure = waiting
             except Failure as failure:
-                if failure.code not in (*_NOT_UP, *_DOUBTFUL):
+                if failure.code not in (*_NOT_UP, *_STOPPING_OR_BROKEN):
                     raise
                 last = self._silent() if failure.code == "guest_agent_silent" else failure
-            if last.code not in _DOUBTFUL or renamed_to:
-                doubted_since = None
-            elif doubted_since is None:
-                doubted_since = time.monotonic()
-            elif time.monotonic() - doubted_since >= _DOUBT_SECONDS:
+            if last.code not in _STOPPING_OR_BROKEN or renamed_to:
+                failing_since = None
+            elif failing_since is None:
+                failing_since = time.monotonic()
+            elif time.monotonic() - failing_since >= _BROKEN_SECONDS:
                 break
         raise last
 
-    def apply(self, steps: Sequence[Step]) -> tuple[int, Failure | None]:
+    def apply(self, steps: Sequence[SetupStep]) -> tuple[int, Failure | None]:
         """How many steps were taken, and why not the next."""
         answer = self._ask("apply.ps1", {"steps": [{"action": step.action, **step.arguments} for step in steps]})
         if "done" not in answer:
@@ -67,7 +67,7 @@ class Guest:
         done = int(answer["done"])
         return done, self._refusal(steps[done], answer["error"]) if "error" in answer else None
 
-    def _read_once(self, renamed_to: str | None) -> Actual:
+    def _read_once(self, renamed_to: str | None) -> WindowsState:
         answer = self._ask("read.ps1", {"patience": min(self._timeout, _SECONDS_PER_READ)})
         if "error" in answer:
             raise Failure(
@@ -89,7 +89,7 @@ class Guest:
 
     def _ask(self, script: str, request: Mapping[str, Any]) -> dict[str, Any]:
         text = "".join(Path(__file__).with_name(name).read_text(encoding="ascii") for name in ("frame.ps1", script))
-        outcome = self._line.run(text, json.dumps(request).encode())
+        outcome = self._runner.run(text, json.dumps(request).encode())
         if found := _ANSWER.search(outcome.stdout):
             answer: dict[str, Any] = json.loads(base64.b64decode(found[1]))
         else:
@@ -116,7 +116,7 @@ class Guest:
             "stop_service_on_exit on, or disable the service.",
         )
 
-    def _refusal(self, step: Step, reason: str) -> Failure:
+    def _refusal(self, step: SetupStep, reason: str) -> Failure:
         if step.action == "password":
             return Failure(
                 "windows_password_refused",

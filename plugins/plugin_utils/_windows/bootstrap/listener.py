@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from ipaddress import ip_network
 
-from .actual import Actual, Certificate, Listener, Step, Switch, WinRm
+from .actual import Certificate, Listener, SetupStep, Switch, WindowsState, WinRm
 from .wanted import Wanted
 
 PORTS = {"HTTP": 5985, "HTTPS": 5986}
@@ -16,30 +16,30 @@ _RESOURCES = {
 }
 
 
-def plan_winrm(wanted: Wanted, actual: Actual, vm: str, *, in_use: bool) -> Iterator[Step]:
+def plan_winrm(wanted: Wanted, actual: WindowsState, vm: str, *, in_use: bool) -> Iterator[SetupStep]:
     """`in_use` says that the steps travel over WinRM, so that a listener which works must stay."""
     transports = ["HTTPS", "HTTP"] if wanted.http else ["HTTPS"]
     if actual.winrm is None:
         # A stopped service tells nothing of its settings. They are planned once it runs.
-        yield Step("start WinRM, then set up what it lacks", "service", change=("WinRM", "stopped", "running"))
+        yield SetupStep("start WinRM, then set up what it lacks", "service", change=("WinRM", "stopped", "running"))
     else:
         if not actual.winrm_automatic:
-            yield Step("start WinRM at boot", "service", change=("WinRM at boot", "off", "on"))
+            yield SetupStep("start WinRM at boot", "service", change=("WinRM at boot", "off", "on"))
         for name, on in _wrong_switches(wanted, actual.winrm, by_policy=False):
             arguments = {"resource": _RESOURCES[name], "name": name, "value": str(on).lower()}
-            yield Step(f"turn {name} {_word(on)}", "switch", arguments, (name, _word(not on), _word(on)))
+            yield SetupStep(f"turn {name} {_word(on)}", "switch", arguments, (name, _word(not on), _word(on)))
         for transport in transports:
             yield from _listener(wanted, actual.winrm, transport, _label(vm), in_use)
     for transport in transports:
         yield from _rule(wanted, actual, transport)
 
 
-def overruled(wanted: Wanted, actual: Actual) -> Iterator[str]:
+def overruled(wanted: Wanted, actual: WindowsState) -> Iterator[str]:
     for name, on in _wrong_switches(wanted, actual.winrm or WinRm(), by_policy=True):
         yield f"On {actual.name}, Group Policy keeps {name} {_word(not on)} for WinRM."
 
 
-def served_certificate(actual: Actual) -> Certificate | None:
+def served_certificate(actual: WindowsState) -> Certificate | None:
     listeners = actual.winrm.listeners if actual.winrm else ()
     return next((each.certificate for each in listeners if each.transport == "HTTPS" and _open(each)), None)
 
@@ -51,7 +51,7 @@ def _wrong_switches(wanted: Wanted, winrm: WinRm, *, by_policy: bool) -> Iterato
             yield name, on
 
 
-def _listener(wanted: Wanted, winrm: WinRm, transport: str, label: str, in_use: bool) -> Iterator[Step]:
+def _listener(wanted: Wanted, winrm: WinRm, transport: str, label: str, in_use: bool) -> Iterator[SetupStep]:
     listeners = [each for each in winrm.listeners if each.transport == transport]
     # A self-signed certificate that was not made for this VM may be the template's, whose key every clone has.
     certificates = [
@@ -73,14 +73,14 @@ def _listener(wanted: Wanted, winrm: WinRm, transport: str, label: str, in_use: 
     summary = f"{'replace' if listeners else 'create'} the {transport} listener{', with a new certificate' * new}"
     before = ", ".join(f"port {each.port}{' (disabled)' * (not each.enabled)}" for each in listeners)
     after = f"port {PORTS[transport]}{', new certificate' * new}"
-    yield Step(summary, "listener", arguments, (f"{transport} listener", before, after))
+    yield SetupStep(summary, "listener", arguments, (f"{transport} listener", before, after))
 
 
 def _open(listener: Listener) -> bool:
     return listener.enabled and listener.address == "*" and listener.port == PORTS[listener.transport]
 
 
-def _rule(wanted: Wanted, actual: Actual, transport: str) -> Iterator[Step]:
+def _rule(wanted: Wanted, actual: WindowsState, transport: str) -> Iterator[SetupStep]:
     name, port = f"drawbridge-v1-winrm-{transport.lower()}", PORTS[transport]
     rule, effect = actual.rules.get(name), f"True Allow Inbound Any TCP {port}"
     if rule and rule.effect == effect and set(map(_source, rule.sources)) == set(map(_source, wanted.allow_from)):
@@ -89,7 +89,7 @@ def _rule(wanted: Wanted, actual: Actual, transport: str) -> Iterator[Step]:
     arguments = {"name": name, "title": title, "port": port, "sources": wanted.allow_from, "exists": bool(rule)}
     before = f"{rule.effect} from {', '.join(rule.sources)}" if rule else ""
     change = (f"firewall rule {name}", before, f"{effect} from {', '.join(wanted.allow_from)}")
-    yield Step(f"open port {port} in every firewall profile", "rule", arguments, change)
+    yield SetupStep(f"open port {port} in every firewall profile", "rule", arguments, change)
 
 
 def _source(text: str) -> object:

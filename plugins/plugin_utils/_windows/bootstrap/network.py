@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import ip_address
 
 from ....module_utils._core.errors import Failure
-from .actual import Actual, Adapter, Step
+from .actual import Adapter, SetupStep, WindowsState
 from .wanted import Addressing, Wanted
 
 _DEFAULT_ROUTE = {4: "0.0.0.0/0", 6: "::/0"}
 
 
-def plan_network(wanted: Wanted, actual: Actual, macs: Mapping[str, str]) -> list[Step]:
+def plan_network(wanted: Wanted, actual: WindowsState, macs: Mapping[str, str]) -> list[SetupStep]:
     """`macs` has the MAC address of each of the VM's slots."""
-    steps: list[Step] = []
+    steps: list[SetupStep] = []
     for each in [*wanted.addressing, *_mistaken(wanted, actual, macs)]:
         adapter = _adapter(each.slot, actual, macs)
         steps += [*_addressing(each, adapter), *_gateway(each, adapter, wanted)]
@@ -30,11 +30,13 @@ def plan_network(wanted: Wanted, actual: Actual, macs: Mapping[str, str]) -> lis
     before, after = ", ".join(actual.search_domains), ", ".join(wanted.search_domains)
     if after and before.lower() != after.lower():
         arguments = {"domains": wanted.search_domains}
-        steps.append(Step(f"set the search domains to {after}", "search", arguments, ("search domains", before, after)))
+        steps.append(
+            SetupStep(f"set the search domains to {after}", "search", arguments, ("search domains", before, after))
+        )
     return steps
 
 
-def usable_addresses(wanted: Wanted, actual: Actual, macs: Mapping[str, str]) -> list[str]:
+def usable_addresses(wanted: Wanted, actual: WindowsState, macs: Mapping[str, str]) -> list[str]:
     """IPv4 before IPv6, and in each the declared ones first, then by slot."""
     declared = [each.address for each in wanted.addressing]
     found = [
@@ -46,7 +48,7 @@ def usable_addresses(wanted: Wanted, actual: Actual, macs: Mapping[str, str]) ->
     return [str(each.ip) for each in sorted(found, key=lambda each: (each.version, each not in declared))]
 
 
-def _adapter(slot: str, actual: Actual, macs: Mapping[str, str]) -> Adapter:
+def _adapter(slot: str, actual: WindowsState, macs: Mapping[str, str]) -> Adapter:
     if slot not in macs:
         raise Failure(
             "windows_adapter_missing",
@@ -63,7 +65,7 @@ def _adapter(slot: str, actual: Actual, macs: Mapping[str, str]) -> Adapter:
     return actual.adapters[macs[slot]]
 
 
-def _mistaken(wanted: Wanted, actual: Actual, macs: Mapping[str, str]) -> Iterator[Addressing]:
+def _mistaken(wanted: Wanted, actual: WindowsState, macs: Mapping[str, str]) -> Iterator[Addressing]:
     """Cloudbase-Init goes by the order of names, and may have given one card's address to a card that has none."""
     declared = {(each.slot, each.version) for each in wanted.addressing}
     taken = [each.address for each in wanted.addressing]
@@ -73,7 +75,7 @@ def _mistaken(wanted: Wanted, actual: Actual, macs: Mapping[str, str]) -> Iterat
                 yield Addressing(slot, address.interface.version, None)
 
 
-def _addressing(wanted: Addressing, adapter: Adapter) -> Iterator[Step]:
+def _addressing(wanted: Addressing, adapter: Adapter) -> Iterator[SetupStep]:
     slot, card, address = wanted.slot, {"index": adapter.index}, wanted.address
     manual = [each for each in adapter.addresses if each.manual and each.interface.version == wanted.version]
     present = next((each for each in manual if each.interface == address), None)
@@ -89,15 +91,15 @@ def _addressing(wanted: Addressing, adapter: Adapter) -> Iterator[Step]:
     before = ", ".join(map(str, stale)) or "automatic"
     for each in stale:
         change = (subject, before, str(address or "automatic"))
-        yield Step(f"remove {each} from {slot}", "remove_address", {**card, "ip": str(each.ip)}, change)
+        yield SetupStep(f"remove {each} from {slot}", "remove_address", {**card, "ip": str(each.ip)}, change)
     if address and not present:
         arguments = {**card, "ip": str(address.ip), "prefix": address.network.prefixlen}
-        yield Step(f"give {slot} the address {address}", "address", arguments, (subject, before, str(address)))
+        yield SetupStep(f"give {slot} the address {address}", "address", arguments, (subject, before, str(address)))
     if not address and wanted.version == 4 and not adapter.dhcp:
-        yield Step(f"switch {slot} to DHCP", "dhcp", card, (subject, before, "automatic"))
+        yield SetupStep(f"switch {slot} to DHCP", "dhcp", card, (subject, before, "automatic"))
 
 
-def _gateway(wanted: Addressing, adapter: Adapter, everything: Wanted) -> Iterator[Step]:
+def _gateway(wanted: Addressing, adapter: Adapter, everything: Wanted) -> Iterator[SetupStep]:
     if wanted.address is None:
         return
     hops = [hop for hop in map(ip_address, adapter.gateways) if hop.version == wanted.version]
@@ -116,16 +118,16 @@ def _gateway(wanted: Addressing, adapter: Adapter, everything: Wanted) -> Iterat
         arguments = {"index": adapter.index, "destination": _DEFAULT_ROUTE[wanted.version], "gateway": wanted.gateway}
         before = ", ".join(hop + " until a restart" * (hop in adapter.passing_gateways) for hop in own)
         change = (f"{wanted.slot} IPv{wanted.version} gateway", before, wanted.gateway or "none")
-        yield Step(summary, "gateway", arguments, change)
+        yield SetupStep(summary, "gateway", arguments, change)
 
 
-def _dns(slot: str, servers: Sequence[str], adapter: Adapter, *, anyway: bool) -> Iterator[Step]:
+def _dns(slot: str, servers: Sequence[str], adapter: Adapter, *, anyway: bool) -> Iterator[SetupStep]:
     # Windows keeps one list for each family.
     families = {":" in server for server in servers}
     before = sorted((each for each in adapter.dns_servers if (":" in each) in families), key=lambda each: ":" in each)
     if anyway or before != sorted(servers, key=lambda each: ":" in each):
         after = ", ".join(servers)
         arguments = {"index": adapter.index, "servers": servers}
-        yield Step(
+        yield SetupStep(
             f"set the DNS servers of {slot} to {after}", "dns", arguments, (f"{slot} DNS", ", ".join(before), after)
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ....module_utils._core.errors import Failure
-from .actual import Actual, Adapter, Step
+from .actual import Adapter, SetupStep, WindowsState
 from .listener import overruled, plan_winrm
 from .network import plan_network
 from .wanted import Wanted
@@ -18,7 +18,7 @@ _CUT_THE_LINE = ("remove_address", "address", "dhcp")
 
 
 @dataclass(frozen=True)
-class Machine:
+class VmDetails:
     """What Proxmox knows of the guest, and how it is reached."""
 
     identity: str  # differs between a VM and its clones
@@ -26,7 +26,7 @@ class Machine:
     over_winrm: bool = False
 
 
-def plan(wanted: Wanted, actual: Actual, machine: Machine) -> list[Step]:
+def plan(wanted: Wanted, actual: WindowsState, machine: VmDetails) -> list[SetupStep]:
     network = plan_network(wanted, actual, machine.macs)
     if machine.over_winrm and (cut := [step.summary for step in network if step.action in _CUT_THE_LINE]):
         raise Failure(
@@ -41,17 +41,17 @@ def plan(wanted: Wanted, actual: Actual, machine: Machine) -> list[Step]:
     steps = [*account, *_fit_for_promotion(wanted, actual, account), *network, *winrm]
     if _misnamed(wanted, actual) and not actual.member:
         change = ("name", actual.name, wanted.name)
-        steps.append(Step(f"rename to {wanted.name} and restart", "rename", {"name": wanted.name}, change))
+        steps.append(SetupStep(f"rename to {wanted.name} and restart", "rename", {"name": wanted.name}, change))
     return steps
 
 
-def notices(wanted: Wanted, actual: Actual) -> Iterator[str]:
+def notices(wanted: Wanted, actual: WindowsState) -> Iterator[str]:
     yield from overruled(wanted, actual)
     if _misnamed(wanted, actual) and actual.member:
         yield f"{actual.name} is in a domain, so windows_bootstrap does not rename it to {wanted.name}."
 
 
-def with_planned_cards(wanted: Wanted, actual: Actual, machine: Machine) -> tuple[Actual, Machine]:
+def with_planned_cards(wanted: Wanted, actual: WindowsState, machine: VmDetails) -> tuple[WindowsState, VmDetails]:
     """For check mode, in which the cards that provision would add do not exist."""
     slots = [each.slot for each in wanted.addressing] or ([] if machine.macs else ["net0"])
     new = {slot: slot for slot in slots if slot not in machine.macs}
@@ -59,7 +59,7 @@ def with_planned_cards(wanted: Wanted, actual: Actual, machine: Machine) -> tupl
     return replace(actual, adapters={**actual.adapters, **adapters}), replace(machine, macs={**machine.macs, **new})
 
 
-def diff(steps: Sequence[Step]) -> dict[str, dict[str, str]]:
+def diff(steps: Sequence[SetupStep]) -> dict[str, dict[str, str]]:
     changes = [step.change for step in steps if step.change]
     return {
         "before": {subject: before for subject, before, _after in changes if before},
@@ -67,11 +67,11 @@ def diff(steps: Sequence[Step]) -> dict[str, dict[str, str]]:
     }
 
 
-def _misnamed(wanted: Wanted, actual: Actual) -> bool:
+def _misnamed(wanted: Wanted, actual: WindowsState) -> bool:
     return wanted.rename and actual.name.lower() != wanted.name.lower()
 
 
-def _account(wanted: Wanted, actual: Actual, vm: str) -> Iterator[Step]:
+def _account(wanted: Wanted, actual: WindowsState, vm: str) -> Iterator[SetupStep]:
     """Trying the password would count towards a lockout, so the guest keeps a record of the one that was set."""
     account = actual.account
     if account is None or wanted.password is None:
@@ -83,16 +83,18 @@ def _account(wanted: Wanted, actual: Actual, vm: str) -> Iterator[Step]:
     record = {**own, "digest": digest, "password_set": account.password_set}
     if account.expired or not record.items() <= actual.record.items():
         arguments = {**own, "digest": digest, "user": account.name, "password": wanted.password}
-        yield Step(f"set the password of {account.name}", "password", arguments, ("password", "unknown", "as declared"))
+        yield SetupStep(
+            f"set the password of {account.name}", "password", arguments, ("password", "unknown", "as declared")
+        )
     if not account.enabled:
-        yield Step(f"enable {account.name}", "enable", change=(account.name, "disabled", "enabled"))
+        yield SetupStep(f"enable {account.name}", "enable", change=(account.name, "disabled", "enabled"))
 
 
-def _fit_for_promotion(wanted: Wanted, actual: Actual, planned: Sequence[Step]) -> Iterator[Step]:
+def _fit_for_promotion(wanted: Wanted, actual: WindowsState, planned: Sequence[SetupStep]) -> Iterator[SetupStep]:
     """Windows founds no domain on an account marked "password not required". Setting the password clears that too."""
     account = actual.account
     if account is None or account.password_required or wanted.password is None or not wanted.promoted:
         return
     if not any(step.action == "password" for step in planned):
         change = (f"password of {account.name}", "not required", "required")
-        yield Step(f"require a password of {account.name}", "require_password", change=change)
+        yield SetupStep(f"require a password of {account.name}", "require_password", change=change)

@@ -9,7 +9,7 @@ from ansible.errors import AnsibleError
 
 from ....module_utils._core.errors import Failure, invalid_option
 from ..._agent import windows
-from ..._agent.model import Outcome
+from ..._agent.model import CommandResult
 from ..winrm.endpoint import split_user
 from ..winrm.session import client_errors
 from .wanted import Wanted
@@ -17,12 +17,12 @@ from .wanted import Wanted
 _CREDSSP = "credssp"
 
 
-class Line(Protocol):
-    def run(self, text: str, data: bytes) -> Outcome:
+class ScriptRunner(Protocol):
+    def run(self, text: str, data: bytes) -> CommandResult:
         """Run a script with `data` as its $input."""
 
 
-class WinRmLine:
+class WinRmRunner:
     def __init__(self, connection: Any, wanted: Wanted, confirm: Callable[[], None]) -> None:
         """Either of the role's passwords may be the guest's. Neither is sent for a domain account.
 
@@ -44,7 +44,7 @@ class WinRmLine:
             # The host may not offer it until the role has turned it on.
             connection.set_option("transport", ["ntlm" if each == _CREDSSP else each for each in transports])
 
-    def run(self, text: str, data: bytes) -> Outcome:
+    def run(self, text: str, data: bytes) -> CommandResult:
         try:
             return self._once(text, data)
         except Failure as failure:
@@ -55,20 +55,20 @@ class WinRmLine:
 
     def in_a_domain(self) -> bool:
         """Asked without a password."""
-        identity = self._connection.caller().greet().identity
+        identity = self._connection.client().greet().identity
         return bool(identity and identity.dns_domain)
 
     def shows_who_answers(self) -> bool:
         """Over HTTP the seal does, unless the account is a domain's, whose logins every member can check."""
-        caller = self._connection.caller()
-        sealed = caller.endpoint.scheme == "http" and caller.login.message_encryption != "never"
-        return bool(caller.endpoint.is_verified or (sealed and self._local))
+        client = self._connection.client()
+        sealed = client.endpoint.scheme == "http" and client.login.message_encryption != "never"
+        return bool(client.endpoint.is_verified or (sealed and self._local))
 
     def password_set(self, user: str, password: str) -> None:
         if self._local and user.lower() == self._user.lower():
             self._current, self._spare = password, None
 
-    def _once(self, text: str, data: bytes) -> Outcome:
+    def _once(self, text: str, data: bytes) -> CommandResult:
         self._confirm()
         self._connection.set_option("remote_password", self._current)
         errors: tuple[type[Exception], ...] = (AnsibleError, *client_errors())
@@ -76,7 +76,7 @@ class WinRmLine:
             self._connection._connect()
             # The wait for the listener can take minutes, and the script may hold a password.
             self._confirm()
-            outcome = Outcome(*self._connection.exec_command(windows.LOADER, windows.loader_input(text, data)))
+            outcome = CommandResult(*self._connection.exec_command(windows.LOADER, windows.loader_input(text, data)))
         except errors as error:
             # A host that is shutting down answers with faults of many kinds.
             raise getattr(error, "failure", None) or Failure(

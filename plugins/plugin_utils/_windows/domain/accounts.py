@@ -6,24 +6,24 @@ import base64
 from dataclasses import dataclass
 
 from ..names import base_of
-from .entry import ATTRIBUTES, MARK_PATTERN, Entry, named, parse_entry
-from .host import Host
+from .entry import ATTRIBUTES, MARK_PATTERN, ComputerAccount, named, parse_entry
+from .host import WindowsHost
 from .refusals import bind_reason
-from .shell import Refused
+from .shell import ScriptFailed
 from .wanted import Account
 
 _LOGON_FAILURE, _NO_SUCH_DOMAIN = 1326, 1355
 
 
 @dataclass(frozen=True)
-class Found:
-    entry: Entry | None = None  # as it was before any marking
+class FoundAccount:
+    entry: ComputerAccount | None = None  # as it was before any marking
     unmarked: str | None = None  # why the mark could not be written
 
 
 def find_account(
-    host: Host, login: Account, domain: str, name: str, servers: list[str], mark: str | None = None
-) -> Found:
+    host: WindowsHost, login: Account, domain: str, name: str, servers: list[str], mark: str | None = None
+) -> FoundAccount:
     """`mark` replaces the account's mark, and an empty one removes it. Then every server is asked until one has it."""
     answer = host.script(
         "account",
@@ -37,10 +37,12 @@ def find_account(
         pattern=MARK_PATTERN,
     )
     if "rejected" in answer:
-        raise Refused(f"{answer['server']} says that {bind_reason(answer['rejected'])}", {"number": _LOGON_FAILURE})
+        raise ScriptFailed(
+            f"{answer['server']} says that {bind_reason(answer['rejected'])}", {"number": _LOGON_FAILURE}
+        )
     if "unreachable" in answer:
-        raise Refused(f"no controller answers LDAP ({answer['unreachable']})", {"number": _NO_SUCH_DOMAIN})
+        raise ScriptFailed(f"no controller answers LDAP ({answer['unreachable']})", {"number": _NO_SUCH_DOMAIN})
     if "dn" not in answer:
-        return Found()
+        return FoundAccount()
     attributes = {name: [base64.b64decode(value)] for name, value in answer["attributes"].items()}
-    return Found(parse_entry(answer["dn"], attributes), answer.get("unmarked"))
+    return FoundAccount(parse_entry(answer["dn"], attributes), answer.get("unmarked"))

@@ -26,7 +26,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Actual:
+class DomainState:
     name: str
     domain: str | None = None
     is_controller: bool = False
@@ -55,6 +55,6 @@ class Actual:
         return self.name.lower() == name.lower()
 
 
-def parse_actual(state: Mapping[str, Any]) -> Actual:
+def parse_actual(state: Mapping[str, Any]) -> DomainState:
     answers = [Answer(**answer) for answer in state.get("answers", ())]
-    return Actual(**{**state, "answers": answers, "groups": [Group(**group) for group in state.get("groups", ())]})
+    return DomainState(**{**state, "answers": answers, "groups": [Group(**group) for group in state.get("groups", ())]})

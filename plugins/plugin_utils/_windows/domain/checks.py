@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ....module_utils._core.errors import Failure
-from .actual import Actual
+from .actual import DomainState
 
 # What a domain looks like while its controller is being built or is starting. None of them costs a password attempt.
 NOT_YET = frozenset({"domain_not_found", "domain_controller_unreachable", "domain_ou_not_found"})
@@ -13,7 +13,7 @@ PORTS = "88, 135, 389, 445 and 49152 to 65535"
 _KERBEROS_TOLERANCE = 300
 
 
-def check_no_other_domain(domain: str, actual: Actual, role: str) -> None:
+def check_no_other_domain(domain: str, actual: DomainState, role: str) -> None:
     if actual.domain and not actual.is_in(domain):
         raise Failure(
             "domain_already_joined",
@@ -24,7 +24,7 @@ def check_no_other_domain(domain: str, actual: Actual, role: str) -> None:
         )
 
 
-def check_advertised(domain: str, actual: Actual, role: str) -> None:
+def check_advertised(domain: str, actual: DomainState, role: str) -> None:
     if not actual.advertised:
         asked = f"It asked {', '.join(actual.dns_servers)}." if actual.dns_servers else "It has no DNS server."
         raise Failure(
@@ -35,7 +35,7 @@ def check_advertised(domain: str, actual: Actual, role: str) -> None:
         )
 
 
-def check_reaches_controller(domain: str, actual: Actual, role: str) -> None:
+def check_reaches_controller(domain: str, actual: DomainState, role: str) -> None:
     """DNS names a controller, and that controller serves the domain."""
     check_advertised(domain, actual, role)
     if actual.ready is None:
@@ -47,7 +47,7 @@ def check_reaches_controller(domain: str, actual: Actual, role: str) -> None:
         )
 
 
-def clock_skew(actual: Actual) -> str | None:
+def clock_skew(actual: DomainState) -> str | None:
     """No reason to refuse: Windows takes the controller's time from Kerberos' complaint, and tries again."""
     ready = actual.ready
     if ready is None or abs(ready.ahead) <= _KERBEROS_TOLERANCE:
@@ -58,7 +58,7 @@ def clock_skew(actual: Actual) -> str | None:
     )
 
 
-def check_unique_sid(actual: Actual, others: Iterable[tuple[str, Actual]], role: str) -> None:
+def check_unique_sid(actual: DomainState, others: Iterable[tuple[str, DomainState]], role: str) -> None:
     """`others` are inventory hosts, among which the same machine may appear under further names."""
     same = (actual.name, actual.booted)
     twins = sorted(host for host, other in others if other.sid == actual.sid and (other.name, other.booted) != same)

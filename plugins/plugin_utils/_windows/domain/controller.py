@@ -8,17 +8,17 @@ from functools import partial
 
 from ansible.errors import AnsibleConnectionFailure
 
-from .driver import Course
-from .plan import Kind, Step, plan_controller
+from .driver import DomainDriver
+from .plan import DomainStep, Kind, plan_controller
 from .proof import UNPROVEN, in_use
 from .refusals import promotion_failed
-from .shell import Refused
+from .shell import ScriptFailed
 from .wanted import Account, Controller
 
 _WHILE_STARTING = ("winrm_credentials_rejected", "winrm_domain_unavailable")
 
 
-class ControllerCourse(Course[Controller]):
+class ControllerDriver(DomainDriver[Controller]):
     def logins(self) -> Sequence[Account]:
         """A further controller has no local accounts: their password would count against the domain's namesake."""
         identity, account = self.host.identity(), self.wanted.account
@@ -43,7 +43,7 @@ class ControllerCourse(Course[Controller]):
     def patience(self) -> int:
         return self.wanted.reboot_timeout if self.actual.is_controller else super().patience()
 
-    def plan(self) -> list[Step]:
+    def plan(self) -> list[DomainStep]:
         steps = plan_controller(self.wanted, self.actual, self.fleet.surveyed)
         if self.wanted.account and not self.actual.domain and any(answer.taken for answer in self.actual.answers):
             self._refuse_members_account(self.wanted.account)
@@ -52,9 +52,9 @@ class ControllerCourse(Course[Controller]):
     def _refuse_members_account(self, login: Account) -> None:
         """A promotion joins over a member's account of the same name. Windows itself guards a controller's."""
         entry = self.find(login, self.wanted.name).entry
-        doubt = entry and entry.kind == "member" and not entry.disabled and self.standing.against_join(entry)
-        if doubt or entry is None:
-            raise in_use(self.wanted.name, self.wanted.domain, doubt or UNPROVEN, "domain_controller_name")
+        objection = entry and entry.kind == "member" and not entry.disabled and self.standing.against_join(entry)
+        if objection or entry is None:
+            raise in_use(self.wanted.name, self.wanted.domain, objection or UNPROVEN, "domain_controller_name")
 
     def advance(self) -> bool:
         steps = self.plan()
@@ -72,18 +72,18 @@ class ControllerCourse(Course[Controller]):
                 self._restart(steps[0])
             else:
                 self._promote(steps[0])
-        except Refused as error:
+        except ScriptFailed as error:
             raise promotion_failed(
                 f"{self.actual.name} could not {steps[0].text}: {str(error).rstrip('. ')}."
             ) from None
         return False
 
-    def _promote(self, step: Step) -> None:
+    def _promote(self, step: DomainStep) -> None:
         wanted, account = self.wanted, self.wanted.account
         self.host.tell(f"Waiting for Windows to {step.text}, which takes minutes")
         promote = partial(self.with_password, account, step.text, self._install) if account else self._install
         if not promote():
-            self._restart(Step(Kind.RESTART, "restart before the promotion"))
+            self._restart(DomainStep(Kind.RESTART, "restart before the promotion"))
             return
         self.done.append(step)
         # New logins fail from here to the restart, so it is asked for on the session that is still open.
@@ -113,13 +113,13 @@ class ControllerCourse(Course[Controller]):
                     reboot=True,
                     **login,
                 )
-        except Refused as error:
+        except ScriptFailed as error:
             # Not reboot_required, which microsoft.ad 1.10 also sets for every role that it had to install.
             if error.result.get("_do_action_reboot") and all(step.kind is not Kind.RESTART for step in self.done):
                 return False
             raise
         return True
 
-    def _restart(self, step: Step) -> None:
+    def _restart(self, step: DomainStep) -> None:
         self.done.append(step)
         self.actual = self.host.restart(self.actual, [self.host.account], self.wanted.reboot_timeout)

@@ -12,7 +12,7 @@ from ....module_utils._core.errors import Failure, missing_library
 from ....module_utils._ssh.gateway import Gateway
 from ..winrm import ldap_ping
 from ..winrm.attempts import attempt, domain_account
-from .entry import ATTRIBUTES, Entry, parse_entry
+from .entry import ATTRIBUTES, ComputerAccount, parse_entry
 from .refusals import bind_reason, credentials_rejected
 from .wanted import Member
 
@@ -99,7 +99,7 @@ class Directory:
                 return answer.result
             token = answer.server_sasl_creds
 
-    def find(self, base: str, condition: str) -> Entry | None:
+    def find(self, base: str, condition: str) -> ComputerAccount | None:
         wanted = sansldap.LDAPFilter.from_string(condition)
         self._client.search_request(base, filter=wanted, attributes=list(ATTRIBUTES))
         for found in self._exchange():
@@ -107,7 +107,7 @@ class Directory:
                 return parse_entry(str(found.object_name), {each.name: each.values for each in found.attributes})
         return None
 
-    def delete(self, entry: Entry, user: str) -> None:
+    def delete(self, entry: ComputerAccount, user: str) -> None:
         # BitLocker keys and the like are children of the account. Deleting a tree takes a right of its own.
         code = self._delete(entry.dn, tree=False)
         code = self._delete(entry.dn, tree=True) if code == _HAS_CHILDREN else code

@@ -10,33 +10,35 @@ from typing import Generic, TypeVar
 from ....module_utils._core.errors import Failure
 from ....module_utils._core.waiting import attempts
 from ..winrm.attempts import attempt, domain_account
-from .accounts import Found, find_account
-from .actual import Actual
+from .accounts import FoundAccount, find_account
+from .actual import DomainState
 from .checks import NOT_YET
 from .fleet import Fleet
-from .host import Host
-from .machine import Machine
-from .plan import Step
+from .host import WindowsHost
+from .machine import ManagedMachine
+from .plan import DomainStep
 from .proof import Standing, Witness
 from .refusals import AFTER_LOGIN, refusal
-from .shell import Refused
+from .shell import ScriptFailed
 from .wanted import Account, Controller, Member
 
 Wanted = TypeVar("Wanted", Member, Controller)
 Value = TypeVar("Value")
 
 
-class Course(ABC, Generic[Wanted]):
+class DomainDriver(ABC, Generic[Wanted]):
     """One host's way from `actual` to `wanted`. `done` lists the steps taken, also after a failure."""
 
-    def __init__(self, wanted: Wanted, host: Host, fleet: Fleet, machine: Machine, *, checking: bool = False) -> None:
+    def __init__(
+        self, wanted: Wanted, host: WindowsHost, fleet: Fleet, machine: ManagedMachine, *, checking: bool = False
+    ) -> None:
         self.wanted: Wanted = wanted
         self.host = host
         self.fleet = fleet
-        self.actual: Actual = Actual(wanted.name)
+        self.actual: DomainState = DomainState(wanted.name)
         self.machine = machine
         self.checking = checking
-        self.done: list[Step] = []
+        self.done: list[DomainStep] = []
         self.warnings: list[str] = []
 
     @property
@@ -47,7 +49,7 @@ class Course(ABC, Generic[Wanted]):
     def standing(self) -> Standing:
         return Standing(self.witness, self.actual.sid)
 
-    def begin(self, actual: Actual) -> None:
+    def begin(self, actual: DomainState) -> None:
         self.actual = actual
 
     def log_in(self, preferred: str | None = None) -> None:
@@ -59,7 +61,7 @@ class Course(ABC, Generic[Wanted]):
         """The accounts to connect with, in the order to try."""
 
     @abstractmethod
-    def plan(self) -> list[Step]:
+    def plan(self) -> list[DomainStep]:
         """The steps from `actual` on."""
 
     @abstractmethod
@@ -78,9 +80,9 @@ class Course(ABC, Generic[Wanted]):
     def patience(self) -> int:
         return self.fleet.default_wait(self.wanted.domain) if self.wanted.wait is None else self.wanted.wait
 
-    def find(self, account: Account, name: str, mark: str | None = None) -> Found:
+    def find(self, account: Account, name: str, mark: str | None = None) -> FoundAccount:
         """The computer account of that name, from the controller that has answered the host, or else from any."""
-        actual: Actual = self.actual
+        actual: DomainState = self.actual
         only = getattr(self.wanted, "server", None)
         ready: list[str] = [actual.ready.dns_name or actual.ready.name] if actual.ready else []
         servers = (ready or [only]) if only else list(dict.fromkeys([*ready, *actual.advertised]))
@@ -93,7 +95,7 @@ class Course(ABC, Generic[Wanted]):
         with attempt(key, account.password, self.wanted.name, limit=1) as answer:
             try:
                 value = send()
-            except Refused as error:
+            except ScriptFailed as error:
                 failure = refusal(self.wanted, account, self.actual, action, str(error), error.result.get("number"))
                 if failure.code in AFTER_LOGIN:
                     answer.accepted()

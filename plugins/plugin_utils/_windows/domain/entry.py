@@ -51,7 +51,7 @@ class Holder:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ComputerAccount:
     dn: str
     name: str
     sid: str
@@ -61,13 +61,13 @@ class Entry:
     holder: Holder | None = None
 
 
-def parse_entry(dn: str, attributes: Mapping[str, Sequence[bytes]]) -> Entry:
+def parse_entry(dn: str, attributes: Mapping[str, Sequence[bytes]]) -> ComputerAccount:
     """What the join account may not read counts as a sign of use."""
     raw = {name.lower(): values[0] for name, values in attributes.items() if values}
     text = {name: raw.get(name.lower(), b"").decode(errors="replace") for name in ATTRIBUTES}
     flags = int(text["userAccountControl"] or 0)
     kind = "member" if text["objectCategory"].lower().startswith("cn=computer,") else "service"
-    return Entry(
+    return ComputerAccount(
         dn,
         text["sAMAccountName"].removesuffix("$"),
         _sid(raw.get("objectsid", b"")),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .actual import Actual, parse_actual
+from .actual import DomainState, parse_actual
 
 _SURVEYS = ("__domain_join_survey", "__domain_controller_survey")
 _SHORT_WAIT, _LONG_WAIT = 30, 1800
@@ -17,7 +17,7 @@ class Fleet:
         self._hostvars = task_vars["hostvars"]
         self._others = [host for host in task_vars["groups"]["all"] if host != task_vars["inventory_hostname"]]
 
-    def surveyed(self) -> Iterator[tuple[str, Actual]]:
+    def surveyed(self) -> Iterator[tuple[str, DomainState]]:
         """The other hosts that one of the roles has read in this run."""
         for host in self._others:
             variables = self._hostvars.raw_get(host)

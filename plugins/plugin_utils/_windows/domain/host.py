@@ -17,8 +17,8 @@ from ..._controller.failures import unreachable
 from ..winrm.attempts import HeldBack, attempt, domain_account
 from ..winrm.challenge import Identity
 from ..winrm.session import client_errors
-from .actual import Actual
-from .shell import Refused, Shell
+from .actual import DomainState
+from .shell import ScriptFailed, Shell
 from .wanted import Account, Controller, Member
 
 _SECONDS_TO_GO_DOWN = 120
@@ -38,7 +38,7 @@ def question_for(wanted: Member | Controller) -> dict[str, Any]:
     return question
 
 
-class Host:
+class WindowsHost:
     """The parts that need no password work only on drawbridge.proxmox.winrm. Other connections go without them."""
 
     def __init__(
@@ -52,7 +52,7 @@ class Host:
         self._execute_module = execute_module
         self.question = dict(question)
         self.shell = Shell(lambda command, data: connection.exec_command(command, in_data=data, sudoable=False))
-        self._can_greet = hasattr(connection, "caller")
+        self._can_greet = hasattr(connection, "client")
         if self._can_greet:
             connection.needs_delegation = False  # every cmdlet is given its credentials
         self._password_option = "remote_password" if connection.has_option("remote_password") else "password"
@@ -63,7 +63,7 @@ class Host:
 
     def identity(self) -> Identity | None:
         """The host's name and domain, from its NTLM challenge."""
-        return self._connection.caller().greet().identity if self._can_greet else None
+        return self._connection.client().greet().identity if self._can_greet else None
 
     def log_in(self, accounts: Sequence[Account], pause: float = _PAUSE) -> None:
         """With the first of them that the host takes."""
@@ -77,7 +77,7 @@ class Host:
                 errors.append(error)
         raise next((error for error in errors if not _is_final(error)), errors[0])
 
-    def read(self) -> Actual:
+    def read(self) -> DomainState:
         return self.shell.read(self.question)
 
     def script(self, script: str, /, **given: Any) -> Any:
@@ -86,18 +86,18 @@ class Host:
     def module(self, name: str, /, **options: Any) -> dict[str, Any]:
         result = self._execute_module(name, {key: value for key, value in options.items() if value is not None})
         if result.get("failed"):
-            raise Refused(str(result.get("msg")), result)
+            raise ScriptFailed(str(result.get("msg")), result)
         return result
 
     def restart(
         self,
-        before: Actual,
+        before: DomainState,
         accounts: Sequence[Account],
         seconds: int,
         *,
         scheduled: bool = False,
         as_controller: bool = False,
-    ) -> Actual:
+    ) -> DomainState:
         """win_reboot would poll with the old account, which a promotion removes and a domain's policy may shut out."""
         self.tell("Restarting")
         identity = self._identity_if_up()
@@ -111,7 +111,9 @@ class Host:
                 break
         return self.await_boot(accounts, seconds, before.booted, as_controller=as_controller)
 
-    def await_boot(self, accounts: Sequence[Account], seconds: int, booted: str = "", *, as_controller: bool) -> Actual:
+    def await_boot(
+        self, accounts: Sequence[Account], seconds: int, booted: str = "", *, as_controller: bool
+    ) -> DomainState:
         """Return the host's state once it has finished a boot other than `booted`.
 
         A controller that is starting rejects the right password, so it gets none until it answers an LDAP ping. That
@@ -151,7 +153,7 @@ class Host:
             return
         key = domain_account(self.question["domain"] if account.qualified else address, account.user)
         try:
-            with attempt(key, account.password, address, pause=pause, in_doubt=True) as answer:
+            with attempt(key, account.password, address, pause=pause, may_be_starting=True) as answer:
                 try:
                     self._connection._connect()
                 except AnsibleConnectionFailure as error:
@@ -167,7 +169,7 @@ class Host:
             self.script("restart")
         except AnsibleConnectionFailure:
             pass  # Windows may cut the connection before it has answered
-        except Refused as error:
+        except ScriptFailed as error:
             cause = f"The host would not restart: {str(error).rstrip('. ')}."
             raise Failure("domain_restart_failed", cause, fix="Restart it yourself, then run again.") from None
 

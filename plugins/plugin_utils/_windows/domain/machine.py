@@ -22,7 +22,7 @@ from ....module_utils._pve.sharing import Sharing
 from ....module_utils._ssh.gateway import Gateway
 from ..._agent import windows
 from ..._agent.channel import Channel
-from ..._agent.session import Session
+from ..._agent.session import AgentSession
 from ..._agent.settings import read_settings
 from ..._controller.broker import broker_socket
 from ..._controller.locating import Target, find_vm
@@ -33,7 +33,7 @@ from .shell import Shell
 _AGENT_PATIENCE = 15
 
 
-class Machine:
+class ManagedMachine:
     def __init__(self, variable: Callable[[str], Any], environment: Mapping[str, str], task: str) -> None:
         self._variable = variable
         self._environment = environment
@@ -55,7 +55,7 @@ class Machine:
         if vm is None or not vm.running or not vm.as_running().has_agent:
             return None
         find = partial(find_vm, Lookup(self._cluster, TIMEOUT), Target(vm.vmid, vm.name, uuid=vm.uuid))
-        session = Session(Channel(self._cluster.api, find, _AGENT_PATIENCE), windows)
+        session = AgentSession(Channel(self._cluster.api, find, _AGENT_PATIENCE), windows)
 
         def execute(command: str, data: bytes) -> tuple[int, bytes, bytes]:
             outcome = session.run(command, data)

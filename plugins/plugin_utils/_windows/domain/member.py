@@ -8,18 +8,18 @@ from typing import Any
 from ....module_utils._core.errors import Failure
 from ....module_utils._core.waiting import attempts
 from ....module_utils._pve.guest.account import AccountRecord
-from .actual import Actual
-from .driver import Course
-from .plan import Kind, Step, Verdict, plan_member, settled, trust_broken
+from .actual import DomainState
+from .driver import DomainDriver
+from .plan import DomainStep, Kind, Verdict, plan_member, settled, trust_broken
 from .proof import UNPROVEN, in_use
-from .shell import Refused
+from .shell import ScriptFailed
 from .wanted import Account, Member
 
 _LEAVING = (Kind.LEAVE, Kind.DETACH)
 
 
-class MemberCourse(Course[Member]):
-    def begin(self, actual: Actual) -> None:
+class MemberDriver(DomainDriver[Member]):
+    def begin(self, actual: DomainState) -> None:
         declared = self.wanted
         self.actual, self.wanted = actual, settled(declared, actual, self.witness)
         if self.wanted.name.lower() != declared.name.lower():
@@ -41,7 +41,7 @@ class MemberCourse(Course[Member]):
             return self.host.account
         return self.wanted.login or self.host.declared
 
-    def plan(self) -> list[Step]:
+    def plan(self) -> list[DomainStep]:
         steps = plan_member(self.wanted, self.actual, self.fleet.surveyed, self._verdict, self.witness.record)
         if steps and steps[0].kind in _LEAVING:
             self._local_account()
@@ -80,7 +80,7 @@ class MemberCourse(Course[Member]):
             return Verdict(True, self.standing.rival(entry))
         return Verdict(True, (self.standing.against_join if joins else self.standing.against_member)(entry))
 
-    def _refuse_to_repeat(self, step: Step) -> None:
+    def _refuse_to_repeat(self, step: DomainStep) -> None:
         actual, kinds = self.actual, {each.kind for each in self.done}
         if step.kind in (Kind.REPAIR, Kind.DETACH) and kinds & {Kind.JOIN, Kind.REPAIR, Kind.RESTART, Kind.RENAME}:
             fix = "If controllers replicate slowly, raise domain_join_trust_timeout. Then run again."
@@ -93,7 +93,7 @@ class MemberCourse(Course[Member]):
                 fix=r"Read C:\Windows\debug\NetSetup.LOG, and check that nothing renames the host as it boots.",
             )
 
-    def _apply(self, step: Step) -> None:
+    def _apply(self, step: DomainStep) -> None:
         wanted = self.wanted
         if step.kind is Kind.RECORD:
             self._record(step)
@@ -124,13 +124,13 @@ class MemberCourse(Course[Member]):
         own_name = next((answer.dns_name for answer in self.actual.answers if answer.dns_name), None)
         return self.wanted.server and (own_name or self.wanted.server)
 
-    def _membership(self, step: Step, **options: Any) -> None:
+    def _membership(self, step: DomainStep, **options: Any) -> None:
         # Without its own `reboot`, which restarts the host for the rename even when the join was refused.
         account = self.wanted.account
         options |= {"domain_admin_user": account.user, "domain_admin_password": account.password}
         self.with_password(account, step.text, lambda: self.host.module("microsoft.ad.membership", **options))
 
-    def _leave(self, step: Step) -> None:
+    def _leave(self, step: DomainStep) -> None:
         wanted, actual = self.wanted, self.actual
         self.host.log_in([self._local_account()])
         if step.kind is Kind.LEAVE:
@@ -144,7 +144,7 @@ class MemberCourse(Course[Member]):
             self.witness.write(AccountRecord(wanted.domain, actual.name))
         try:
             self.host.script("detach", workgroup=wanted.workgroup)
-        except Refused as error:
+        except ScriptFailed as error:
             cause = f"{actual.name} could not {step.text}: {str(error).rstrip('. ')}."
             raise Failure("domain_join_failed", cause, fix=r"Read C:\Windows\debug\NetSetup.LOG on the host.") from None
 
@@ -161,13 +161,13 @@ class MemberCourse(Course[Member]):
         self.witness.write(AccountRecord(self.wanted.domain, name, found.entry.sid))
         return True
 
-    def _record(self, step: Step) -> None:
+    def _record(self, step: DomainStep) -> None:
         """After another step it is a part of that one."""
         if not self._claim(self.actual.name):
             raise in_use(self.actual.name, self.wanted.domain, f"is hidden from {self.wanted.account.user}")
         self.done = self.done or [step]
 
-    def _repair(self, step: Step) -> None:
+    def _repair(self, step: DomainStep) -> None:
         if not self.with_password(self.wanted.account, step.text, self._reset_machine_password):
             raise trust_broken(self.actual, "The account was deleted meanwhile. Run again, to leave and join.")
         self.done.append(step)
@@ -180,7 +180,7 @@ class MemberCourse(Course[Member]):
         account = self.wanted.account
         try:
             self.host.script("repair", user=account.user, password=account.password, server=self._server())
-        except Refused as error:
+        except ScriptFailed as error:
             if str(error.result.get("id")).startswith("CannotFindMachineAccount"):
                 return False
             raise
@@ -194,11 +194,11 @@ class MemberCourse(Course[Member]):
             if actual.trusted or actual.restart_pending or actual.is_controller or not actual.is_in(self.wanted.domain):
                 return
 
-    def _add_members(self, steps: Sequence[Step]) -> None:
+    def _add_members(self, steps: Sequence[DomainStep]) -> None:
         additions = [{"group": step.group, "member": step.member} for step in steps]
         try:
             outcome = self.host.script("add_member", additions=additions)
-        except Refused as error:
+        except ScriptFailed as error:
             cause = f"{self.actual.name} could not change its local groups: {str(error).rstrip('. ')}."
             raise Failure("domain_join_failed", cause, fix="Check domain_join_local_groups.") from None
         self.done += [step for step, addition in zip(steps, additions, strict=True) if addition in outcome["added"]]

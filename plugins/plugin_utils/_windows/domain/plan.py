@@ -8,13 +8,13 @@ from enum import Enum, auto
 
 from ....module_utils._core.errors import Failure, invalid_option
 from ....module_utils._pve.guest.account import AccountRecord
-from .actual import Actual
+from .actual import DomainState
 from .checks import check_advertised, check_no_other_domain, check_reaches_controller, check_unique_sid
 from .proof import Witness, in_use
 from .wanted import Controller, Member, Unit
 
 # The other hosts of the run. A function, because listing them is dear and a rerun doesn't need them.
-Others = Callable[[], Iterable[tuple[str, Actual]]]
+Others = Callable[[], Iterable[tuple[str, DomainState]]]
 
 
 class Kind(Enum):
@@ -31,7 +31,7 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Step:
+class DomainStep:
     kind: Kind
     text: str
     group: str = ""
@@ -44,14 +44,14 @@ class Verdict:
     """On the computer account of one name."""
 
     enabled: bool = False  # False too if there is none
-    doubt: str | None = None  # why it may be another machine's
+    objection: str | None = None  # why it may be another machine's
 
 
 # By name. It sends the join account's password, so it is asked only on the way to a step.
 Judge = Callable[[str], Verdict]
 
 
-def settled(wanted: Member, actual: Actual, witness: Witness) -> Member:
+def settled(wanted: Member, actual: DomainState, witness: Witness) -> Member:
     """The inventory's name for a host is only for one that has never had a name in the domain."""
     record = witness.record
     if wanted.renames:
@@ -66,8 +66,8 @@ def settled(wanted: Member, actual: Actual, witness: Witness) -> Member:
 
 
 def plan_member(
-    wanted: Member, actual: Actual, others: Others, judge: Judge, record: AccountRecord | None
-) -> list[Step]:
+    wanted: Member, actual: DomainState, others: Others, judge: Judge, record: AccountRecord | None
+) -> list[DomainStep]:
     if actual.is_controller:
         raise invalid_option(
             f"{actual.name} is a controller of {actual.domain}, which domain_join does not manage.",
@@ -82,7 +82,7 @@ def plan_member(
         # Until then the host gives its old name, and only a record tells under which it joined.
         joined_as_wanted = record and str(record.name).lower() == wanted.name.lower()
         later = [] if joined_as_wanted else _where_needed(rename)
-        return [Step(Kind.RESTART, "restart to finish the join"), *later, *additions]
+        return [DomainStep(Kind.RESTART, "restart to finish the join"), *later, *additions]
     if actual.trusted and not rename:
         return [*_record(wanted, actual, judge, record), *additions]
     if not actual.domain and wanted.check_sid:
@@ -96,29 +96,29 @@ def plan_member(
     return [*_mend(wanted, actual, judge, rename), *additions]
 
 
-def plan_new_member(wanted: Member) -> list[Step]:
+def plan_new_member(wanted: Member) -> list[DomainStep]:
     """For a VM that does not exist yet, or whose domain does not."""
-    return [join(wanted), *_additions(wanted, Actual(wanted.name))] if wanted.present else []
+    return [join(wanted), *_additions(wanted, DomainState(wanted.name))] if wanted.present else []
 
 
-def plan_unread_member(wanted: Member) -> list[Step]:
+def plan_unread_member(wanted: Member) -> list[DomainStep]:
     """All that may happen to a host that check mode can't read."""
     if not wanted.present:
-        return [Step(Kind.LEAVE, f"leave {wanted.domain}, if it is a member")]
+        return [DomainStep(Kind.LEAVE, f"leave {wanted.domain}, if it is a member")]
     mend = f"repair the trust with {wanted.domain}, or leave and join again with two restarts, if it is broken"
     return [
         *_where_needed([join(wanted)]),
-        *([Step(Kind.REPAIR, mend)] if wanted.repair else []),
+        *([DomainStep(Kind.REPAIR, mend)] if wanted.repair else []),
         *_where_needed([_rename(wanted.name)] if wanted.renames else []),
-        *_where_needed(_additions(wanted, Actual(wanted.name))),
+        *_where_needed(_additions(wanted, DomainState(wanted.name))),
     ]
 
 
-def plan_unread_controller(wanted: Controller) -> list[Step]:
+def plan_unread_controller(wanted: Controller) -> list[DomainStep]:
     return _where_needed(plan_new_controller(wanted))
 
 
-def plan_controller(wanted: Controller, actual: Actual, others: Others) -> list[Step]:
+def plan_controller(wanted: Controller, actual: DomainState, others: Others) -> list[DomainStep]:
     check_no_other_domain(wanted.domain, actual, "domain_controller")
     if actual.is_controller:
         _check_serving(wanted, actual)
@@ -138,51 +138,54 @@ def plan_controller(wanted: Controller, actual: Actual, others: Others) -> list[
     return [*([] if keeps_name else [_rename(wanted.name)]), *plan_new_controller(wanted)]
 
 
-def plan_new_controller(wanted: Controller) -> list[Step]:
+def plan_new_controller(wanted: Controller) -> list[DomainStep]:
     what = f"become a controller of {wanted.domain}" if wanted.account else f"create the forest {wanted.domain}"
-    return [Step(Kind.PROMOTE, what), *_missing_units(wanted, Actual(wanted.name))]
+    return [DomainStep(Kind.PROMOTE, what), *_missing_units(wanted, DomainState(wanted.name))]
 
 
-def join(wanted: Member) -> Step:
-    return Step(Kind.JOIN, f"join {wanted.domain} as {wanted.name}{f' in {wanted.ou}' if wanted.ou else ''}")
+def join(wanted: Member) -> DomainStep:
+    return DomainStep(Kind.JOIN, f"join {wanted.domain} as {wanted.name}{f' in {wanted.ou}' if wanted.ou else ''}")
 
 
-def trust_broken(actual: Actual, fix: str) -> Failure:
+def trust_broken(actual: DomainState, fix: str) -> Failure:
     cause = f"{actual.name} is a member of {actual.domain}, but no controller accepts its computer account."
     return Failure("domain_trust_broken", cause, fix=fix)
 
 
-def _where_needed(steps: list[Step]) -> list[Step]:
+def _where_needed(steps: list[DomainStep]) -> list[DomainStep]:
     return [replace(step, text=f"{step.text}, unless that is done") for step in steps]
 
 
 def _allowed(wanted: Member, name: str, judge: Judge) -> Verdict:
     verdict = judge(name)
-    if verdict.doubt:
-        raise in_use(name, wanted.domain, verdict.doubt)
+    if verdict.objection:
+        raise in_use(name, wanted.domain, verdict.objection)
     return verdict
 
 
-def _leave(wanted: Member, actual: Actual, judge: Judge) -> Step:
+def _leave(wanted: Member, actual: DomainState, judge: Judge) -> DomainStep:
     """Windows disables whichever account has the host's name."""
     own = (actual.trusted or actual.ready is not None) and judge(actual.name) == Verdict(enabled=True)
-    return Step(Kind.LEAVE if own else Kind.DETACH, f"leave {wanted.domain}")
+    return DomainStep(Kind.LEAVE if own else Kind.DETACH, f"leave {wanted.domain}")
 
 
-def _mend(wanted: Member, actual: Actual, judge: Judge, rename: list[Step]) -> list[Step]:
+def _mend(wanted: Member, actual: DomainState, judge: Judge, rename: list[DomainStep]) -> list[DomainStep]:
     """For a member without trust, or with another name."""
     verdict = judge(actual.name)
     if rename:
         _allowed(wanted, wanted.name, judge)
-    if verdict.enabled and not verdict.doubt:
-        return [*([] if actual.trusted else [Step(Kind.REPAIR, f"repair the trust with {wanted.domain}")]), *rename]
-    if verdict.doubt and not rename:
-        raise in_use(actual.name, wanted.domain, verdict.doubt)
+    if verdict.enabled and not verdict.objection:
+        return [
+            *([] if actual.trusted else [DomainStep(Kind.REPAIR, f"repair the trust with {wanted.domain}")]),
+            *rename,
+        ]
+    if verdict.objection and not rename:
+        raise in_use(actual.name, wanted.domain, verdict.objection)
     # The old account is gone, disabled or another machine's.
-    return [Step(Kind.DETACH, f"leave {wanted.domain}"), join(wanted)]
+    return [DomainStep(Kind.DETACH, f"leave {wanted.domain}"), join(wanted)]
 
 
-def _record(wanted: Member, actual: Actual, judge: Judge, record: AccountRecord | None) -> list[Step]:
+def _record(wanted: Member, actual: DomainState, judge: Judge, record: AccountRecord | None) -> list[DomainStep]:
     """A member with no record at all needs none while `down` can find its account by the declared name."""
     if record is None:
         outstanding = wanted.needs_record
@@ -191,14 +194,14 @@ def _record(wanted: Member, actual: Actual, judge: Judge, record: AccountRecord 
     if not outstanding and not (record and record.left):
         return []
     _allowed(wanted, actual.name, judge)
-    return [Step(Kind.RECORD, f"record the computer account {actual.name}")]
+    return [DomainStep(Kind.RECORD, f"record the computer account {actual.name}")]
 
 
-def _rename(name: str) -> Step:
-    return Step(Kind.RENAME, f"rename to {name}")
+def _rename(name: str) -> DomainStep:
+    return DomainStep(Kind.RENAME, f"rename to {name}")
 
 
-def _additions(wanted: Member, actual: Actual) -> list[Step]:
+def _additions(wanted: Member, actual: DomainState) -> list[DomainStep]:
     for group in actual.groups:
         if not group.exists:
             raise Failure(
@@ -209,21 +212,23 @@ def _additions(wanted: Member, actual: Actual) -> list[Step]:
             )
     present = {(group.name, member.lower()) for group in actual.groups for member in group.members}
     return [
-        Step(Kind.ADD_MEMBER, f"add {member} to {group}", group=group, member=member)
+        DomainStep(Kind.ADD_MEMBER, f"add {member} to {group}", group=group, member=member)
         for group, members in wanted.local_groups.items()
         for member in members
         if (group, member.lower()) not in present
     ]
 
 
-def _missing_units(wanted: Controller, actual: Actual) -> list[Step]:
+def _missing_units(wanted: Controller, actual: DomainState) -> list[DomainStep]:
     present = {name.lower() for name in actual.units}
     return [
-        Step(Kind.ADD_UNIT, f"create {unit.dn}", unit=unit) for unit in wanted.units if unit.dn.lower() not in present
+        DomainStep(Kind.ADD_UNIT, f"create {unit.dn}", unit=unit)
+        for unit in wanted.units
+        if unit.dn.lower() not in present
     ]
 
 
-def _check_serving(wanted: Controller, actual: Actual) -> None:
+def _check_serving(wanted: Controller, actual: DomainState) -> None:
     check_advertised(wanted.domain, actual, "domain_controller")
     if problem := next((answer.problem for answer in actual.answers), None) or actual.directory_problem:
         raise Failure(

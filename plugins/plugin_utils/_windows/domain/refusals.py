@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ....module_utils._core.errors import Failure
-from .actual import Actual
+from .actual import DomainState
 from .checks import PORTS, clock_skew
 from .wanted import Account, Controller, Member
 
@@ -44,7 +44,12 @@ AFTER_LOGIN = frozenset({"domain_account_exists", "domain_join_denied", "domain_
 
 
 def refusal(
-    wanted: Member | Controller, account: Account, actual: Actual, action: str, message: str, number: int | None = None
+    wanted: Member | Controller,
+    account: Account,
+    actual: DomainState,
+    action: str,
+    message: str,
+    number: int | None = None,
 ) -> Failure:
     """`action` completes "could not", as in "join corp.example.com". `number` is the Windows error, where known."""
     cause = f"With the account {account.user}, {wanted.name} could not {action}: {message.rstrip('. ')}."
@@ -99,7 +104,7 @@ def promotion_failed(cause: str) -> Failure:
     return Failure("domain_promotion_failed", cause, fix=r"Read C:\Windows\debug\dcpromoui.log on the host.")
 
 
-def _reason(message: str, actual: Actual, number: int | None) -> str | None:
+def _reason(message: str, actual: DomainState, number: int | None) -> str | None:
     for reason, (numbers, english) in _REASONS.items():
         local = (actual.texts.get(str(each), "").rstrip(". ") for each in numbers)
         worded = any(words and words.lower() in message.lower() for words in (*english, *local))

@@ -7,15 +7,17 @@ from collections.abc import Callable
 from ....module_utils._core.errors import Failure
 from ....module_utils._pve.guest.account import AccountRecord
 from ..names import base_of
-from .actual import Actual
-from .entry import Entry, named, with_sid
+from .actual import DomainState
+from .entry import ComputerAccount, named, with_sid
 from .proof import Standing, Witness
 from .wanted import Member
 
-Find = Callable[[str, str], Entry | None]  # by base and filter
+Find = Callable[[str, str], ComputerAccount | None]  # by base and filter
 
 
-def own_account(wanted: Member, witness: Witness, find: Find, ask: Callable[[], Actual | None]) -> Entry | None:
+def own_account(
+    wanted: Member, witness: Witness, find: Find, ask: Callable[[], DomainState | None]
+) -> ComputerAccount | None:
     """`ask` reads the guest, if it answers. That is needed only where the record and the mark do not settle it."""
     record, everywhere = witness.record, base_of(wanted.domain)
     if record and record.sid and record.domain != wanted.domain:
@@ -33,25 +35,25 @@ def own_account(wanted: Member, witness: Witness, find: Find, ask: Callable[[], 
             raise _kept(f"The guest calls itself {proven!r}, which is not its name here, so that account was kept.")
         return None
     if guest and proven and proven[:15].lower() == entry.name.lower():
-        doubt = Standing(witness, guest.sid).rival(entry)
+        objection = Standing(witness, guest.sid).rival(entry)
     elif record is None and guest and not entry.disabled and not _calls_itself(entry, wanted, guest):
-        doubt = f"is enabled, and the guest is not {entry.name} in that domain"
+        objection = f"is enabled, and the guest is not {entry.name} in that domain"
     else:
         outside = wanted.ou if record is None and wanted.ou and not find(wanted.ou, named(name)) else None
-        doubt = Standing(witness).against_deletion(entry, outside, present=wanted.present)
-    if doubt:
-        raise _kept(f"{entry.dn} {doubt}. It may be another machine's, and was kept.")
+        objection = Standing(witness).against_deletion(entry, outside, present=wanted.present)
+    if objection:
+        raise _kept(f"{entry.dn} {objection}. It may be another machine's, and was kept.")
     return entry
 
 
-def _proven_name(wanted: Member, record: AccountRecord | None, guest: Actual) -> str | None:
+def _proven_name(wanted: Member, record: AccountRecord | None, guest: DomainState) -> str | None:
     """The name whose password the guest has. Between a join and its restart, only the record knows it."""
     if guest.restart_pending and record and record.domain == wanted.domain:
         return record.name
     return guest.name if guest.trusted else None
 
 
-def _calls_itself(entry: Entry, wanted: Member, guest: Actual) -> bool:
+def _calls_itself(entry: ComputerAccount, wanted: Member, guest: DomainState) -> bool:
     return guest.is_in(wanted.domain) and (guest.restart_pending or guest.name[:15].lower() == entry.name.lower())
 
 

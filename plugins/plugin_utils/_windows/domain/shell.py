@@ -12,14 +12,14 @@ from typing import Any
 
 from ....module_utils._core.errors import Failure
 from ..._agent.clixml import plain_errors
-from .actual import Actual, parse_actual
+from .actual import DomainState, parse_actual
 from .refusals import ERROR_NUMBERS
 
 _SCRIPTS = Path(__file__).parent / "scripts"
 _POWERSHELL = "PowerShell -NoProfile -NonInteractive -ExecutionPolicy Unrestricted -EncodedCommand"
 
 
-class Refused(Exception):
+class ScriptFailed(Exception):
     """A script or a module failed on the host. The argument is the host's message."""
 
     def __init__(self, message: str, result: Mapping[str, Any]) -> None:
@@ -31,10 +31,10 @@ class Refused(Exception):
 class Shell:
     execute: Callable[[str, bytes], tuple[int, bytes, bytes]]  # a command line and its input
 
-    def read(self, question: Mapping[str, Any]) -> Actual:
+    def read(self, question: Mapping[str, Any]) -> DomainState:
         try:
             return parse_actual(self.script("read", **question, errors=ERROR_NUMBERS))
-        except Refused as error:
+        except ScriptFailed as error:
             raise Failure(
                 "domain_state_unreadable",
                 f"The host's domain membership could not be read: {str(error).rstrip('. ')}.",
@@ -47,12 +47,12 @@ class Shell:
         command = f"{_POWERSHELL} {base64.b64encode(_source('run').encode('utf-16-le')).decode()}"
         status, stdout, stderr = self.execute(command, base64.b64encode(job.encode()) + b"\r\n")
         if not (line := re.search(rb"answer:([\w+/=]+)", stdout)):
-            raise Refused(
+            raise ScriptFailed(
                 f"PowerShell exited with {status}. {plain_errors(stderr).decode(errors='replace')[-500:]}", {}
             )
         answer = json.loads(base64.b64decode(line[1]))
         if "error" in answer:
-            raise Refused(answer["error"], answer)
+            raise ScriptFailed(answer["error"], answer)
         return answer["value"]
 
 

@@ -17,7 +17,7 @@ from ansible import constants
 
 from ....module_utils._core.errors import Failure
 from .endpoint import split_user
-from .history import History
+from .history import LoginHistory
 
 # The files whose lock this process holds. A join can log in again while it holds the lock of the same account.
 _LOCKED: set[Path] = set()
@@ -26,7 +26,7 @@ _LOCKED: set[Path] = set()
 class HeldBack(Failure):
     """The earlier rejection, in place of another try. `seconds` is infinite when there will be none."""
 
-    def __init__(self, history: History, host: str, seconds: float) -> None:
+    def __init__(self, history: LoginHistory, host: str, seconds: float) -> None:
         self.seconds = seconds
         self.rejected_here = host in history.rejected_by
         hosts = " and ".join(dict.fromkeys(history.streak or [host]))
@@ -70,20 +70,22 @@ def has_accepted(account: str, password: str, host: str) -> bool:
 
 @contextmanager
 def attempt(
-    account: str, password: str, host: str, *, limit: int = 2, pause: float = 0, in_doubt: bool = False
+    account: str, password: str, host: str, *, limit: int = 2, pause: float = 0, may_be_starting: bool = False
 ) -> Iterator[Attempt]:
     """Allow one try, or raise HeldBack.
 
-    Forks take turns until the password has been accepted, and whenever a host is `in_doubt`, as after a restart.
+    Forks take turns until the password has been accepted, and whenever a host is `may_be_starting`, as after a restart.
     """
     file = _file(account)
     password_id = _password_id(password, file)
     with ExitStack() as turn:
         turn.enter_context(_locked(file))
         history = _read(file)[password_id]
-        if seconds := history.seconds_to_wait(host, time.monotonic(), limit=limit, pause=pause, restarted=in_doubt):
+        if seconds := history.seconds_to_wait(
+            host, time.monotonic(), limit=limit, pause=pause, restarted=may_be_starting
+        ):
             raise HeldBack(history, host, seconds)
-        if history.is_proven(host) and not in_doubt:
+        if history.is_proven(host) and not may_be_starting:
             turn.close()
         yield Attempt(file, password_id, host, bool(history.accepted_by))
 
@@ -112,13 +114,13 @@ def _locked(file: Path) -> Iterator[None]:
             _LOCKED.discard(file)
 
 
-def _read(file: Path) -> defaultdict[str, History]:
+def _read(file: Path) -> defaultdict[str, LoginHistory]:
     stored = json.loads(file.read_text(encoding="utf-8") or "{}")
-    return defaultdict(History, {password_id: History(**fields) for password_id, fields in stored.items()})
+    return defaultdict(LoginHistory, {password_id: LoginHistory(**fields) for password_id, fields in stored.items()})
 
 
 @contextmanager
-def _edited(file: Path) -> Iterator[defaultdict[str, History]]:
+def _edited(file: Path) -> Iterator[defaultdict[str, LoginHistory]]:
     histories = _read(file)
     yield histories
     file.write_text(json.dumps({key: asdict(history) for key, history in histories.items()}), encoding="utf-8")

@@ -9,7 +9,7 @@ from typing import Any
 
 from ....module_utils._core.errors import Failure
 from ....module_utils._core.options import Option
-from .client import Caller
+from .client import WinRmClient
 from .requirements import check_login
 from .session import client_errors
 
@@ -60,45 +60,45 @@ _PAST_TCP = {
 }
 
 
-def check(caller: Caller) -> dict[str, Any]:
+def check(client: WinRmClient) -> dict[str, Any]:
     """The task's result. A failure keeps all that was learnt before it."""
     finding: dict[str, Any] = {}
     try:
-        _take_steps(caller)
+        _take_steps(client)
     except Failure as failure:
         finding = {"failed": True, "msg": str(failure), **failure.as_result()}
-    greeting = caller.greeting
+    greeting = client.greeting
     return {
-        "url": caller.endpoint.url,
-        "passed": list(_passed(caller, finding.get("code"))),
+        "url": client.endpoint.url,
+        "passed": list(_passed(client, finding.get("code"))),
         "offered": list(greeting.offered) if greeting else [],
         "identity": asdict(greeting.identity) if greeting and greeting.identity else None,
         "certificate": greeting.certificate if greeting else None,
-        "transport": caller.transport,
+        "transport": client.transport,
         **finding,
     }
 
 
-def _take_steps(caller: Caller) -> None:
-    login = caller.login
+def _take_steps(client: WinRmClient) -> None:
+    login = client.login
     if not (login.user or login.password or {"kerberos", "certificate"} & set(login.transports)):
-        caller.greet()
-        caller.usable_transports()
+        client.greet()
+        client.usable_transports()
         return
-    check_login(caller.endpoint, login)
-    protocol, shell_id = caller.open_shell()
+    check_login(client.endpoint, login)
+    protocol, shell_id = client.open_shell()
     with contextlib.suppress(Failure, *client_errors()):
         protocol.close_shell(shell_id)
 
 
-def _passed(caller: Caller, code: str | None) -> Iterator[str]:
-    greeting = caller.greeting
+def _passed(client: WinRmClient, code: str | None) -> Iterator[str]:
+    greeting = client.greeting
     steps = {
         "tcp": greeting or code in _PAST_TCP,
-        "tls": caller.endpoint.scheme == "https" and (greeting or _PAST_TCP.get(code or "")),
+        "tls": client.endpoint.scheme == "https" and (greeting or _PAST_TCP.get(code or "")),
         "schemes": greeting and code != "winrm_transport_not_offered",
         "challenge": greeting and greeting.identity,
-        "login": caller.transport,
-        "shell": caller.transport and not code,
+        "login": client.transport,
+        "shell": client.transport and not code,
     }
     return (step for step, has_passed in steps.items() if has_passed)

@@ -16,10 +16,10 @@ from ....module_utils._ssh.gateway import Gateway
 from . import ldap_ping
 from .attempts import HeldBack, attempt, domain_account, has_accepted
 from .diagnosis import Case, Rejected, Symptom, after_acceptance, login_failure, shell_failure, usable_transports
-from .endpoint import Endpoint, Login, split_user
+from .endpoint import WinRmEndpoint, WinRmLogin, split_user
 from .probe import Greeting, greet, network_failure
 from .requirements import installed
-from .session import Session, client_errors
+from .session import WinRmSession, client_errors
 from .trust import permitted, without_needless_delegation
 from .web import causes
 
@@ -40,9 +40,9 @@ class Patience:
 
 
 @dataclass
-class Caller:
-    endpoint: Endpoint
-    login: Login
+class WinRmClient:
+    endpoint: WinRmEndpoint
+    login: WinRmLogin
     patience: Patience
     gateway: Gateway
     arguments: Mapping[str, Any] = field(repr=False)  # of pywinrm's Protocol
@@ -129,17 +129,19 @@ class Caller:
                 return protocol
         raise Failure(failures[0].code, " ".join(each.cause for each in failures), fix=failures[0].fix)
 
-    def _log_in_again(self, session: Session) -> None:
+    def _log_in_again(self, session: WinRmSession) -> None:
         self.patience = replace(self.patience, wait=0, reconnecting=True)
         self.greet()
         self._counted(session, pause=self.patience.retry_pause)
 
-    def _counted(self, session: Session, pause: float) -> None:
+    def _counted(self, session: WinRmSession, pause: float) -> None:
         if not self.login.password or session.name == "certificate":
             self._send_login(session)
             return
-        account, in_doubt = self._account(session.name), self._in_doubt(session.name)
-        with attempt(account, self.login.password, self.endpoint.host, pause=pause, in_doubt=in_doubt) as answer:
+        account, may_be_starting = self._account(session.name), self._may_be_starting(session.name)
+        with attempt(
+            account, self.login.password, self.endpoint.host, pause=pause, may_be_starting=may_be_starting
+        ) as answer:
             try:
                 self._send_login(session)
             except Rejected as rejection:
@@ -148,7 +150,7 @@ class Caller:
                 raise failure from None
             answer.accepted()
 
-    def _send_login(self, session: Session) -> None:
+    def _send_login(self, session: WinRmSession) -> None:
         errors: tuple[type[Exception], ...] = (*client_errors(), AnsibleConnectionFailure)
         try:
             if session.name == "kerberos":
@@ -165,15 +167,15 @@ class Caller:
         except client_errors() as error:
             cause = f"pywinrm refuses the settings for {transport}: {self._symptom(error).text}."
             raise invalid_option(cause, fix="Correct the ansible_winrm_* variables.") from None
-        protocol.transport = Session(protocol.transport, self.endpoint, self._log_in_again)
+        protocol.transport = WinRmSession(protocol.transport, self.endpoint, self._log_in_again)
         return protocol
 
     def _check_domain_controller(self) -> None:
         controller, host = self.patience.domain_controller, self._case("").host
-        if controller and host and host.dns_domain and self._in_doubt(self.login.transports[0]):
+        if controller and host and host.dns_domain and self._may_be_starting(self.login.transports[0]):
             ldap_ping.require_ready((controller, ldap_ping.PORT), host.dns_domain, self.gateway.proxy_url(controller))
 
-    def _in_doubt(self, transport: str) -> bool:
+    def _may_be_starting(self, transport: str) -> bool:
         known = has_accepted(self._account(transport), self.login.password, self.endpoint.host)
         return self.patience.reconnecting or not known
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ....module_utils._core.errors import Failure
 from .challenge import Identity, domain_of
-from .endpoint import Endpoint, Login, split_user
+from .endpoint import WinRmEndpoint, WinRmLogin, split_user
 from .statuses import STATUSES, kerberos_reason
 
 _MUTUAL_TLS = "http://schemas.dmtf.org/wbem/wsman/1/wsman/secprofile/https/mutual"
@@ -43,8 +43,8 @@ class Symptom:
 
 @dataclass(frozen=True)
 class Case:
-    endpoint: Endpoint
-    login: Login
+    endpoint: WinRmEndpoint
+    login: WinRmLogin
     transport: str
     host: Identity | None
 
@@ -57,7 +57,9 @@ class Case:
         return f"{self.endpoint.address} ({self.host})" if self.host else self.endpoint.address
 
 
-def usable_transports(endpoint: Endpoint, login: Login, offered: Sequence[str], host: Identity | None) -> list[str]:
+def usable_transports(
+    endpoint: WinRmEndpoint, login: WinRmLogin, offered: Sequence[str], host: Identity | None
+) -> list[str]:
     """Basic would send its password to a host that never asked for it."""
     schemes = {scheme.lower() for scheme in offered}
     transports = [transport for transport in login.transports if _SCHEMES[transport] & schemes]
@@ -129,7 +131,7 @@ def _unexplained(case: Case, what: str, symptom: Symptom) -> Failure:
     )
 
 
-def _not_offered(endpoint: Endpoint, login: Login, offered: Sequence[str]) -> Failure:
+def _not_offered(endpoint: WinRmEndpoint, login: WinRmLogin, offered: Sequence[str]) -> Failure:
     enable = " To offer CredSSP, run on the host: Enable-WSManCredSSP -Role Server" * ("credssp" in login.transports)
     return Failure(
         "winrm_transport_not_offered",

@@ -13,7 +13,7 @@ _PEM = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTI
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class WinRmEndpoint:
     scheme: str
     host: str
     port: int
@@ -38,7 +38,7 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Login:
+class WinRmLogin:
     user: str
     password: str = field(repr=False)
     transports: tuple[str, ...]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class History:
+class LoginHistory:
     """What became of one password of one account in this run."""
 
     accepted_by: list[str] = field(default_factory=list)

@@ -14,7 +14,7 @@ from typing import Any
 
 from ....module_utils._core.errors import Failure
 from .challenge import NEGOTIATE, Identity, parse_challenge
-from .endpoint import Endpoint, fingerprint
+from .endpoint import WinRmEndpoint, fingerprint
 from .web import causes, direct_to, innermost_reason
 
 Explain = Callable[[str, int], "Failure | None"]
@@ -48,14 +48,14 @@ class Greeting:
     certificate: str | None  # SHA-256
 
 
-def greet(endpoint: Endpoint, explain: Explain) -> Greeting:
+def greet(endpoint: WinRmEndpoint, explain: Explain) -> Greeting:
     try:
         return _greet(endpoint)
     except OSError as error:  # which requests' errors are
         raise network_failure(endpoint, error, explain) from None
 
 
-def network_failure(endpoint: Endpoint, error: BaseException, explain: Explain) -> Failure:
+def network_failure(endpoint: WinRmEndpoint, error: BaseException, explain: Explain) -> Failure:
     for link in causes(error):
         if shown := re.search(r'Fingerprints did not match.* got "(\w+)"', str(link)):
             return _changed(endpoint, shown[1])
@@ -84,7 +84,7 @@ def network_failure(endpoint: Endpoint, error: BaseException, explain: Explain) 
     )
 
 
-def _greet(endpoint: Endpoint) -> Greeting:
+def _greet(endpoint: WinRmEndpoint) -> Greeting:
     import requests
 
     with requests.Session() as session, warnings.catch_warnings():
@@ -114,7 +114,7 @@ def _peer(response: Any) -> str | None:
     return fingerprint(der) if der else None
 
 
-def _not_a_listener(endpoint: Endpoint, status: int) -> Failure:
+def _not_a_listener(endpoint: WinRmEndpoint, status: int) -> Failure:
     return Failure(
         "winrm_not_a_listener",
         f"{endpoint.url} answered HTTP {status} where WinRM asks for a login.",
@@ -123,7 +123,7 @@ def _not_a_listener(endpoint: Endpoint, status: int) -> Failure:
     )
 
 
-def _changed(endpoint: Endpoint, shown: str) -> Failure:
+def _changed(endpoint: WinRmEndpoint, shown: str) -> Failure:
     return Failure(
         "winrm_certificate_changed",
         f"{endpoint.address} shows the certificate {shown}, but {endpoint.pin} is pinned. No password was sent.",
@@ -132,7 +132,7 @@ def _changed(endpoint: Endpoint, shown: str) -> Failure:
     )
 
 
-def _untrusted(endpoint: Endpoint, reason: str) -> Failure:
+def _untrusted(endpoint: WinRmEndpoint, reason: str) -> Failure:
     shown = ""
     with contextlib.suppress(OSError, Failure):
         shown = f" Its SHA-256 fingerprint is {_greet(replace(endpoint, verify=False)).certificate}."

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ....module_utils._core.errors import Failure, invalid_option, missing_library
 from ....module_utils._core.libraries import problem_with, require
-from .endpoint import Endpoint, Login
+from .endpoint import WinRmEndpoint, WinRmLogin
 from .session import SEALING
 
 _PACKAGES = {"ntlm": ("requests-ntlm", "pyspnego"), "credssp": ("requests-credssp", "pyspnego")}
@@ -38,7 +38,7 @@ def installed(transport: str) -> bool:
     return not any(map(problem_with, _PACKAGES.get(transport, ())))
 
 
-def check_login(endpoint: Endpoint, login: Login) -> None:
+def check_login(endpoint: WinRmEndpoint, login: WinRmLogin) -> None:
     if _WITH_PASSWORD.issuperset(login.transports) and not (login.user and login.password):
         raise Failure(
             "winrm_credentials_missing",
@@ -52,7 +52,7 @@ def check_login(endpoint: Endpoint, login: Login) -> None:
         )
 
 
-def check_endpoint(endpoint: Endpoint) -> None:
+def check_endpoint(endpoint: WinRmEndpoint) -> None:
     if (
         not re.fullmatch(r"[^\s/@?#\[\]\\]+", endpoint.host)
         or endpoint.host.count(":") == 1
@@ -70,6 +70,6 @@ def check_endpoint(endpoint: Endpoint) -> None:
         )
 
 
-def check_proxy(endpoint: Endpoint) -> None:
+def check_proxy(endpoint: WinRmEndpoint) -> None:
     if (endpoint.proxy or "").startswith("socks"):
         require("PySocks")

@@ -13,7 +13,7 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from ....module_utils._core.errors import Failure
-from .endpoint import Endpoint
+from .endpoint import WinRmEndpoint
 from .web import direct_to
 
 SEALING = frozenset({"ntlm", "credssp", "kerberos"})
@@ -34,10 +34,10 @@ def client_errors() -> tuple[type[Exception], ...]:
     return tuple(errors)
 
 
-class Session:
+class WinRmSession:
     """Stands in for `Protocol.transport`. `log_in_again` calls `log_in` if the run's count allows it."""
 
-    def __init__(self, transport: Any, endpoint: Endpoint, log_in_again: Callable[[Session], None]) -> None:
+    def __init__(self, transport: Any, endpoint: WinRmEndpoint, log_in_again: Callable[[WinRmSession], None]) -> None:
         self.name: str = transport.auth_method
         self.may_log_in_again = True
         self._transport = transport

@@ -10,18 +10,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ....module_utils._core.errors import Failure
-from .endpoint import Endpoint, Login
+from .endpoint import WinRmEndpoint, WinRmLogin
 
 
-def without_needless_delegation(endpoint: Endpoint, login: Login) -> Login:
-    """For a caller that does not need CredSSP, NTLM takes its place where it would be refused."""
+def without_needless_delegation(endpoint: WinRmEndpoint, login: WinRmLogin) -> WinRmLogin:
+    """For a client that does not need CredSSP, NTLM takes its place where it would be refused."""
     if login.needs_delegation or _may_have_password(endpoint, login):
         return login
     transports = ("ntlm" if each == "credssp" else each for each in login.transports)
     return replace(login, transports=tuple(dict.fromkeys(transports)))
 
 
-def permitted(endpoint: Endpoint, login: Login, transports: Sequence[str], certificate: str | None) -> list[str]:
+def permitted(
+    endpoint: WinRmEndpoint, login: WinRmLogin, transports: Sequence[str], certificate: str | None
+) -> list[str]:
     """Those of `transports` that may be used. `certificate` is the fingerprint of the one that the host shows."""
     if not login.password or _may_have_password(endpoint, login):
         return list(transports)
@@ -44,10 +46,10 @@ def permitted(endpoint: Endpoint, login: Login, transports: Sequence[str], certi
     )
 
 
-def _may_have_password(endpoint: Endpoint, login: Login) -> bool:
+def _may_have_password(endpoint: WinRmEndpoint, login: WinRmLogin) -> bool:
     return endpoint.is_verified or login.allow_unverified
 
 
-def _gives_password(transport: str, login: Login) -> bool:
+def _gives_password(transport: str, login: WinRmLogin) -> bool:
     # pywinrm's ssl is Basic, unless there is a client certificate.
     return transport in ("credssp", "basic", "plaintext") or (transport == "ssl" and not login.has_certificate)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .endpoint import Endpoint
+from .endpoint import WinRmEndpoint
 
 
-def direct_to(session: Any, endpoint: Endpoint) -> None:
+def direct_to(session: Any, endpoint: WinRmEndpoint) -> None:
     """Make a requests session take the endpoint's route and no other, whatever the environment says."""
     from requests.adapters import HTTPAdapter
 
