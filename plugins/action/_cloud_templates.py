@@ -54,7 +54,7 @@ class ActionModule(ModuleAction):
             result = self._build(need.name, need.templar, task_vars)
             built.append(result)
             if result.get("failed"):
-                self._invocation(task_vars).warn(f"The template {need.name} failed: {result['msg']}")
+                self.invocation.warn(f"The template {need.name} failed: {result['msg']}")
             if not result["ready"]:
                 reason = {key: result[key] for key in ("name", *_FAILURE) if key in result}
                 held |= dict.fromkeys(need.hosts, reason)
@@ -69,8 +69,8 @@ class ActionModule(ModuleAction):
         except Failure as failure:
             failed = {"failed": True, "msg": str(failure), **failure.as_result()}
             return {"name": name, **failed, "ready": False, "steps": [], "diff": []}
-        settings = resolve_settings(self._task.args, variables, {**os.environ, **self._environment()})
-        return Build(template, settings, self._invocation(task_vars)).run()
+        settings = resolve_settings(self._task.args, variables, {**os.environ, **self._environment})
+        return Build(template, settings, self.invocation).run()
 
 
 def _summed_up(built: list[dict[str, Any]]) -> dict[str, Any]:

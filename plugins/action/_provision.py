@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 from ansible.plugins import action
@@ -28,6 +27,9 @@ class ActionModule(ModuleAction):
         options = vm_options(vm, host, owner, wait=bool(wait), bootstraps=self._bootstraps)
         return {**withholding_password(options, self._of_the_host, self._roles_of_the_play), **args}
 
+    def _variable(self, name: str) -> Any:
+        return self.variables.get(name)
+
     def _roles_of_the_play(self) -> list[str]:
         """ansible_role_names lacks those of include_role."""
         play = self._running.play
@@ -36,7 +38,7 @@ class ActionModule(ModuleAction):
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         task_vars = task_vars or {}
-        self._of_the_host = partial(self._variable, task_vars)
+        self._of_the_host = self._variable
         method = self._of_the_host("windows_bootstrap_method")
         rendered = {
             "provision_vm": self._task.args.get("vm"),
@@ -56,6 +58,7 @@ class ActionModule(ModuleAction):
         machine = {
             **{key: result[key] for key in ("name", "vmid", "node", "status", "addresses", "pending", "steps")},
             "uuid": result.get("uuid"),
+            "new": result.get("uuid") is None and result["status"] != "absent",
             "destroyed_volumes": result["destroyed_volumes"],
             "os": "windows" if is_windows(result) else "linux",
             "bootstrap": is_windows(result) and self._bootstraps,

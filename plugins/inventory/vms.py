@@ -69,7 +69,7 @@ from ..module_utils._core.errors import Failure
 from ..module_utils._core.settings import parse_login
 from ..module_utils._pve.api import Api
 from ..module_utils._pve.cluster import Cluster
-from ..module_utils._runner import failed
+from ..module_utils._runner import scrubbed
 from ..module_utils._ssh.gateway import Gateway
 from ..module_utils._vm_info.model import some
 from ..module_utils._vm_info.module import VM_INFO
@@ -99,7 +99,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
             source = parse_source(written, given)
             vms = self._vms(source, path, may_reuse=cache)
         except Failure as failure:
-            result = failed(VM_INFO, given, failure)
+            result = scrubbed(VM_INFO, given, failure).as_failed()
         else:
             return self._populate(source, vms)
         # Outside the handler, or Ansible would print the failure again with its secrets still in it.

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ._core.errors import Failure, invalid_option
-from ._core.options import Option, Params, argument_spec, refuse_unknown, secret_values, without_nulls
-from ._core.settings import SETTINGS, parse_login, resolve_settings
+from ._core.errors import Failure
+from ._core.options import Option, Params, argument_spec, secret_values
+from ._core.settings import SETTINGS, resolve_settings
 from ._core.ssh_settings import secrets_in
-from ._pve.api import Api
-from ._pve.cluster import Cluster
-from ._pve.sharing import Sharing
-from ._ssh.gateway import Gateway
+from ._core.validation import validated
+from ._pve.session import Invocation, Session, open_session
 
 # How the action plugin tells a module in another local process where the run's broker is.
 BROKER_VARIABLE = "DRAWBRIDGE_BROKER_SOCKET"
@@ -59,55 +55,23 @@ class Unfinished(Failure):
 
 
 @dataclass(frozen=True)
-class Context:
-    cluster: Cluster
-    gateway: Gateway
-    warn: Callable[[str], None]
-    log: Callable[[str], None]
-
-
-@dataclass(frozen=True)
 class Module:
     name: str
     options: tuple[Option, ...]
-    prepare: Callable[[Context, Params], Plan[Any]]
+    prepare: Callable[[Session, Params], Plan[Any]]
 
     @property
     def all_options(self) -> tuple[Option, ...]:
         return self.options + SETTINGS
 
 
-@dataclass
-class Invocation:
-    """What Ansible asked for, and how to talk back to it."""
-
-    check_mode: bool
-    diff_mode: bool
-    warn: Callable[[str], None]
-    log: Callable[[str], None] = field(default=lambda _line: None)
-    broker_socket: Callable[[], str] | None = None
-    progress: Callable[[str], None] = field(default=lambda _line: None)
-    sharing: Sharing = field(default_factory=Sharing)
-
-
 def validate(module: Module, given: Params) -> dict[str, Any]:
-    refuse_unknown(module.all_options, given)
-    outcome = ArgumentSpecValidator(argument_spec(module.all_options)).validate(
-        without_nulls(module.all_options, given)
-    )
-    if outcome.error_messages:
-        raise invalid_option(
-            "; ".join(outcome.error_messages).rstrip(".") + ".",
-            fix=f"See ansible-doc drawbridge.proxmox.{module.name}.",
-        )
-    return dict(outcome.validated_parameters)
+    return validated(module.all_options, given, see=f"drawbridge.proxmox.{module.name}")
 
 
-def failed(module: Module, given: Params, failure: Failure) -> dict[str, Any]:
-    """The result of a failed task. Proxmox quotes rejected values, so secrets are taken out of its words."""
-    secrets = {*secret_values(module.all_options, given), *secrets_in(given)}
-    clean = Failure(failure.code, _scrubbed(failure.cause, secrets), fix=failure.fix)
-    return {"failed": True, "msg": str(clean), **clean.as_result()}
+def scrubbed(module: Module, given: Params, failure: Failure) -> Failure:
+    """Proxmox quotes rejected values, so the secrets among the options are taken out of its words."""
+    return failure.without({*secret_values(module.all_options, given), *secrets_in(given)})
 
 
 def execute(module: Module, given: Params, invocation: Invocation) -> dict[str, Any]:
@@ -115,30 +79,20 @@ def execute(module: Module, given: Params, invocation: Invocation) -> dict[str, 
     progress = _Progress()
     try:
         params = validate(module, given)
-        with closing(Gateway(params, invocation.broker_socket, invocation.log)) as gateway:
-            context = _context(params, gateway, invocation)
+        with closing(open_session(params, invocation)) as session:
             try:
-                result = progress.follow(module.prepare(context, params), invocation)
+                result = progress.follow(module.prepare(session, params), invocation)
             except PlanOutdated as outdated:
                 invocation.log(outdated.cause)
-                result = progress.follow(module.prepare(context, params), invocation)
+                result = progress.follow(module.prepare(session, params), invocation)
     except Failure as failure:
-        result = {**failed(module, given, failure), "changed": isinstance(failure, Unfinished)}
+        result = {**scrubbed(module, given, failure).as_failed(), "changed": isinstance(failure, Unfinished)}
     if progress.plan and progress.done and invocation.diff_mode:
         result["diff"] = progress.plan.diff(progress.done)
     changed = bool(progress.done or result.get("changed"))
     # A report adds the writes that followed from what it found.
     steps = [*(step.summary for step in progress.done), *result.get("steps", ())]
     return {**result, "changed": changed, "steps": steps}
-
-
-def _context(params: Params, gateway: Gateway, invocation: Invocation) -> Context:
-    # Every setting counts: two sites may use one address, and two users see different things.
-    cluster = json.dumps([params[setting.name] for setting in SETTINGS], sort_keys=True)
-    api = Api(
-        parse_login(params), gateway, replace(invocation.sharing, cluster=cluster), invocation.progress, invocation.warn
-    )
-    return Context(Cluster(api), gateway, invocation.warn, invocation.log)
 
 
 @dataclass
@@ -175,13 +129,7 @@ def run(module: Module) -> None:
     try:
         result = execute(module, {**options, **resolve_settings(ansible.params, {}, os.environ)}, invocation)
     except Failure as failure:
-        result = {**failed(module, options, failure), "changed": False, "steps": []}
+        result = {**scrubbed(module, options, failure).as_failed(), "steps": []}
     if result.pop("failed", False):
         ansible.fail_json(invocation={}, **result)
     ansible.exit_json(invocation={}, **result)
-
-
-def _scrubbed(text: str, secrets: Iterable[str]) -> str:
-    for secret in sorted(filter(None, map(str.strip, secrets)), key=len, reverse=True):
-        text = text.replace(secret, "********")
-    return text

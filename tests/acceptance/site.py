@@ -14,7 +14,8 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.look
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.mark import owner_of
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.model import Vm
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.refusals import Refused
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Invocation, Module, execute, validate
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.session import Invocation
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Module, execute, validate
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.declaration import parse_templates
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM

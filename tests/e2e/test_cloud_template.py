@@ -11,7 +11,7 @@ import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Invocation
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.session import Invocation
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._template import claim
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.build import Build
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.declaration import parse_template

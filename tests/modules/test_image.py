@@ -12,7 +12,8 @@ import pytest
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._image import local
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._image.module import IMAGE
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Invocation, execute
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.session import Invocation
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import execute
 from lab.pve.access import ROOT, usual_privileges
 from lab.pve.api.transfers import loopback_address
 from support.modules import call, vm, writes

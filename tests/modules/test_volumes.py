@@ -7,8 +7,9 @@ import pytest
 import yaml
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.session import Invocation
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.sharing import Sharing
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Invocation, execute
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import execute
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from lab.pve.access import ROOT
 from support.ansible import playbook

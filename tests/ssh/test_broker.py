@@ -24,7 +24,7 @@ pytestmark = pytest.mark.skipif(not Path("/proc/self").exists(), reason="finds t
 
 OWNER = """
 import sys
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._route import broker_socket
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.broker import broker_socket
 for line in sys.stdin:
     print(broker_socket(), flush=True)
 """

@@ -6,8 +6,9 @@ from typing import Any
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import parse_login, resolve_settings
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.api import Api
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.cluster import Cluster
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.session import Invocation
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.sharing import Sharing
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Invocation, Module, execute, validate
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Module, execute, validate
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 

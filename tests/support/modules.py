@@ -11,7 +11,8 @@ from typing import Any
 import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Invocation, Module, execute
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.session import Invocation
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Module, execute
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from support.ansible import task
 

@@ -140,7 +140,7 @@ def test_over_winrm_nothing_goes_to_the_address_of_a_vm_that_is_gone(logins):
     ],
 )
 def test_over_winrm_whose_word_makes_a_pin(user, endpoint, trusted):
-    line, _connection = winrm_line(user, caller=lambda: Mock(endpoint=endpoint, login=WinRmLogin(user, "", ("ntlm",))))
+    line, _connection = winrm_line(user, client=lambda: Mock(endpoint=endpoint, login=WinRmLogin(user, "", ("ntlm",))))
     assert line.shows_who_answers() is trusted
 
 

@@ -44,7 +44,7 @@ def test_a_restart_over_ansibles_own_connection_sends_a_rejected_password_twice(
     [(False, "Something new.", 1), (True, "Something new.", 2), (True, "The user name or password is incorrect.", 1)],
 )
 def test_unknown_words_stop_other_hosts_only_while_the_password_is_unproven(has_worked, words, tries):
-    driver, send = MemberDriver(MEMBER, Mock(), Mock(), Mock()), Mock(side_effect=host.Refused(words, {}))
+    driver, send = MemberDriver(MEMBER, Mock(), Mock(), Mock()), Mock(side_effect=host.ScriptFailed(words, {}))
     if has_worked:
         driver.with_password(MEMBER.account, "join", Mock())
     for _host in range(2):
@@ -58,7 +58,7 @@ def test_a_refused_promotion_is_tried_again_only_if_windows_asks_for_a_restart(a
     """microsoft.ad 1.10 sets reboot_required after it has installed the role, whatever the promotion then says."""
     guest = DomainState("dc2", advertised=["dc1"], answers=[Answer("dc1")])
     result = {"reboot_required": True, "_do_action_reboot": asks_for_restart}
-    windows = Mock(**{"module.side_effect": host.Refused("Something new.", result), "restart.return_value": guest})
+    windows = Mock(**{"module.side_effect": host.ScriptFailed("Something new.", result), "restart.return_value": guest})
     wanted = Controller(MEMBER.domain, "dc2", "restore", MEMBER.account, check_sid=False)
     driver = ControllerDriver(wanted, windows, Mock(), Mock())
     driver.begin(guest)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._pve.cluster import Cluster, Storage
-from .._pve.snippets.store import Place, SnippetStore
-from .._runner import Context, Module, Plan
+from .._pve.session import Session
+from .._pve.snippets.store import Place
+from .._runner import Module, Plan
 from .account import NodeAccount, parse_account, plan_account, reading
 from .options import OPTIONS
 from .plan import check_params, holds_secret, keeps_windows, plan_access, roles_of, token_of
@@ -18,25 +19,25 @@ from .steps import AccessStep, AddToken, AllowContent, diff
 _CONTENT = frozenset({"snippets", "import"})
 
 
-def prepare(context: Context, params: Params) -> Plan[AccessStep]:
+def prepare(session: Session, params: Params) -> Plan[AccessStep]:
     check_params(params)
     account = parse_account(params)
     token = token_of(params)
-    if params["replace_token"] and token == context.cluster.api.login.identity:
+    if params["replace_token"] and token == session.cluster.api.login.identity:
         raise invalid_option(f"{token} cannot replace itself.", fix="Log in as an administrator.")
-    remote = RemoteAccess(context, params)
-    actual = remote.read(context.warn)
+    remote = RemoteAccess(session, params)
+    actual = remote.read(session.warn)
     steps = list(plan_access(params, actual))
     remote.check(steps)
-    steps += _plan_storage(context, remote, params, account)
+    steps += _plan_storage(session, remote, params, account)
     remote.check([step for step in steps if isinstance(step, AllowContent)])
     if not holds_secret(params, actual) and not any(isinstance(step, AddToken) for step in steps):
-        context.warn(
+        session.warn(
             f"{token} exists, and its secret is not in {params['token_file']}. If that is lost, run once with "
             "access_replace_token."
         )
     if keeps_windows(params, actual):
-        context.warn(
+        session.warn(
             f"{token} may run any command in any guest with an agent, and keeps that right. Set access_uses to "
             "[vms, images] to take it away, or to [vms, windows, images] if the token sets up Windows."
         )
@@ -45,16 +46,16 @@ def prepare(context: Context, params: Params) -> Plan[AccessStep]:
 
 
 def _plan_storage(
-    context: Context, remote: RemoteAccess, params: Params, account: NodeAccount | None
+    session: Session, remote: RemoteAccess, params: Params, account: NodeAccount | None
 ) -> Iterator[AccessStep]:
     for name in params["seed_storages"]:
-        context.cluster.require_storage(name, "iso", None)
+        session.cluster.require_storage(name, "iso", None)
     if params["storage"]:
-        storage = _file_storage(context.cluster, params["storage"])
+        storage = _file_storage(session.cluster, params["storage"])
         if missing := _CONTENT - storage.content:
             yield AllowContent(storage.name, missing)
         if account:
-            yield from _plan_accounts(context, remote, params, account, storage)
+            yield from _plan_accounts(session, remote, params, account, storage)
 
 
 def _file_storage(cluster: Cluster, name: str) -> Storage:
@@ -69,21 +70,21 @@ def _file_storage(cluster: Cluster, name: str) -> Storage:
 
 
 def _plan_accounts(
-    context: Context, remote: RemoteAccess, params: Params, account: NodeAccount, storage: Storage
+    session: Session, remote: RemoteAccess, params: Params, account: NodeAccount, storage: Storage
 ) -> Iterator[AccessStep]:
-    cluster, directory = context.cluster, str(storage.snippet_directory)
+    cluster, directory = session.cluster, str(storage.snippet_directory)
     if storage.shared and account.uid is None:
         raise invalid_option(
             f"{storage.name} is shared, so the account needs the same id on every node.",
             fix="Set access_ssh_uid to an id that is free on all of them.",
         )
-    store = SnippetStore(cluster, context.gateway, params["node_addresses"])
+    store = session.snippets
     for node in filter(storage.serves, cluster.nodes):
         if cluster.is_online(node):
             yield from plan_account(account, directory, node, remote.run(node, reading(account, directory)))
             store.check_writable(Place(storage, node))
         else:
-            context.warn(f"Node {node} is offline, so it has no account yet. Run again when it is back.")
+            session.warn(f"Node {node} is offline, so it has no account yet. Run again when it is back.")
 
 
 ACCESS = Module("_access", OPTIONS, prepare)

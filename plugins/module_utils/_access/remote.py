@@ -9,18 +9,19 @@ from typing import Any
 from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.api import path
+from .._pve.session import Session
 from .._pve.snippets.nodes import NodeDialer
-from .._runner import Context, Unfinished
+from .._runner import Unfinished
 from . import token_file
 from .plan import AccessState
 from .steps import AccessStep, AclEntry, AddToken, AddUser, AllowContent, OnNode, RemoveToken, SetEntry, SetRole
 
 
 class RemoteAccess:
-    def __init__(self, context: Context, params: Params) -> None:
-        self._api = context.cluster.api
+    def __init__(self, session: Session, params: Params) -> None:
+        self._api = session.cluster.api
         self._params = params
-        self._dialer = NodeDialer(self._api, context.gateway, params["node_addresses"] or {})
+        self._dialer = NodeDialer(self._api, session.gateway, params["node_addresses"] or {})
 
     def read(self, warn: Callable[[str], None]) -> AccessState:
         api, name = self._api, self._params["user"]

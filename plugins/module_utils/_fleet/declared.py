@@ -10,7 +10,7 @@ from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._image.module import IMAGE
 from .._image.wanted import parse_image
-from .._runner import Module, failed, validate
+from .._runner import scrubbed, validate
 from .._template.declaration import Template, declared_source, entries_of, parse_template
 from .._vm.module import VM
 from .findings import Findings
@@ -57,10 +57,6 @@ def _sources_first(vms: Sequence[Declared]) -> list[Declared]:
         linked.append(vm if vm.source or source in (None, vm.label) else replace(vm, source=source))
     sources = {vm.source for vm in linked}
     return sorted(linked, key=lambda vm: (vm.label not in sources, vm.source is not None))
-
-
-def scrubbed(module: Module, given: Params, failure: Failure) -> Failure:
-    return Failure(failure.code, failed(module, given, failure)["cause"], fix=failure.fix)
 
 
 def _label(entry: object, position: int) -> str:

@@ -17,6 +17,7 @@ from .._pve.api import path
 from .._pve.cluster import Listed
 from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
+from .._runner import scrubbed
 from .._template.declaration import foreign_template
 from .._vm.finding import as_stored, check_creatable
 from .._vm.module import VM
@@ -28,7 +29,7 @@ from .checks.needs import THE_VM, Grant, Need, Room, Store, needs_of, needs_of_g
 from .checks.rights import Lack, Rights
 from .checks.space import check_space
 from .checks.verify import Unmet, Verifier
-from .declared import Declared, scrubbed
+from .declared import Declared
 from .findings import Findings
 from .stand_in import assumed_seed, shape_of, stand_in
 from .view import View

@@ -8,10 +8,11 @@ from typing import Any
 
 from .._core.errors import Failure
 from .._core.options import Params
-from .._runner import Context, Module, Plan, Step
+from .._pve.session import Session
+from .._runner import Module, Plan, Step, scrubbed
 from .checks.clashes import check_fleet
 from .checks.rights import Rights, no_rights
-from .declared import Declared, parse_fleet, scrubbed
+from .declared import Declared, parse_fleet
 from .examine import Examiner
 from .findings import FOR_EACH_VM, Findings
 from .options import OPTIONS
@@ -27,10 +28,10 @@ _STOPS_AT = {
 _OLDEST = (8, 4)
 
 
-def prepare(context: Context, params: Params) -> Plan[Step]:
+def prepare(session: Session, params: Params) -> Plan[Step]:
     findings = Findings()
     fleet = _parse(params, findings)
-    view = View(context, params)
+    view = View(session, params)
     try:
         windows = _examine(view, _enter(view, findings), fleet, params, findings)
     except Failure as failure:

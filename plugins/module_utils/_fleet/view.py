@@ -15,8 +15,8 @@ from .._pve.api import Api, path
 from .._pve.cluster import Cluster, Listed, same_name
 from .._pve.guest.lookup import Lookup
 from .._pve.guest.model import Vm
+from .._pve.session import Session
 from .._pve.snippets.store import Place, SnippetStore
-from .._runner import Context
 from .._ssh.gateway import Gateway, RemoteFile
 from .._vm.finding import existing
 from .._vm.seed.files import SeedFiles
@@ -46,8 +46,8 @@ class Memory:
 
 
 class _Api(Api):
-    def __init__(self, context: Context) -> None:
-        super().__init__(context.cluster.api.login, context.gateway)
+    def __init__(self, session: Session) -> None:
+        super().__init__(session.cluster.api.login, session.gateway)
         self._memory = Memory()
 
     def get(self, where: str, /, **params: Any) -> Any:
@@ -74,12 +74,12 @@ class _Store(SnippetStore):
 
 
 class View:
-    def __init__(self, context: Context, params: Params) -> None:
-        self.api = _Api(context)
+    def __init__(self, session: Session, params: Params) -> None:
+        self.api = _Api(session)
         self.cluster = Cluster(self.api)
-        self.gateway = context.gateway
-        self.sharing = context.cluster.api.sharing
-        self.store = _Store(self.cluster, context.gateway, params)
+        self.gateway = session.gateway
+        self.sharing = session.cluster.api.sharing
+        self.store = _Store(self.cluster, session.gateway, params)
         self.lookup = Lookup(self.cluster, timeout=0)
         self._memory = Memory()
 

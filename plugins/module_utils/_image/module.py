@@ -9,7 +9,8 @@ from typing import Any
 from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.cluster import Cluster, Storage
-from .._runner import Context, Module, Plan
+from .._pve.session import Session
+from .._runner import Module, Plan
 from .checks import check_privileges, check_room, refuse_if_used
 from .local import check_uploadable, size_of
 from .options import OPTIONS
@@ -18,20 +19,20 @@ from .remote import RemoteImage
 from .wanted import Image, parse_image
 
 
-def prepare(context: Context, params: Params) -> Plan[ImageStep]:
+def prepare(session: Session, params: Params) -> Plan[ImageStep]:
     image = parse_image(params)
     present = params["state"] == "present"
     src_size = size_of(image) if image.src and present else None
-    storage = _storage(context.cluster, image.content, params)
+    storage = _storage(session.cluster, image.content, params)
     volid = image.volid(storage.name)
-    remote = RemoteImage(context.cluster, storage.name, image, params)
-    nodes = _nodes(context, storage, params["node"])
+    remote = RemoteImage(session.cluster, storage.name, image, params)
+    nodes = _nodes(session, storage, params["node"])
 
     steps: list[ImageStep] = []
     for node in nodes:
         found = _survey(remote, params, ImageSituation(node, volid, remote.read(node), src_size))
         steps += plan_transfer(image, found, force=params["force"]) if present else plan_removal(found)
-    _check(context.cluster, storage, image, steps, params)
+    _check(session.cluster, storage, image, steps, params)
 
     def report() -> dict[str, Any]:
         return {"volid": volid, "nodes": nodes}
@@ -58,17 +59,17 @@ def _storage(cluster: Cluster, content: str, params: Params) -> Storage:
     return cluster.require_storage(name, content, node)
 
 
-def _nodes(context: Context, storage: Storage, named: str | None) -> list[str]:
+def _nodes(session: Session, storage: Storage, named: str | None) -> list[str]:
     if named:
         return [named]
-    nodes = [node for node in context.cluster.nodes if storage.serves(node)]
-    online = [node for node in nodes if context.cluster.is_online(node)]
+    nodes = [node for node in session.cluster.nodes if storage.serves(node)]
+    online = [node for node in nodes if session.cluster.is_online(node)]
     if not online:
         raise Failure("node_offline", f"No node with the storage {storage.name} is online.", fix="Bring one back.")
     if storage.shared:
         return online[:1]
     for node in sorted(set(nodes) - set(online)):
-        context.warn(f"Node {node} is offline, so its images were not checked. Run again when it is back.")
+        session.warn(f"Node {node} is offline, so its images were not checked. Run again when it is back.")
     return online
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 from .._core.errors import invalid_option
+from .._core.secrets import HIDDEN, masked
 
-_HIDDEN = "********"
 # Shorter values are flags such as download=1, and hiding them would garble the text around them.
 _SHORTEST_SECRET = 6
 
@@ -22,14 +22,11 @@ class Url:
 
     def scrubbed(self, text: str) -> str:
         """Hide this URL's credentials, and those of any URL that the node was redirected to."""
-        text = re.sub(r"(https?://)[^/\s]*@", rf"\1{_HIDDEN}@", text)
-        text = re.sub(r"(https?://[^\s?]*\?)\S+", rf"\1{_HIDDEN}", text)
+        text = re.sub(r"(https?://)[^/\s]*@", rf"\1{HIDDEN}@", text)
+        text = re.sub(r"(https?://[^\s?]*\?)\S+", rf"\1{HIDDEN}", text)
         parts = urlsplit(self.address)
         values = [parts.password or parts.username or "", *(pair.split("=", 1)[-1] for pair in parts.query.split("&"))]
-        for value in sorted({*values, *map(unquote, values)}, key=len, reverse=True):
-            if len(value) >= _SHORTEST_SECRET:
-                text = text.replace(value, _HIDDEN)
-        return text
+        return masked(text, (value for value in {*values, *map(unquote, values)} if len(value) >= _SHORTEST_SECRET))
 
 
 def parse_url(text: str) -> Url:

@@ -54,7 +54,7 @@ class Password:
             failed_at, setback = record.setbacks.get(key, (0, {}))
             if failed_at > asked_at:
                 # In a queue, each fork would sit out a timeout of its own.
-                raise Failure(setback["code"], setback["cause"], fix=setback["fix"])
+                raise Failure.from_result(setback)
             if record.rejected + record.unanswered >= _TRIES:
                 raise self._used_up()
             record.tickets[key] = {**self._try(key, log_in), "issued": time.monotonic()}

@@ -13,22 +13,23 @@ from .._pve.guest.identity import refuse_other_uuid
 from .._pve.guest.lookup import Lookup, refuse_other_name
 from .._pve.guest.sight import absence
 from .._pve.guest.tracker import Tracker
-from .._runner import Context, Module, Plan
+from .._pve.session import Session
+from .._runner import Module, Plan
 from .model import SnapshotHistory, SnapshotStep, Take
 from .options import OPTIONS
 from .plan import age_of, check_params, diff, notices, plan_snapshot, predict
 from .remote import RemoteSnapshots
 
 
-def prepare(context: Context, params: Params) -> Plan[SnapshotStep]:
+def prepare(session: Session, params: Params) -> Plan[SnapshotStep]:
     check_params(params)
-    lookup = Lookup(context.cluster, params["timeout"])
+    lookup = Lookup(session.cluster, params["timeout"])
     vm = lookup.find(params["name"], params["vmid"])
     refuse_other_uuid(vm, params)
     if vm is None:
-        return _without_vm(context, params)
+        return _without_vm(session, params)
     refuse_other_name(vm, params["name"])
-    api, name = context.cluster.api, params["snapshot"]
+    api, name = session.cluster.api, params["snapshot"]
     remote = RemoteSnapshots(api, Tracker(api, lookup, vm, params["timeout"]), params["timeout"])
     before = remote.read_settled(name)
     rolls_back = params["state"] == "rolled_back" and name in before.snapshots
@@ -38,7 +39,7 @@ def prepare(context: Context, params: Params) -> Plan[SnapshotStep]:
     now = time.time()
     age = age_of(params, before, now)
     for notice in notices(params, before, now):
-        context.warn(notice)
+        session.warn(notice)
     return Plan(
         steps,
         remote.apply,
@@ -48,15 +49,15 @@ def prepare(context: Context, params: Params) -> Plan[SnapshotStep]:
     )
 
 
-def _without_vm(context: Context, params: Params) -> Plan[SnapshotStep]:
+def _without_vm(session: Session, params: Params) -> Plan[SnapshotStep]:
     if params["state"] != "absent":
         wanted = f"with the id {params['vmid']}" if params["vmid"] is not None else f"named {params['name']}"
         raise Failure(
             "vm_not_found",
-            f"There is no VM {wanted} that {context.cluster.api.login.identity} can see.",
+            f"There is no VM {wanted} that {session.cluster.api.login.identity} can see.",
             fix="Correct name or vmid, or grant VM.Audit on the VM.",
         )
-    facts: dict[str, Any] = {"vmid": None, "name": None, "node": None, **absence(context.cluster, params)}
+    facts: dict[str, Any] = {"vmid": None, "name": None, "node": None, **absence(session.cluster, params)}
     facts.update(snapshots=[], current=None)
     return Plan([], lambda _step: None, diff, predict=facts.copy, report=facts.copy)
 

@@ -8,15 +8,16 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from .._core.options import Params
+from .._pve.session import Session
 from .._pve.snippets.places import places_for
 from .._pve.snippets.store import Place, SnippetStore
-from .._runner import Context, Module, Plan, Step
+from .._runner import Module, Plan, Step
 from .info_options import OPTIONS
 
 
-def prepare(context: Context, params: Params) -> Plan[Step]:
-    store = SnippetStore(context.cluster, context.gateway, params["node_addresses"])
-    places = places_for(context.cluster, store, params, context.warn)
+def prepare(session: Session, params: Params) -> Plan[Step]:
+    store = session.snippets
+    places = places_for(session.cluster, store, params, session.warn)
     snippets = [snippet for place in places.values() for snippet in _snippets(store, place, params)]
     result = {"snippets": snippets, "nodes": list(places)}
     return Plan([], lambda _step: None, lambda _steps: {}, predict=result.copy, report=result.copy)

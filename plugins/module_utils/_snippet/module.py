@@ -7,17 +7,18 @@ from typing import Any
 
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
+from .._pve.session import Session
 from .._pve.snippets.places import places_for
 from .._pve.snippets.store import Place, SnippetStore, refuse_oversized
-from .._runner import Context, Module, Plan
+from .._runner import Module, Plan
 from .options import OPTIONS
 from .plan import File, Sync, check_name, diff, parse_mode, plan_node
 
 
-def prepare(context: Context, params: Params) -> Plan[Sync]:
+def prepare(session: Session, params: Params) -> Plan[Sync]:
     wanted = _wanted_files(params)
-    store = SnippetStore(context.cluster, context.gateway, params["node_addresses"])
-    places = places_for(context.cluster, store, params, context.warn)
+    store = session.snippets
+    places = places_for(session.cluster, store, params, session.warn)
 
     steps: list[Sync] = []
     for node, place in places.items():

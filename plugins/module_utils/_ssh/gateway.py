@@ -117,4 +117,4 @@ class Gateway:
 
 
 def _failure(fields: Mapping[str, str] | None) -> Failure | None:
-    return Failure(fields["code"], fields["cause"], fix=fields["fix"]) if fields else None
+    return Failure.from_result(fields) if fields else None

@@ -8,15 +8,13 @@ from typing import Any
 
 from .._core.errors import Failure
 from .._core.options import Params
-from .._core.settings import parse_login
 from .._core.waiting import attempts
 from .._image.module import IMAGE
-from .._pve.api import Api
 from .._pve.cluster import Cluster
 from .._pve.guest.model import Vm
+from .._pve.session import Invocation, Session, open_session
 from .._pve.sharing import Sharing
-from .._runner import Context, Invocation, Module, Plan, execute, failed, validate
-from .._ssh.gateway import Gateway
+from .._runner import Module, Plan, execute, scrubbed, validate
 from .._vm.module import VM
 from .._vm.steps import NewVm
 from .claim import BuildClaim, building_note, unfinished
@@ -45,18 +43,17 @@ class Build:
             built = self._bring_about()
             result = {"vmid": built["vmid"], "node": built["node"], "ready": self._ready, "outdated": self._outdated}
         except Failure as failure:
-            result = {**failed(VM, self._settings, failure), "ready": False}
+            result = {**scrubbed(VM, self._settings, failure).as_failed(), "ready": False}
         return {"name": self._template.name, **result, "steps": self._steps, "diff": self._diffs}
 
     def _bring_about(self) -> dict[str, Any]:
         template = self._template
         params = validate(VM, {**template.vm_options(), **self._settings})
         patience = params["timeout"] + validate(IMAGE, template.image_options())["timeout"]
-        with closing(Gateway(params, self._invocation.broker_socket, self._invocation.log)) as gateway:
-            api = Api(parse_login(params), gateway, progress=self._invocation.progress)
-            cluster = Cluster(api)
+        with closing(open_session(params, self._invocation)) as session:
+            cluster = session.cluster
             claim = BuildClaim(cluster, template, params["timeout"])
-            tell = api.waiting_for(f"the run that builds the template {template.name} to finish or fall idle")
+            tell = cluster.api.waiting_for(f"the run that builds the template {template.name} to finish or fall idle")
             for _attempt in attempts(patience, first_pause=0.2, tell=tell):
                 if built := self._try(cluster, claim):
                     return built
@@ -155,7 +152,7 @@ class Build:
             self._steps += result["steps"]
             self._diffs += [result["diff"]] if "diff" in result else []
         if result.get("failed"):
-            raise Failure(result["code"], result["cause"], fix=result["fix"])
+            raise Failure.from_result(result)
         return result
 
 
@@ -165,9 +162,9 @@ def _claim_options(options: Params) -> dict[str, Any]:
     return {**kept, "config": config, "disks": [], "state": "present"}
 
 
-def _prepare_claim(context: Context, params: Params) -> Plan[Any]:
+def _prepare_claim(session: Session, params: Params) -> Plan[Any]:
     """As the module vm, which would go on to manage a VM that a rival has just made under the same id and name."""
-    plan = VM.prepare(context, params)
+    plan = VM.prepare(session, params)
     if not any(isinstance(step, NewVm) for step in plan.steps):
         raise Failure("vmid_taken", f"Another run has made VM {params['vmid']}.", fix="Run again.")
     return plan

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from .._core.errors import invalid_option
 from .._core.options import Params
+from .._core.secrets import HIDDEN
 from .._pve.guest.boot_record import ACCEPTED, CLOUD_INIT, STRANGER, boot_record
 from .._pve.guest.mark import notes_of, owner_of, without_mark
 from .._pve.guest.model import Vm
@@ -19,7 +20,6 @@ from .nics import nic_edits
 from .settings import raw_edits, setting_edits, unset_edits
 from .steps import Changes, Configure
 
-_HIDDEN = "********"
 _LONGEST_NOTES = 8000  # Proxmox takes 8192 characters, and the mark needs some of them.
 
 
@@ -83,7 +83,7 @@ def shown(values: Mapping[str, str | None], vm: Vm) -> Changes:
     # Raw QEMU arguments are where VNC, SPICE and fw_cfg passwords go.
     for key in changes.keys() & {"cipassword", "args"}:
         old, new = changes[key]
-        changes[key] = (old and _HIDDEN, new and f"{_HIDDEN} (new)")
+        changes[key] = (old and HIDDEN, new and f"{HIDDEN} (new)")
     if "sshkeys" in changes:
         changes["sshkeys"] = (_key_names(vm), _key_names(after))
     if changes.pop("description", None):

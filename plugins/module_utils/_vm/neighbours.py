@@ -12,7 +12,7 @@ from .._pve.cluster import Cluster, Listed, same_name
 from .._pve.guest.holdings import Holding, holdings_in, holdings_of
 from .._pve.guest.model import Vm
 from .._pve.guest.sight import sees_every_vm
-from .._runner import Context
+from .._pve.session import Session
 from .intents import Intent, announced
 from .knocking import refuse_twin
 from .plan import VmPlan
@@ -21,8 +21,8 @@ from .steps import Clone
 _SEPARATE = "If they are on separate networks, set check_address: false."
 
 
-def check_addresses(context: Context, params: Params, before: Vm | None, outcome: VmPlan) -> None:
-    cluster, final = context.cluster, outcome.vm
+def check_addresses(session: Session, params: Params, before: Vm | None, outcome: VmPlan) -> None:
+    cluster, final = session.cluster, outcome.vm
     for holding in _in_use(before) - _in_use(final):
         cluster.api.sharing.forget(_claim_of(holding))
     if final is None or params["check_address"] is False:
@@ -31,13 +31,13 @@ def check_addresses(context: Context, params: Params, before: Vm | None, outcome
     neighbours = Neighbours(cluster, announced(cluster.api.sharing) if taken else {})
     if params["state"] != "stopped":
         for notice in neighbours.check(final, taken, boots=boots(params, before)):
-            context.warn(notice)
+            session.warn(notice)
     if before is None and not sees_every_vm(cluster):
-        context.warn(
+        session.warn(
             f"{cluster.api.login.identity} cannot see every VM, so a new VM may be the twin of one that is not visible "
             "to it. To rule that out, grant VM.Audit on /vms."
         )
-        refuse_twin(context.gateway, cluster.api.login.identity, final, neighbours.unexplained(taken))
+        refuse_twin(session.gateway, cluster.api.login.identity, final, neighbours.unexplained(taken))
     if params["state"] != "stopped":
         neighbours.claim(final, taken)
 

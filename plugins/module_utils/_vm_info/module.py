@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from .._core.options import Params
-from .._runner import Context, Module, Plan, Step
+from .._pve.session import Session
+from .._runner import Module, Plan, Step
 from .options import OPTIONS
 from .survey import survey
 
 
-def prepare(context: Context, params: Params) -> Plan[Step]:
-    findings = survey(context.cluster, params, context.warn)
+def prepare(session: Session, params: Params) -> Plan[Step]:
+    findings = survey(session.cluster, params, session.warn)
     result = {"vms": findings.vms, "offline_nodes": findings.offline_nodes}
     return Plan([], lambda _step: None, lambda _steps: {}, predict=result.copy, report=result.copy)
 

@@ -43,12 +43,15 @@ main(int(sys.argv[2]), int(sys.argv[3]), sys.argv[4])
 _LONGEST_PARENT = 70
 
 
+def run_directory() -> Path:
+    """Ansible makes it once per run, before it forks, and only the user can enter it."""
+    return Path(constants.DEFAULT_LOCAL_TMP)  # type: ignore[attr-defined]
+
+
 def broker_socket() -> str:
     """Return the socket of this run's broker, starting it if there is none or it has died."""
-    # Ansible makes this directory once per run, before it forks, and only the user can enter it.
-    run_directory = Path(constants.DEFAULT_LOCAL_TMP)  # type: ignore[attr-defined]
     try:
-        with (run_directory / "drawbridge-broker").open("a+", encoding="utf-8") as record:
+        with (run_directory() / "drawbridge-broker").open("a+", encoding="utf-8") as record:
             fcntl.flock(record, fcntl.LOCK_EX)
             record.seek(0)
             path = record.read()
@@ -57,7 +60,7 @@ def broker_socket() -> str:
                 return path
             if path:
                 shutil.rmtree(Path(path).parent, ignore_errors=True)
-            path = _start_broker(run_directory)
+            path = _start_broker()
             record.truncate(0)
             record.write(path)
             return path
@@ -76,8 +79,8 @@ def gateway_for(connection: Any) -> Gateway:
     return Gateway(resolve_settings(settings, {}, os.environ), broker_socket, Display().v)
 
 
-def _start_broker(run_directory: Path) -> str:
-    places = (str(run_directory), tempfile.gettempdir(), "/tmp")
+def _start_broker() -> str:
+    places = (str(run_directory()), tempfile.gettempdir(), "/tmp")
     parent = next(place for place in places if len(os.fsencode(place)) <= _LONGEST_PARENT)
     directory = tempfile.mkdtemp(prefix="drawbridge-", dir=parent)
     path = f"{directory}/broker"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ansible import constants
+from .broker import run_directory
 
 VM_VARIABLE = "proxmox_vm"
 
@@ -37,4 +37,4 @@ def note_removal(uuid: str) -> None:
 
 
 def _removal(uuid: str) -> Path:
-    return Path(constants.DEFAULT_LOCAL_TMP, f"drawbridge-removed-{quote(uuid, safe='')}")  # type: ignore[attr-defined]
+    return run_directory() / f"drawbridge-removed-{quote(uuid, safe='')}"

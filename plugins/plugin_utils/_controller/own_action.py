@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from ansible import constants
@@ -12,7 +13,13 @@ from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 from ansible.plugins.action import ActionBase
 
 from ...module_utils._core.errors import Failure
+from ...module_utils._core.settings import resolve_settings
+from ...module_utils._core.validation import plain
+from ...module_utils._pve.session import Invocation
+from ...module_utils._runner import BROKER_VARIABLE
 from .failures import failed
+from .host_variables import HostVariables
+from .run import invocation_of
 from .running_task import RunningTask, running_task
 from .variables import Sources, of_the_host, own_variables, steered, with_variables
 
@@ -55,6 +62,23 @@ class OwnAction(ActionBase):
                 _Keywords(self._running, self._templar._engine, given).mend()
         except Failure as failure:
             raise failed(failure) from None
+        self.variables = HostVariables(self._templar)
+
+    def settings(self, variables: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The connection settings of the task's host, or of the host with these variables."""
+        # AWX puts credentials in the controller's environment, which a module on another host would not see.
+        given = resolve_settings(self._task.args, variables or self.variables, {**os.environ, **self._environment})
+        return dict(plain(given))
+
+    @cached_property
+    def invocation(self) -> Invocation:
+        return invocation_of(self._task, self._running.host.name)
+
+    @cached_property
+    def _environment(self) -> dict[str, Any]:
+        environment: dict[str, Any] = {}
+        self._compute_environment_string(environment)
+        return {name: value for name, value in environment.items() if name != BROKER_VARIABLE}
 
 
 class _Keywords:

@@ -23,7 +23,7 @@ def vouch_for_password(given: Params, task: str, run_module: Callable[[str, dict
         settings = {setting.name: given[setting.name] for setting in SETTINGS if setting.name in given}
         result = run_module("drawbridge.proxmox.vm_info", {**settings, "node": []})
         if "code" in result:
-            raise Failure(result["code"], result["cause"], fix=result["fix"])
+            raise Failure.from_result(result)
         return {}
 
     Password(login, Path(broker_socket()).parent).ticket((task, login.address, given.get("bastion")), log_in)

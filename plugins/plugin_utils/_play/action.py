@@ -24,7 +24,7 @@ class PreflightAction(ModuleAction):
         if "checks" in result or "code" not in result:
             return result
         given = json.loads(json.dumps(self.options(), default=str))
-        return {**result, **without_cluster(given, Failure(result["code"], result["cause"], fix=result["fix"]))}
+        return {**result, **without_cluster(given, Failure.from_result(result))}
 
     def show(self, result: dict[str, Any]) -> dict[str, Any]:
         if "checks" in result and not self._task.no_log:

@@ -43,7 +43,7 @@ class Wire:
         payload = self._read(int.from_bytes(header[1:], "big"))
         if header[0] == FAILURE:
             fields = json.loads(payload)
-            raise Failure(fields["code"], fields["cause"], fix=fields["fix"])
+            raise Failure.from_result(fields)
         return header[0], payload
 
     def receive_message(self) -> Any:

@@ -10,7 +10,7 @@ from ..._pve.guest import agent
 from ..._pve.guest.addresses import expected_address, matches, reported_addresses, static_addresses
 from ..._pve.guest.model import Vm
 from ..._pve.refusals import Refused
-from ..._runner import Context
+from ..._pve.session import Session
 from .provisioning import Boot, Noter, Provisioning
 from .strangers import probe
 from .watch import GuestWatch, is_forbidden
@@ -23,9 +23,9 @@ _KEY_TYPES = ("ed25519", "ecdsa", "rsa")
 
 
 class Guest:
-    def __init__(self, context: Context, vm: Vm, timeout: float, start: Boot, note: Noter) -> None:
-        self._context = context
-        self._api = context.cluster.api
+    def __init__(self, session: Session, vm: Vm, timeout: float, start: Boot, note: Noter) -> None:
+        self._session = session
+        self._api = session.cluster.api
         self._watch = GuestWatch(self._api, vm, timeout)
         self._vm = vm
         self._start = start
@@ -47,7 +47,7 @@ class Guest:
         if not self._vm.has_agent or not self._vm.nics:
             return self._without_agent(wanted)
         wanted = expected_address(self._vm, self._start.provisions) if wanted == "auto" else wanted
-        self._context.log(f"wait for an address of {self._vm}: {wanted}")
+        self._session.log(f"wait for an address of {self._vm}: {wanted}")
         seen: list[str] | None = None
         for attempt in self._watch.attempts(f"an address of {self._vm} that matches {wanted}"):
             interfaces = (attempt == 0 and self._vm.interfaces) or agent.interfaces(self._api, self._vm)
@@ -70,7 +70,7 @@ class Guest:
         """Before the address: a guest whose cloud-init has failed may never get one, and a reboot can change it."""
         if not (self._may_read and self._vm.has_cloud_init):
             return
-        provisioning = Provisioning(self._watch, self._start, self._note, self._context.warn, accept=accept)
+        provisioning = Provisioning(self._watch, self._start, self._note, self._session.warn, accept=accept)
         with self._unless_forbidden():
             provisioning.await_success()
         if not self._may_read:
@@ -92,7 +92,7 @@ class Guest:
             if not is_forbidden(failure):
                 raise
             self._may_read = False
-            self._context.warn(f"Neither cloud-init nor the host keys of {self._vm} could be checked. {failure}")
+            self._session.warn(f"Neither cloud-init nor the host keys of {self._vm} could be checked. {failure}")
 
     def _host_keys(self) -> list[str]:
         patience = _KEYGEN_SECONDS if self._start.booted and not self._vm.has_cloud_init else 0
@@ -100,21 +100,21 @@ class Guest:
             for kind in _KEY_TYPES:
                 if key := self._watch.read(f"/etc/ssh/ssh_host_{kind}_key.pub"):
                     return [" ".join(key.split()[:2])]
-        self._context.warn(f"{self._vm} has no host key in /etc/ssh, so only one that you pin or know is trusted.")
+        self._session.warn(f"{self._vm} has no host key in /etc/ssh, so only one that you pin or know is trusted.")
         return []
 
     def _await_ssh(self, addresses: list[str]) -> None:
         """The one sign that needs no agent: cloud-init lets sshd start once the accounts and keys exist."""
         if not addresses or not self._watch.booting:
             return None
-        guest = probe(self._context.gateway, addresses[0])
+        guest = probe(self._session.gateway, addresses[0])
         for _attempt in self._watch.attempts(f"SSH at {addresses[0]}", _SSH_SECONDS):
             try:
                 return guest.connect()
             except Failure as failure:
                 if failure.code != "ssh_unreachable":
                     return None
-        return self._context.warn(f"SSH does not answer at {addresses[0]}, the address of {self._vm}, yet.")
+        return self._session.warn(f"SSH does not answer at {addresses[0]}, the address of {self._vm}, yet.")
 
     def _without_agent(self, wanted: str) -> list[str]:
         declared = static_addresses(self._vm)

@@ -10,7 +10,8 @@ from ..._core.options import Params
 from ..._pve.guest.addresses import static_addresses
 from ..._pve.guest.boot_record import STRANGER, boot_record
 from ..._pve.guest.model import Vm
-from ..._runner import Context, Unfinished
+from ..._pve.session import Session
+from ..._runner import Unfinished
 from ..configure import plan_configure
 from ..edits import Note
 from ..seed.effects import Effects
@@ -24,16 +25,16 @@ class Readiness:
     """Made before the first step, since it has to know what answers at the guest's address while the VM is off."""
 
     def __init__(
-        self, context: Context, params: Params, before: Vm | None, planned: Vm | None, steps: Sequence[VmStep]
+        self, session: Session, params: Params, before: Vm | None, planned: Vm | None, steps: Sequence[VmStep]
     ) -> None:
-        self._context = context
+        self._session = session
         self._params = params
         self._before = before
         self._started = Power("start") in steps
         self._woken = any(isinstance(step, Power) and step.powers_on for step in steps)
         checks = params["wait_for_cloud_init"] if params["check_address"] is None else params["check_address"]
         self._checks_address = bool(checks)
-        self._stranger = stranger_before_start(context.gateway, before, planned, steps) if checks and planned else None
+        self._stranger = stranger_before_start(session.gateway, before, planned, steps) if checks and planned else None
 
     def reach(self, after: Vm, cloud_init: Effects, apply: Callable[[VmStep], None] | None) -> dict[str, Any]:
         """The return values that lead to the guest. `apply` is None in check mode."""
@@ -46,11 +47,11 @@ class Readiness:
         # In check mode the guest is still as it was, but its record is as the plan leaves it.
         real = after if apply or before is None else before
         vm = real.as_running().with_config({"description": after.config.get("description")})
-        notes = _Notes(self._context, vm, apply)
-        guest = Guest(self._context, vm, self._params["timeout"], start, notes.write)
+        notes = _Notes(self._session, vm, apply)
+        guest = Guest(self._session, vm, self._params["timeout"], start, notes.write)
         found = self._ask(guest, vm)
         if self._stranger and found["host_key_trust"] == "agent":
-            self._context.warn(f"{address_taken(vm, self._stranger).cause} Only the VM's own key is trusted.")
+            self._session.warn(f"{address_taken(vm, self._stranger).cause} Only the VM's own key is trusted.")
         if found["host_key_trust"] == "first_use" and self._checks_address and not self._is_its_own(vm, notes.write):
             found["host_key_trust"] = "none"
         return {**found, **({"changed": True, "steps": notes.summaries} if notes.summaries else {})}
@@ -76,7 +77,7 @@ class Readiness:
         foreign = self._stranger.key if self._stranger else boot_record(vm).get(STRANGER)
         if foreign is None or address is None:
             return True
-        shown = key_at(self._context.gateway, address)
+        shown = key_at(self._session.gateway, address)
         wrote = note({STRANGER: foreign if shown in (None, foreign) else None})
         if shown == foreign:
             failure = address_taken(vm, Stranger(address, foreign))
@@ -87,8 +88,8 @@ class Readiness:
 class _Notes:
     """Writes to the VM's record. No plan can hold these steps, since they follow from what the guest does."""
 
-    def __init__(self, context: Context, vm: Vm, apply: Callable[[VmStep], None] | None) -> None:
-        self._warn = context.warn
+    def __init__(self, session: Session, vm: Vm, apply: Callable[[VmStep], None] | None) -> None:
+        self._warn = session.warn
         self._vm = vm
         self._apply = apply
         self.summaries: list[str] = []

@@ -1,0 +1,26 @@
+"""Holds what a user gave to the rows of options, by Ansible's own rules for types and choices."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from .errors import invalid_option
+from .options import Option, Params, argument_spec, refuse_unknown, without_nulls
+
+
+def validated(options: Sequence[Option], given: Params, *, see: str) -> dict[str, Any]:
+    """Every option, with its default where it was left out. `see` is what ansible-doc needs to show them."""
+    refuse_unknown(options, given)
+    outcome = ArgumentSpecValidator(argument_spec(options)).validate(without_nulls(options, given))
+    if outcome.error_messages:
+        raise invalid_option("; ".join(outcome.error_messages).rstrip(".") + ".", fix=f"See ansible-doc {see}.")
+    return dict(outcome.validated_parameters)
+
+
+def plain(value: object) -> Any:
+    """Without Ansible's subclasses of str and dict, as a module in its own process would get it."""
+    return json.loads(json.dumps(value, default=str))

@@ -1,0 +1,80 @@
+"""A host's variables as plain data, and the ones of a role among them."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ansible.errors import AnsibleError, AnsibleUndefinedVariable, AnsibleValueOmittedError
+
+from ...module_utils._core.errors import Failure, invalid_option
+from ...module_utils._core.options import Option
+from ...module_utils._core.validation import plain, validated
+
+
+class UndefinedVariable(Failure):
+    """An expression uses a variable that is not set, or not yet."""
+
+
+class HostVariables(Mapping[str, Any]):
+    """Each is worked out when it is first read. Unlike a task's options, none reaches a callback."""
+
+    def __init__(self, templar: Any) -> None:
+        self._templar = templar
+        self._written: Mapping[str, Any] = templar.available_variables
+        self._known: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._known:
+            self._known[name] = self._work_out(name, self._written[name])
+        return self._known[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._written
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._written)
+
+    def __len__(self) -> int:
+        return len(self._written)
+
+    def _work_out(self, name: str, written: object) -> Any:
+        try:
+            return plain(self._templar.template(written))
+        except AnsibleValueOmittedError:
+            return None
+        except AnsibleError as error:
+            kind = UndefinedVariable if isinstance(error, AnsibleUndefinedVariable) else Failure
+            cause = f"{name} cannot be worked out: {error.message.rstrip('.')}."
+            raise kind("invalid_option", cause, fix="Correct the expression in it.") from None
+
+
+@dataclass(frozen=True)
+class Role:
+    """Its rows give both the validation and meta/argument_specs.yml. A row's name lacks the role's prefix."""
+
+    name: str
+    options: tuple[Option, ...]
+    others: tuple[str, ...] = ()  # names with its prefix that are no rows, such as those that it sets
+
+    def read(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        """By the names of the rows, with their defaults."""
+        self._refuse_misspelt(variables)
+        rows = {option.name: f"{self.name}_{option.name}" for option in self.options}
+        options = [replace(option, name=rows[option.name]) for option in self.options]
+        given = {variable: variables[variable] for variable in rows.values() if variable in variables}
+        values = validated(options, given, see=f"-t role drawbridge.proxmox.{self.name}")
+        return {name: values[variable] for name, variable in rows.items()}
+
+    def _refuse_misspelt(self, variables: Mapping[str, Any]) -> None:
+        """Only near misses of a variable that is not set: an inventory may have its own with the role's prefix."""
+        prefix, known = f"{self.name}_", [*(option.name for option in self.options), *self.others]
+        for name in (each.removeprefix(prefix) for each in variables if each.startswith(prefix)):
+            if any(f"_{each}_" in f"_{name}_" for each in known):
+                continue
+            swapped = [each for each in known if sorted(each) == sorted(name)]
+            for meant in swapped or difflib.get_close_matches(name, known, n=1, cutoff=0.7):
+                if prefix + meant not in variables:
+                    raise invalid_option(f"There is no variable {prefix}{name}.", fix=f"Did you mean {prefix}{meant}?")
