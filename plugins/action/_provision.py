@@ -5,10 +5,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.plugins import action
-
 from ..module_utils._vm.module import VM
 from ..plugin_utils._controller.hand_over import connection_variables, declared_names, is_windows, wants_bootstrap
+from ..plugin_utils._controller.inventory import hand_over
 from ..plugin_utils._controller.module_action import ModuleAction
 from ..plugin_utils._play.provisioning import vm_options, withholding_password
 
@@ -68,13 +67,8 @@ class ActionModule(ModuleAction):
             machine["status"] = "would be removed"
         connection = connection_variables(result, bool(password), declared, self._of_the_host)
         if "state" not in self._task.args:
-            self._hand_over(machine, connection, password)
-        return {**result, "changed": result["changed"] and not dry_run, "machine": machine, "connection": connection}
-
-    def _hand_over(self, machine: dict[str, Any], connection: dict[str, Any], password: object) -> None:
-        """Before ansible-core 2.21 an action cannot, and the role's converge_and_set_facts.yml does the same."""
-        register, layers = getattr(self, "register_host_variables", None), getattr(action, "VariableLayer", None)
-        if register and layers:
             secret = {"ansible_password": password} if "ansible_password" in connection else {}
-            own = {"provision_machine": machine, "__provision_handed_over": list(connection)}
-            register({**own, **connection, **secret}, layers.EPHEMERAL_FACT)
+            handed_over = sorted({*self.variables.get("__provision_handed_over", ()), *connection})
+            own = {"provision_machine": machine, "__provision_handed_over": handed_over}
+            result |= hand_over(self, task_vars["inventory_hostname"], {**own, **connection, **secret})
+        return {**result, "changed": result["changed"] and not dry_run, "machine": machine, "connection": connection}

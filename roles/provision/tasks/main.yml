@@ -1,5 +1,13 @@
 ---
-# From ansible-core 2.21 the action sets the host's variables itself, which saves a fork per host.
-- name: Provision
-  ansible.builtin.import_tasks:
-    file: "{{ 'converge.yml' if ansible_version.full is version('2.21', '>=') else 'converge_and_set_facts.yml' }}"
+- name: Bring the VM to its declared state
+  drawbridge.proxmox._provision:
+    vm: "{{ provision_vm }}"
+    host: "{{ inventory_hostname }}"
+    owner: "{{ provision_owner | default(none) }}"
+    adopt: "{{ provision_adopt | bool }}"
+    wait: "{{ provision_wait | bool }}"
+  delegate_to: localhost
+  vars:
+    ansible_become: false
+  register: __provision_result
+  changed_when: __provision_result.steps | default([]) | length > 0
