@@ -8,7 +8,7 @@ export PYTHONWARNINGS := ignore:DSA is deprecated
 # The tests start Python a thousand times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-paths test-guest bench acceptance sanity lint environment
+.PHONY: specs demo test test-paths test-guest bench acceptance sanity lint environment
 
 demo:
 	@ANSIBLE_CALLBACK_RESULT_FORMAT=yaml ANSIBLE_DISPLAY_SKIPPED_HOSTS=false tests/lab/run --windows -- \
@@ -43,6 +43,10 @@ acceptance: environment
 sanity: environment
 	tests/tools/sanity
 	PATH="$(CURDIR)/$(BIN):$$PATH" antsibull-docs lint-collection-docs --plugin-docs --skip-rstcheck .
+
+# The roles' meta/argument_specs.yml, from their rows.
+specs: environment
+	$(BIN)/python tests/tools/write_role_specs.py
 
 lint: environment
 	$(BIN)/ruff check

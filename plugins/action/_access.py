@@ -3,10 +3,20 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ..module_utils._access.module import ACCESS
 from ..plugin_utils._controller.module_action import ModuleAction
+from ..plugin_utils._play import roles
 
 
 class ActionModule(ModuleAction):
     module = ACCESS
     of_a_role = True
+
+    def options(self) -> dict[str, Any]:
+        given = roles.ACCESS.read(self.variables)
+        # YAML reads a value that is left empty as null.
+        if self.variables.get("access_storage", "") is None:
+            given["storage"] = ""
+        return {name: given.pop(row) for name, row in roles.ACCESS_NAMES.items()} | given

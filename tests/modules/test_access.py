@@ -19,8 +19,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module impo
 from support.modules import call, vm, writes
 
 ROOT = Path(__file__).parents[2]
-DEFAULTS = yaml.safe_load((ROOT / "roles/access/defaults/main.yml").read_text())
-OPTIONS = {name.removeprefix("access_"): value for name, value in DEFAULTS.items() if "_ssh_" not in name}
+OPTIONS = {option.name: option.default for option in ACCESS.options if option.default is not None}
 DEFAULT_USES, WITH_WINDOWS = ["vms", "images"], ["vms", "windows", "images"]
 TOKEN = "fleet@pve!fleet"
 only_on_9 = pytest.mark.parametrize("pve", [9], indirect=True)
@@ -253,4 +252,3 @@ def test_the_documentation_has_the_table():
     assert set(by_hand) == role_for(DEFAULT_USES, 9)
     spec = yaml.safe_load((ROOT / "roles/access/meta/argument_specs.yml").read_text())["argument_specs"]["main"]
     assert spec["options"]["access_uses"]["choices"] == list(USES)
-    assert {name: option["default"] for name, option in spec["options"].items() if "default" in option} == DEFAULTS

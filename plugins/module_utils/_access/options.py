@@ -1,4 +1,4 @@
-"""The options of the module behind the role access, which documents them as its variables."""
+"""The options of the module behind the role access, and with that the role's variables."""
 
 from __future__ import annotations
 
@@ -6,17 +6,57 @@ from .._core.options import Option
 from .._pve.privileges import USES
 
 OPTIONS = (
-    Option("user", "str", "The user to make.", required=True),
-    Option("token", "str", "Name of its token.", required=True, no_log=False),
-    Option("token_file", "path", "Where the token's secret goes.", required=True, no_log=False),
-    Option("replace_token", "bool", "Whether a token that exists is replaced.", default=False, no_log=False),
-    Option("role", "str", "Name of the role.", required=True),
-    Option("uses", "list", "What the role is for.", elements="str", choices=USES),
-    Option("extra_privileges", "list", "Further privileges of the role.", elements="str", default=[]),
-    Option("paths", "list", "Where the role applies.", required=True, elements="str"),
-    Option("seed_storages", "list", "Storages on which volumes may be deleted.", elements="str", default=[]),
-    Option("storage", "str", "The storage that is to allow snippets and cloud images."),
-    Option("account", "str", "Name of the Linux account on the nodes.", required=True),
-    Option("account_keys", "list", "Its public keys. Without any, none is made.", elements="str", no_log=False),
-    Option("account_uid", "int", "Its user and group id."),
+    Option(
+        "token_file",
+        "path",
+        "The file on the controller that gets the token's id and secret, with mode 0600, for a shell to source.",
+        required=True,
+        no_log=False,
+    ),
+    Option("user", "str", "The user. A new one has no password.", default="ansible@pve"),
+    Option("token", "str", "Name of the token.", default="fleet", no_log=False),
+    Option(
+        "replace_token",
+        "bool",
+        "Replace the token, which ends its old secret. Set it for one run.",
+        default=False,
+        no_log=False,
+    ),
+    Option("role", "str", "Name of the role, whose privileges are set to exactly those wanted.", default="Drawbridge"),
+    Option(
+        "uses",
+        "list",
+        "What the token is for. V(vms) is always included. V(windows) lets it run any command in any guest with an "
+        "agent.\nWithout it, a token gets V(vms) and V(images), and one that has V(windows) keeps that.",
+        elements="str",
+        choices=USES,
+    ),
+    Option("extra_privileges", "list", "Further privileges for the role.", elements="str", default=[]),
+    Option(
+        "paths",
+        "list",
+        "Where the role applies. It is taken from the user and the token on every other path.",
+        elements="str",
+        default=["/"],
+    ),
+    Option(
+        "seed_storages",
+        "list",
+        "The storages of seed ISOs. The token may delete any volume on them.",
+        elements="str",
+        default=[],
+    ),
+    Option(
+        "storage", "str", "The storage that is to allow snippets and cloud images. Empty for none.", default="local"
+    ),
+    Option(
+        "account_keys",
+        "list",
+        "The public keys of the SSH account. Without any, no node is logged in to.",
+        elements="str",
+        default=[],
+        no_log=False,
+    ),
+    Option("account", "str", "Name of the SSH account.", default="drawbridge"),
+    Option("account_uid", "int", "Its user and group id. A shared storage needs it."),
 )

@@ -58,23 +58,31 @@ class Role:
     name: str
     options: tuple[Option, ...]
     others: tuple[str, ...] = ()  # names with its prefix that are no rows, such as those that it sets
+    empty_is_unset: bool = False  # as an AWX survey gives a question that was left open
+
+    def variable(self, row: str) -> str:
+        return f"{self.name}_{row}"
 
     def read(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         """By the names of the rows, with their defaults."""
         self._refuse_misspelt(variables)
-        rows = {option.name: f"{self.name}_{option.name}" for option in self.options}
-        options = [replace(option, name=rows[option.name]) for option in self.options]
-        given = {variable: variables[variable] for variable in rows.values() if variable in variables}
-        values = validated(options, given, see=f"-t role drawbridge.proxmox.{self.name}")
-        return {name: values[variable] for name, variable in rows.items()}
+        options = [replace(option, name=self.variable(option.name)) for option in self.options]
+        unset: tuple[object, ...] = (None, "", [], {}) if self.empty_is_unset else (None,)
+        given = {option.name: value for option in options if (value := variables.get(option.name)) not in unset}
+        see = f"-t role drawbridge.proxmox.{self.name}"
+        for option in options:
+            if option.required and option.name not in given:
+                raise invalid_option(f"{option.name} is not set.", fix=f"Set it. See ansible-doc {see}.")
+        values = validated(options, given, see=see)
+        return {option.name: values[self.variable(option.name)] for option in self.options}
 
     def _refuse_misspelt(self, variables: Mapping[str, Any]) -> None:
         """Only near misses of a variable that is not set: an inventory may have its own with the role's prefix."""
-        prefix, known = f"{self.name}_", [*(option.name for option in self.options), *self.others]
+        prefix, known = self.variable(""), [*(option.name for option in self.options), *self.others]
         for name in (each.removeprefix(prefix) for each in variables if each.startswith(prefix)):
             if any(f"_{each}_" in f"_{name}_" for each in known):
                 continue
             swapped = [each for each in known if sorted(each) == sorted(name)]
             for meant in swapped or difflib.get_close_matches(name, known, n=1, cutoff=0.7):
-                if prefix + meant not in variables:
+                if meant not in self.others and prefix + meant not in variables:
                     raise invalid_option(f"There is no variable {prefix}{name}.", fix=f"Did you mean {prefix}{meant}?")

@@ -1,17 +1,17 @@
 ---
-# cloud_templates is left to the role's task. Ansible's check would print its secrets.
+# `make specs` writes the options from the role's rows in plugins/. Edit the rest here, then run it.
+# provision_vm and cloud_templates have no rows: Ansible's check would print them, secrets and all.
 argument_specs:
   main:
     short_description: Build templates from the URLs of cloud images
     description:
       - The variable C(cloud_templates) maps the name of each template to its C(url) and, if wanted, its C(checksum),
         C(node), C(storage), C(image_storage), C(image) and C(vm).
-      - A node downloads the image at C(url), which becomes the disk C(scsi0) of a template with a cloud-init drive, a
-        serial console, the guest agent enabled, and C(net0) on C(vmbr0) with DHCP.
+      - A node downloads the image at C(url), which becomes the disk C(scsi0) of a template with a cloud-init drive,
+        a serial console, the guest agent enabled, and C(net0) on C(vmbr0) with DHCP.
       - C(vm) holds options of M(drawbridge.proxmox.vm) that are laid over those, except C(name), C(node), C(storage),
         C(owner), C(state), C(adopt), C(rename) and C(clone). Its C(disks) and C(nics) are merged by slot.
-      - C(image) holds the options C(name), C(force), C(validate_url_certs) and C(timeout) of
-        M(drawbridge.proxmox.image).
+      - C(image) holds the options C(name), C(force), C(validate_url_certs) and C(timeout) of M(drawbridge.proxmox.image).
       - Uses only the API. Of several runs at once, one builds a template and the others wait for it.
       - Marks the template that it creates, and refuses a VM of the same name that has no such mark.
       - Sets the fact C(cloud_template_results), a list with the C(name), C(vmid), C(node) and C(steps) of each.
@@ -19,13 +19,15 @@ argument_specs:
     options:
       cloud_template_names:
         type: list
-        elements: str
         default: []
-        description: The entries of C(cloud_templates) to build. Without any, all of them.
+        elements: str
+        description:
+          - The entries of C(cloud_templates) to build. Without any, all of them.
       cloud_template_owner:
         type: str
         default: drawbridge/templates
-        description: Whose templates these are. Keep it apart from C(provision_owner), whose VMs C(down) removes.
+        description:
+          - Whose templates these are. Keep it apart from C(provision_owner), whose VMs C(down) removes.
     examples: |
       - name: Build a template
         hosts: localhost

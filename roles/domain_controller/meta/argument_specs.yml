@@ -1,10 +1,12 @@
 ---
+# `make specs` writes the options from the role's rows in plugins/. Edit the rest here, then run it.
+# provision_vm and cloud_templates have no rows: Ansible's check would print them, secrets and all.
 argument_specs:
   main:
     short_description: Make a Windows Server an Active Directory domain controller
     description:
-      - Creates a forest or adds a controller to a domain, with DNS. It restarts the host, waits until it serves the
-        domain, and creates the OUs.
+      - Creates a forest or adds a controller to a domain, with DNS. It restarts the host, waits until it serves
+        the domain, and creates the OUs.
       - Sets the fact C(domain_controller_result), with C(name), C(domain) and C(steps).
       - A failure has C(code), C(cause) and C(fix).
     author: The drawbridge.proxmox maintainers
@@ -18,56 +20,68 @@ argument_specs:
             domain_controller_ous: ["OU=Servers,DC=corp,DC=example,DC=com"]
     options:
       domain_controller_domain:
-        description: DNS name of the domain.
         type: str
         required: true
+        description:
+          - DNS name of the domain.
       domain_controller_safe_mode_password:
-        description: The password for Directory Services Restore Mode. It is set only at the promotion.
         type: str
         required: true
+        description:
+          - The password for Directory Services Restore Mode. It is set only at the promotion.
         no_log: true
       domain_controller_mode:
-        description: V(forest) creates the domain. V(replica) adds a controller to one that exists or is being built.
         type: str
-        choices: [forest, replica]
         default: forest
+        choices:
+          - forest
+          - replica
+        description:
+          - V(forest) creates the domain. V(replica) adds a controller to one that exists or is being built.
       domain_controller_name:
+        type: str
         description:
           - Name of the computer.
           - The default is C(windows_bootstrap_name), or the inventory name up to its first dot.
-        type: str
       domain_controller_ous:
-        description: Distinguished names of OUs to create, with their parents. None is removed.
         type: list
         elements: str
+        description:
+          - Distinguished names of OUs to create, with their parents. None is removed.
       domain_controller_netbios_name:
-        description: NetBIOS name of a new forest. Windows derives the default from the DNS name's first label.
         type: str
+        description:
+          - NetBIOS name of a new forest. Windows derives the default from the DNS name's first label.
       domain_controller_site:
-        description: The site of a replica. Windows chooses the default by subnet.
         type: str
+        description:
+          - The site of a replica. Windows chooses the default by subnet.
       domain_controller_user:
+        type: str
         description:
           - For a replica, a member of Domain Admins. Later tasks connect as this account.
           - The default is C(domain_join_user), then E(PROXMOX_DOMAIN_USER).
-        type: str
       domain_controller_password:
-        description: Its password. The default is C(domain_join_password), then E(PROXMOX_DOMAIN_PASSWORD).
         type: str
+        description:
+          - Its password. The default is C(domain_join_password), then E(PROXMOX_DOMAIN_PASSWORD).
         no_log: true
       domain_controller_check_sid:
-        description: Refuse to promote a host that shares its SID with another controller of the run.
         type: bool
         default: true
+        description:
+          - Refuse to promote a host that shares its SID with another controller of the run.
       domain_controller_wait:
+        type: int
         description:
           - Seconds that a replica waits for the domain.
-          - The default is 1800 under AWX, or when the inventory has a controller outside the run, and otherwise 30.
-        type: int
+          - The default is 1800 under AWX, or when the inventory has a controller outside the run, and otherwise
+            30.
       domain_controller_reboot_timeout:
-        description: Seconds to wait for the host to come back from a restart, and again for it to serve the domain.
         type: int
         default: 1800
+        description:
+          - Seconds to wait for the host to come back from a restart, and again for it to serve the domain.
   validate:
     short_description: Check the variables of the main entry point
     description: Contacts no host, so it can run before the VM exists.

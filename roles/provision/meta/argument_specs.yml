@@ -1,19 +1,21 @@
 ---
-# provision_vm is left to the vm module. Ansible's check would print it, password and all.
+# `make specs` writes the options from the role's rows in plugins/. Edit the rest here, then run it.
+# provision_vm and cloud_templates have no rows: Ansible's check would print them, secrets and all.
 argument_specs:
   main:
     short_description: Bring a host's VM to its declared state, and lead later plays to it
     description:
-      - The host's variable C(provision_vm) holds options of M(drawbridge.proxmox.vm). The name is the host's and the
-        state is V(started), unless it says otherwise.
+      - The host's variable C(provision_vm) holds options of M(drawbridge.proxmox.vm). The name is the host's and
+        the state is V(started), unless it says otherwise.
+      - Layers, variables named C(provision_vm__<any>), add to C(provision_vm) in the order of their names. A layer
+        alone declares a host too.
       - Marks the VM that it creates, and refuses one of the same name that has no mark.
       - Waits for the guest, then sets its address, connection, user and host key where the inventory sets none.
-      - Sets the fact C(provision_machine), with C(name), C(vmid), C(uuid), C(node), C(status), C(addresses),
+      - Sets the variable C(provision_machine), with C(name), C(vmid), C(uuid), C(node), C(status), C(addresses),
         C(pending), C(steps), C(destroyed_volumes), C(os), C(reachable) and C(bootstrap).
     author: The drawbridge.proxmox maintainers
     options:
-      # The role's task requires it. Ansible's own refusal would not say which line to add.
-      provision_owner: &owner
+      provision_owner:
         type: str
         description:
           - B(Required.) Whose VMs these are. Give each inventory that shares a cluster its own.
@@ -21,11 +23,13 @@ argument_specs:
       provision_adopt:
         type: bool
         default: false
-        description: Mark and manage a VM that exists without this owner's mark.
+        description:
+          - Mark and manage a VM that exists without this owner's mark.
       provision_wait:
         type: bool
         default: true
-        description: Wait for the guest's address and for cloud-init.
+        description:
+          - Wait for the guest's address and for cloud-init.
     examples: |
       - name: Make the web servers
         hosts: web
@@ -40,11 +44,17 @@ argument_specs:
   remove:
     short_description: Remove a host's VM, its disks and its user-data
     description:
-      - Removes the VM that C(provision_vm) describes, if it has the owner's mark. Any other VM is kept.
+      - Removes the VM that C(provision_vm) and its layers describe, if it has the owner's mark. Any other VM is
+        kept.
     author: The drawbridge.proxmox maintainers
     options:
-      provision_owner: *owner
+      provision_owner:
+        type: str
+        description:
+          - B(Required.) Whose VMs these are. Give each inventory that shares a cluster its own.
+          - VMs that were made without one have the owner V(drawbridge).
       provision_dry_run:
         type: bool
         default: false
-        description: Only say what would be removed.
+        description:
+          - Only say what would be removed.

@@ -1,14 +1,16 @@
 ---
+# `make specs` writes the options from the role's rows in plugins/. Edit the rest here, then run it.
+# provision_vm and cloud_templates have no rows: Ansible's check would print them, secrets and all.
 argument_specs:
   main:
     short_description: Take a Windows VM from its first boot to WinRM over HTTPS
     description:
       - Waits for Windows Setup and Cloudbase-Init. Then sets the administrator's password, addresses, DNS, an HTTPS
         listener with its firewall rule, and the name. Basic and unencrypted traffic are turned off.
-      - Addresses come from C(nics) of the host's variable C(provision_vm), and DNS from C(dns_servers) and
-        C(search_domains) of its C(cloud_init). What is not declared is left alone.
+      - Addresses come from C(nics) of the host's variable C(provision_vm) with its layers, and DNS from C(dns_servers)
+        and C(search_domains) of its C(cloud_init). What is not declared is left alone.
       - Pins the listener's certificate, and sets the connection variables where the inventory sets none.
-      - Sets the fact C(windows_bootstrap_result), with C(name), C(addresses), C(user), C(certificate) and C(steps).
+      - Sets the variable C(windows_bootstrap_result), with C(name), C(addresses), C(user), C(certificate) and C(steps).
     author: The drawbridge.proxmox maintainers
     examples: |
       - name: Make the application servers, and set Windows up
@@ -25,33 +27,43 @@ argument_specs:
     options:
       windows_bootstrap_admin_password:
         type: raw
-        no_log: true
         description:
           - Password of the built-in administrator, which is enabled too.
           - The default is C(password) of C(provision_vm.cloud_init). Without either, the account is left alone.
+        no_log: true
       windows_bootstrap_update_password:
         type: str
-        choices: [always, on_create]
+        default: always
+        choices:
+          - always
+          - on_create
         description:
-          - V(always), the default, puts the password back when something has changed it.
+          - V(always) puts the password back when something has changed it.
           - V(on_create) sets it once, for hosts on which LAPS takes over.
       windows_bootstrap_method:
         type: str
-        choices: [auto, agent, winrm, none]
+        default: auto
+        choices:
+          - auto
+          - agent
+          - winrm
+          - none
         description:
           - How the role reaches the guest. V(winrm) is for a template whose WinRM already works, and cannot change
             addresses.
-          - V(auto), the default, is V(agent) if the VM has a guest agent configured, and otherwise V(winrm).
+          - V(auto) is V(agent) if the VM has a guest agent configured, and otherwise V(winrm).
           - V(none) leaves the host alone.
       windows_bootstrap_initial_password:
         type: raw
+        description:
+          - Over WinRM, the template's password. It is tried when the guest rejects the declared one.
         no_log: true
-        description: Over WinRM, the template's password. It is tried when the guest rejects the declared one.
       windows_bootstrap_name:
         type: str
         description:
           - Name of the computer, of at most 15 letters, digits and hyphens.
-          - The default is C(domain_controller_name), C(domain_join_name), or the inventory name up to its first dot.
+          - The default is C(domain_controller_name), C(domain_join_name), or the inventory name up to its first
+            dot.
       windows_bootstrap_credssp:
         type: bool
         description:
@@ -64,8 +76,13 @@ argument_specs:
           - The default is true if the inventory sets port 5985 or the scheme V(http).
       windows_bootstrap_allow_from:
         type: list
+        default:
+          - Any
         elements: str
-        description: The addresses and subnets that the role's firewall rules let in. The default is V(Any).
+        description:
+          - The addresses and subnets that the role's firewall rules let in.
       windows_bootstrap_timeout:
         type: int
-        description: Seconds to wait for the first boot, and again for a restart. The default is 1200.
+        default: 1200
+        description:
+          - Seconds to wait for the first boot, and again for a restart.
