@@ -32,5 +32,4 @@
 
     - name: Delete the computer account
       drawbridge.proxmox._domain_account:
-        dns_servers: "{{ provision_vm.cloud_init.dns_servers | default([]) }}"
         confirmed: "{{ lookup('drawbridge.proxmox._armed') }}"

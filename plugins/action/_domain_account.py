@@ -7,53 +7,52 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from ansible.utils.display import Display
+from ansible.module_utils.common.validation import check_type_list
 
 from ..module_utils._core.errors import Failure
-from ..plugin_utils._controller.own_action import OwnAction
-from ..plugin_utils._windows.domain.action import as_failed, machine_of, rendered
+from ..plugin_utils._controller.hand_over import cloud_init_of
+from ..plugin_utils._play.merged import WindowsAction
 from ..plugin_utils._windows.domain.actual import DomainState
 from ..plugin_utils._windows.domain.directory import open_directory
 from ..plugin_utils._windows.domain.host import question_for
 from ..plugin_utils._windows.domain.machine import ManagedMachine
 from ..plugin_utils._windows.domain.removal import own_account
-from ..plugin_utils._windows.domain.wanted import Member, parse_member
+from ..plugin_utils._windows.domain.wanted import Member, parse_member, passwords
 from ..plugin_utils._windows.names import is_address
 
-display = Display()
 
-
-class ActionModule(OwnAction):
-    _supports_check_mode = True
+class ActionModule(WindowsAction):
     _requires_connection = False
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         task_vars = task_vars or {}
         result = {**super().run(tmp, task_vars), "changed": False}
-        variables, host = rendered(self._templar, task_vars), task_vars["inventory_hostname"]
-        confirmed = self._task.args["confirmed"] is True
+        host, confirmed = task_vars["inventory_hostname"], self._task.args["confirmed"] is True
+        secrets: list[str] = []
         try:
-            wanted, machine = parse_member(host, variables, os.environ), machine_of(self, task_vars)
+            wanted = parse_member(host, self.declared, os.environ)
+            secrets, machine = passwords(wanted), ManagedMachine(self.declared, self.open_session)
             witness = machine.witness
-            with open_directory(wanted, self._servers(wanted), machine.gateway) as directory:
+            with open_directory(wanted, self._servers(wanted), machine.session.gateway) as directory:
                 entry = own_account(wanted, witness, directory.find, lambda: _read_guest(wanted, machine))
                 if entry and (self._task.check_mode or not confirmed):
                     name = wanted.name if wanted.name.lower() == entry.name.lower() else entry.name
-                    display.display(f"[{host}] Would delete the computer account {name} in {wanted.domain}")
+                    self.tell(f"Would delete the computer account {name} in {wanted.domain}")
                 elif entry:
                     directory.delete(entry, wanted.account.user)
-        except Failure as failure:
+        except Failure as unmasked:
+            failure = unmasked.without(secrets)
             if failure.code != "domain_account_not_removed":
                 fix = f"{failure.fix} To leave the computer account, add -e domain_join_remove_account=false."
-                return {**result, **as_failed(Failure(failure.code, failure.cause, fix=fix), variables)}
+                return Failure(failure.code, failure.cause, fix=fix).as_failed()
             # The controller may be gone already, and must not take the means to remove its members with it.
-            display.warning(f"{host}: {failure}")
+            self.invocation.warn(f"{host}: {failure}")
             return {**result, **failure.as_result(), "steps": []}
         return {**result, "changed": confirmed and bool(entry), "steps": [f"delete {entry.dn}"] if entry else []}
 
     def _servers(self, wanted: Member) -> list[str]:
         """A member's DNS servers are controllers as a rule, and so are the addresses of the domain's name."""
-        usual = [*map(str, self._task.args["dns_servers"] or ()), wanted.domain]
+        usual = [*map(str, check_type_list(cloud_init_of(self.declared).get("dns_servers") or [])), wanted.domain]
         if wanted.server and is_address(wanted.server):
             return [wanted.server]
         # The bastion may not know a name from the domain's own DNS.

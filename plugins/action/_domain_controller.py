@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._windows.domain.action import DomainAction
+from ..plugin_utils._play.domain_action import DomainAction
 from ..plugin_utils._windows.domain.controller import ControllerDriver
 from ..plugin_utils._windows.domain.plan import plan_new_controller, plan_unread_controller
 from ..plugin_utils._windows.domain.wanted import parse_controller

@@ -4,29 +4,19 @@
 
 from __future__ import annotations
 
-import json
-import os
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
-from ansible.utils.display import Display
-
 from ..module_utils._core.errors import Failure, invalid_option
-from ..module_utils._core.settings import parse_login, variable_name
-from ..module_utils._pve.api import Api
-from ..module_utils._pve.cluster import Cluster
 from ..module_utils._pve.guest.lookup import Lookup
-from ..module_utils._ssh.gateway import Gateway
 from ..plugin_utils._agent import windows
 from ..plugin_utils._agent.channel import Channel, no_agent
 from ..plugin_utils._agent.session import AgentSession
-from ..plugin_utils._agent.settings import read_settings
-from ..plugin_utils._controller.broker import broker_socket
 from ..plugin_utils._controller.hand_over import bootstrapped_variables, declared_names
+from ..plugin_utils._controller.inventory import hand_over
 from ..plugin_utils._controller.locating import find_vm, parse_target
-from ..plugin_utils._controller.own_action import OwnAction
+from ..plugin_utils._play.merged import WindowsAction
 from ..plugin_utils._windows.bootstrap.actual import SetupStep, WindowsState
 from ..plugin_utils._windows.bootstrap.converge import Convergence
 from ..plugin_utils._windows.bootstrap.guest import WindowsGuest
@@ -34,69 +24,56 @@ from ..plugin_utils._windows.bootstrap.listener import names_to_keep, served_cer
 from ..plugin_utils._windows.bootstrap.network import usable_addresses
 from ..plugin_utils._windows.bootstrap.plan import VmDetails, diff, notices, plan, with_planned_cards
 from ..plugin_utils._windows.bootstrap.runners import ScriptRunner, WinRmRunner
-from ..plugin_utils._windows.bootstrap.wanted import VARIABLES, Wanted, parse_wanted, refuse_misspelt
-
-display = Display()
+from ..plugin_utils._windows.bootstrap.wanted import Wanted, parse_wanted
+from ..plugin_utils._windows.planned import PLANNING
 
 _AGENT_PATIENCE = 15
 
 
-class ActionModule(OwnAction):
-    _supports_check_mode = True
+class ActionModule(WindowsAction):
     _requires_connection = False
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        self._variables = task_vars or {}
+        self._host: str = self.variables["inventory_hostname"]
+        self._inventory: Mapping[str, Any] = (task_vars or {})["hostvars"].raw_get(self._host)
         self._steps: list[SetupStep] = []
-        self._secrets: list[str | None] = []
+        wanted = Wanted(self._host)
         try:
-            result = {} if self._variable("windows_bootstrap_method") == "none" else self._bootstrap(self._wanted())
+            result = {}
+            if self.variables.get("windows_bootstrap_method") != "none":
+                result = self._bootstrap(wanted := parse_wanted(self.declared))
+            result |= hand_over(self, self._host, self._for_later_plays(result, wanted))
         except Failure as failure:
-            cause = failure.cause
-            for secret in filter(None, self._secrets):
-                cause = cause.replace(secret, "********")
-            clean = Failure(failure.code, cause, fix=failure.fix)
-            result = {"failed": True, "msg": str(clean), **clean.as_result()}
+            result = {**failure.without([wanted.password, wanted.initial_password]).as_failed(), "reachable": False}
         if self._steps and self._task.diff:
             result["diff"] = diff(self._steps)
-        return {**result, "changed": bool(self._steps), "steps": [step.summary for step in self._steps]}
-
-    def _wanted(self) -> Wanted:
-        """From the variables, not from the task's arguments, which callbacks may print."""
-        refuse_misspelt(list(self._variables))
-        given = {name: self._variable(name) for name in VARIABLES if name in self._variables}
-        wanted = parse_wanted(json.loads(json.dumps(given, default=str)))
-        self._secrets = [wanted.password, wanted.initial_password]
-        return replace(wanted, rename=not self._task.args.get("keep_name"))
+        steps = {"steps": [step.summary for step in self._steps], "planned": [step.as_data() for step in self._steps]}
+        return {**result, **steps, "changed": bool(self._steps)}
 
     def _bootstrap(self, wanted: Wanted) -> dict[str, Any]:
-        noted = self._variable("provision_machine") or {}
+        noted = self.variables.get("provision_machine") or {}
         if self._task.check_mode and noted and not noted.get("reachable"):
             # Of a VM that exists and is off, nothing can be said.
-            if any(step.startswith(("clone ", "create ")) for step in noted["steps"]):
+            if noted.get("new"):
                 self._steps = plan(wanted, *with_planned_cards(wanted, WindowsState(), VmDetails("", {})))
             return {}
-        environment: dict[str, Any] = {}
-        self._compute_environment_string(environment)
-        settings = read_settings(lambda name: self._variable(variable_name(name)), {**os.environ, **environment})
-        with closing(Gateway(settings, broker_socket, display.v)) as gateway:
-            lookup = Lookup(Cluster(api := Api(parse_login(settings), gateway)), wanted.timeout)
-            records = [noted, self._variable("proxmox_vm")]
-            target = parse_target(self._variable("proxmox_vmid"), records, self._variables["inventory_hostname"])
-            channel = Channel(api, lambda: find_vm(lookup, target), min(wanted.timeout, _AGENT_PATIENCE))
-            return self._set_up(wanted, channel)
+        with closing(self.open_session()) as session:
+            lookup, records = Lookup(session.cluster, wanted.timeout), [noted, self.variables.get("proxmox_vm")]
+            target = parse_target(self.variables.get("proxmox_vmid"), records, self._host)
+            patience = min(wanted.timeout, _AGENT_PATIENCE)
+            return self._set_up(wanted, Channel(session.cluster.api, lambda: find_vm(lookup, target), patience))
 
     def _set_up(self, wanted: Wanted, channel: Channel) -> dict[str, Any]:
         vm, runner = channel.vm.as_running(), self._runner(wanted, channel)
         if isinstance(runner, WinRmRunner) and wanted.loses_local_login and runner.in_a_domain():
             # On a further controller, the local password would count against the domain's Administrator.
-            offered = self._handover(wanted, {"addresses": [], "user": "Administrator", "certificate": None})
+            offered = self._connection_to(wanted, {"addresses": [], "user": "Administrator", "certificate": None})
             password = {name: value for name, value in offered.items() if name == "ansible_password"}
             return {"msg": "The host is in a domain, and is left alone.", "connection": password}
         macs = {slot: nic.get("macaddr", "").upper() for slot, nic in vm.nics.items()}
         machine = VmDetails(vm.uuid or str(vm.vmid), macs, over_winrm=isinstance(runner, WinRmRunner))
-        guest = WindowsGuest(runner, str(vm), wanted.timeout, self._progress)
+        guest = WindowsGuest(runner, str(vm), wanted.timeout, self.tell)
 
         def taken(step: SetupStep) -> None:
             if step.action == "password" and isinstance(runner, WinRmRunner):
@@ -106,9 +83,11 @@ class ActionModule(OwnAction):
             actual = guest.read()
             self._steps = plan(wanted, *with_planned_cards(wanted, actual, machine))
         else:
-            actual = Convergence(wanted, machine, guest, self._log, taken, self._steps).run()
+            actual = Convergence(
+                wanted, machine, guest, lambda step: self.invocation.log(step.summary), taken, self._steps
+            ).run()
         for notice in notices(wanted, actual):
-            display.warning(notice)
+            self.invocation.warn(notice)
         trusted = not isinstance(runner, WinRmRunner) or runner.shows_who_answers()
         return self._report(wanted, actual, usable_addresses(wanted, actual, macs), trusted=trusted)
 
@@ -137,21 +116,34 @@ class ActionModule(OwnAction):
         }
         # Until its steps are taken, later plays would meet a guest that is not ready for them.
         reachable = not (self._task.check_mode and self._steps)
-        return {"guest": guest, "connection": self._handover(wanted, guest, trusted=trusted), "reachable": reachable}
+        return {
+            "guest": guest,
+            "connection": self._connection_to(wanted, guest, trusted=trusted),
+            "reachable": reachable,
+        }
 
-    def _handover(self, wanted: Wanted, guest: Mapping[str, Any], *, trusted: bool = False) -> dict[str, Any]:
-        inventory: Mapping[str, Any] = self._variables["hostvars"].raw_get(self._variables["inventory_hostname"])
-        declared = names_to_keep(declared_names(inventory), wanted, trusted=trusted)
-        user = next((self._variable(name) for name in ("ansible_winrm_user", "ansible_user") if name in declared), None)
+    def _connection_to(self, wanted: Wanted, guest: Mapping[str, Any], *, trusted: bool = False) -> dict[str, Any]:
+        declared = names_to_keep(declared_names(self._inventory), wanted, trusted=trusted)
+        user = next((self.variables[name] for name in ("ansible_winrm_user", "ansible_user") if name in declared), None)
         return bootstrapped_variables(
             guest, declared, declared_user=user, has_password=wanted.password is not None, changed=bool(self._steps)
         )
 
-    def _variable(self, name: str) -> Any:
-        return self._templar.template(self._variables[name]) if name in self._variables else None
-
-    def _log(self, step: SetupStep) -> None:
-        display.v(step.summary, host=self._variables["inventory_hostname"])
-
-    def _progress(self, line: str) -> None:
-        display.display(f"[{self._variables['inventory_hostname']}] {line}")
+    def _for_later_plays(self, result: Mapping[str, Any], wanted: Wanted) -> dict[str, Any]:
+        guest, connection = result.get("guest", {}), dict(result.get("connection", {}))
+        planning = self.variables.get(PLANNING)
+        steps = [] if planning else [step.summary for step in self._steps]
+        variables: dict[str, Any] = {"windows_bootstrap_result": {**guest, "steps": steps}}
+        if planning and self._steps:
+            # The real pass has to find the way in that works today, not the one that these steps would open.
+            return variables
+        if guest and (noted := self.variables.get("provision_machine")):
+            variables["provision_machine"] = {
+                **noted,
+                "addresses": guest["addresses"],
+                "reachable": result["reachable"],
+            }
+        if "ansible_password" in connection:
+            connection["ansible_password"] = wanted.password
+        handed_over = sorted({*self.variables.get("__provision_handed_over", ()), *connection})
+        return {**variables, **connection, "__provision_handed_over": handed_over}

@@ -15,7 +15,6 @@ description:
 requirements: [sansldap, pyspnego]
 options:
   confirmed: {description: Whether to delete it or only to say so., type: bool, required: true}
-  dns_servers: {description: Addresses at which to look for a domain controller., type: list, elements: str}
 """
 
 EXAMPLES = r"""

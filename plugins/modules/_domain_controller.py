@@ -29,4 +29,9 @@ EXAMPLES = r"""
 
 RETURN = r"""
 summary: {description: "The name, the domain and the steps.", type: dict, returned: from V(apply)}
+planned:
+  description: The steps, each with its kind, summary, changes and disruption.
+  type: list
+  elements: dict
+  returned: from V(apply)
 """

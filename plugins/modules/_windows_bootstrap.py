@@ -13,8 +13,6 @@ description:
 author:
   - The drawbridge.proxmox maintainers (!UNKNOWN)
 version_added: 0.1.0
-options:
-  keep_name: {type: bool, default: false, description: Whether to leave the name to the join that follows.}
 """
 
 EXAMPLES = r"""

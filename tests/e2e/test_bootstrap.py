@@ -260,7 +260,7 @@ def test_failures_name_their_cause_and_fix(fleet, first):
         "no-agent": ({}, "invalid_option", "needs the connection", "ansible_connection"),
         "forced": ({"proxmox_vmid": 9000}, "invalid_option", "l26", "ostype"),
         "stopped": ({"proxmox_vmid": 9001}, "vm_not_running", "windows-2025", "Start it"),
-        "typo": ({"windows_bootstrap_password": "x"}, "invalid_option", "no variable", "_admin_password?"),
+        "typo": ({"windows_bootstrap_timout": 1}, "invalid_option", "no variable", "_timeout?"),
         "sixteen-letters1": (plain, "computer_name_invalid", "16 characters", "windows_bootstrap_name"),
     }
     done = fleet.run(ROLE, hosts={host: case[0] for host, case in cases.items()}, rc=2)

@@ -22,10 +22,7 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootst
     WinRm,
 )
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.plan import VmDetails, notices, plan
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.wanted import (
-    parse_wanted,
-    refuse_misspelt,
-)
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.wanted import parse_wanted
 
 MACHINE = VmDetails("uuid", {"net0": "A", "net1": "B"})
 NET0 = {"slot": "net0", "ip": "192.0.2.5/24", "gateway": "192.0.2.1"}
@@ -204,10 +201,17 @@ def test_bad_variables(variables, cause):
     assert "Secret-1" not in str(refused.value) and "12345678" not in str(refused.value)
 
 
-def test_only_a_near_miss_counts_as_misspelt():
-    refuse_misspelt([f"windows_bootstrap_{name}" for name in ("result", "admin_password_vault", "output", "name")])
-    with pytest.raises(Failure, match="Did you mean windows_bootstrap_credssp"):
-        refuse_misspelt(["windows_bootstrap_credsp"])
+@pytest.mark.parametrize(
+    ("variables", "renames"),
+    [
+        ({}, False),
+        ({"__drawbridge_up": False}, True),
+        ({"domain_join_state": "absent"}, True),
+        ({"domain_controller_domain": "corp.example.com"}, True),
+    ],
+)
+def test_the_name_is_left_only_to_a_join_that_follows_in_up(variables, renames):
+    assert wanted(**{"__drawbridge_up": True, "domain_join_domain": "corp.example.com", **variables}).rename is renames
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pytest
-import yaml
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain import wanted
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.action import as_failed
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.actual import (
     Answer,
     DomainState,
@@ -79,6 +76,7 @@ def test_a_bad_computer_name_is_refused(name: str) -> None:
         ("domain_join_local_groups", {"Administrators": ["ops@corp.example.com"]}),
         ("domain_controller_safe_mode_password", None),
         ("domain_controller_mode", "second"),
+        ("domain_controller_ous", f"OU=Servers,{BASE}"),
         ("domain_controller_ous", [f"CN=Users,{BASE}"]),
     ],
 )
@@ -147,14 +145,24 @@ def test_ous_come_after_their_parents_and_once() -> None:
     assert [(unit.name, unit.parent) for unit in units] == [("Top", BASE), ("A, Ö", f"OU=Top,{BASE}")]
 
 
-@pytest.mark.parametrize(("role", "parsed"), [("domain_join", MEMBER), ("domain_controller", FOREST)])
-def test_the_roles_document_every_variable_with_its_default(role: str, parsed: Any) -> None:
-    specs = yaml.safe_load((Path(__file__).parents[2] / "roles" / role / "meta/argument_specs.yml").read_text())
-    options = specs["argument_specs"]["main"]["options"]
-    assert set(options) - {"domain_join_remove_account"} == {name for name in wanted.VARIABLES if role in name}
-    defaults = {name: row["default"] for name, row in options.items() if "default" in row}
-    parse, given = (wanted.parse_member, JOIN) if parsed is MEMBER else (wanted.parse_controller, PROMOTE)
-    assert parse("app01", given | defaults, {}) == parsed
+def test_the_defaults_of_the_rows_are_those_of_a_member_and_a_controller() -> None:
+    assert wanted.Member(DOMAIN, "app01", MEMBER.account) == MEMBER
+    assert wanted.Controller(DOMAIN, "app01", "restore") == FOREST
+
+
+def test_a_step_is_data_with_its_changes_and_its_restart() -> None:
+    member = replace(MEMBER, name="web", local_groups={"Users": ("CORP\\Ops",)})
+    join, add = (step.as_data() for step in plan_member(member, FRESH, list, lambda _name: Verdict(), None))
+    assert join == {
+        "kind": "join",
+        "summary": f"join {DOMAIN} as web",
+        "changes": [
+            {"key": "domain", "before": None, "after": DOMAIN},
+            {"key": "name", "before": "APP01", "after": "web"},
+        ],
+        "disruption": "restart",
+    }
+    assert (add["kind"], add["disruption"]) == ("add_member", None)
 
 
 @pytest.mark.parametrize(
@@ -269,6 +277,10 @@ def test_a_starting_controller_is_not_taken_for_a_wrong_password(message: str) -
 
 
 def test_a_password_that_the_host_echoes_is_masked() -> None:
-    result = as_failed(refusal(MEMBER, MEMBER.account, FRESH, "join", "Cannot bind 'secret'"), JOIN)
+    result = (
+        refusal(MEMBER, MEMBER.account, FRESH, "join", "Cannot bind 'secret'")
+        .without(wanted.passwords(MEMBER))
+        .as_failed()
+    )
     assert "Cannot bind '********'" in result["msg"]
     assert "secret" not in str(result)

@@ -9,10 +9,12 @@ from contextlib import contextmanager
 
 from ...module_utils._core.errors import Failure
 from ...module_utils._fleet.findings import Findings
+from .._controller.host_variables import HostVariables
 from .._windows.bootstrap import wanted as bootstrap
 from .._windows.domain import wanted as domain
 from .._windows.winrm.requirements import check_transports
 from .hosts import Host
+from .merged import MergedVariables
 
 _DOMAINS = ("domain_join_domain", "domain_controller_domain")
 # What the earlier stages of up set, as Ansible quotes it when it is missing.
@@ -30,14 +32,12 @@ def check_windows(hosts: Sequence[Host], has_plugin: Callable[[str], bool], find
     for host in hosts:
         if host.bootstraps:
             with _checking("windows", host, findings):
-                bootstrap.refuse_misspelt(list(host.templar.available_variables))
-                others = (name for name in bootstrap.VARIABLES if name != "provision_vm")
-                bootstrap.parse_wanted({**host.values(others), "provision_vm": host.vm})
+                bootstrap.parse_wanted(MergedVariables(HostVariables(host.templar)))
         if in_a_domain(host):
             with _checking("windows", host, findings):
-                members[host.name] = host.values(domain.VARIABLES)
+                members[host.name] = HostVariables(host.templar)
                 for failure in domain.problems(host.name, members[host.name], os.environ):
-                    findings.add("windows", failure, host.name)
+                    raise failure
         if host.bootstraps or in_a_domain(host):
             with _checking("libraries", host, findings):
                 _check_winrm(host)

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Interface, IPv6Interface, ip_address, ip_interface
 from typing import Any
 
+from ..planned import planned_step
+
 Interface = IPv4Interface | IPv6Interface
 
 
@@ -20,6 +22,13 @@ class SetupStep:
     arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
     # For the diff: what it changes, from what, to what.
     change: tuple[str, str, str] | None = None
+
+    @property
+    def restarts(self) -> bool:
+        return self.action == "rename"
+
+    def as_data(self) -> dict[str, Any]:
+        return planned_step(self.action, self.summary, filter(None, [self.change]), restarts=self.restarts)
 
 
 @dataclass(frozen=True)

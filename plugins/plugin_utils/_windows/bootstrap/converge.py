@@ -36,7 +36,7 @@ class Convergence:
             if any(step in taken for step in steps):
                 break
             confirmed = self._apply(steps)
-            restarts = confirmed and steps[-1].action == "rename"
+            restarts = confirmed and steps[-1].restarts
             # After a restart, a service that starts late is started again.
             taken = [] if restarts or not confirmed else taken + steps
             actual = self.guest.read(self.wanted.name if restarts else None)

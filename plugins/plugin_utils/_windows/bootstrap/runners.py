@@ -45,6 +45,9 @@ class WinRmRunner:
             connection.set_option("transport", ["ntlm" if each == _CREDSSP else each for each in transports])
 
     def run(self, text: str, data: bytes) -> CommandResult:
+        if self._spare and self._was_rejected():
+            # By a pass that only planned. A second rejection would bar the password even once it is set.
+            self._current, self._spare = self._spare, self._current
         try:
             return self._once(text, data)
         except Failure as failure:
@@ -67,6 +70,10 @@ class WinRmRunner:
     def password_set(self, user: str, password: str) -> None:
         if self._local and user.lower() == self._user.lower():
             self._current, self._spare = password, None
+
+    def _was_rejected(self) -> bool:
+        self._connection.set_option("remote_password", self._current)
+        return bool(self._connection.client().was_rejected())
 
     def _once(self, text: str, data: bytes) -> CommandResult:
         self._confirm()

@@ -2,40 +2,19 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_interface, ip_network
 from typing import Any
 
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-
 from ....module_utils._core.errors import invalid_option
-from ....module_utils._core.options import Option, argument_spec
 from ..._controller.hand_over import cloud_init_of, uses_http
 from ..names import check_computer_name
 from .actual import Interface
+from .options import WINDOWS_BOOTSTRAP
 
-PREFIX = "windows_bootstrap_"
-_OPTIONS = (
-    Option("admin_password", "raw", ""),
-    Option("initial_password", "raw", ""),
-    Option("update_password", "str", "", default="always", choices=("always", "on_create")),
-    Option("method", "str", "", default="auto", choices=("auto", "agent", "winrm", "none")),
-    Option("name", "str", ""),
-    Option("credssp", "bool", ""),
-    Option("http", "bool", ""),
-    Option("allow_from", "list", "", default=["Any"], elements="str"),
-    Option("timeout", "int", "", default=1200),
-)
 _NAMES = ("windows_bootstrap_name", "domain_controller_name", "domain_join_name")
-VARIABLES = (
-    *(PREFIX + option.name for option in _OPTIONS),
-    *(*_NAMES[1:], "domain_join_domain", "domain_join_login_user"),
-    *("domain_controller_domain", "domain_controller_mode"),
-    *("inventory_hostname", "provision_vm", "ansible_winrm_transport"),
-    *("ansible_port", "ansible_winrm_port", "ansible_winrm_scheme", "__provision_handed_over"),
-)
+_OF_THE_SCHEME = ("ansible_port", "ansible_winrm_port", "ansible_winrm_scheme", "__provision_handed_over")
 _LONGEST_PASSWORD = 127
 
 
@@ -67,12 +46,13 @@ class Wanted:
 
 
 def parse_wanted(variables: Mapping[str, Any]) -> Wanted:
-    """Reads only the names in VARIABLES."""
-    given, cloud_init = _validated(variables), cloud_init_of(variables)
+    """`variables` has provision_vm with its layers merged. Only those that it needs are read."""
+    given, cloud_init = WINDOWS_BOOTSTRAP.read(variables), cloud_init_of(variables)
     transports = _transports(variables)
     password = cloud_init.get("password") if given["admin_password"] is None else given["admin_password"]
     return Wanted(
         name=_name(variables),
+        rename=not _join_follows(variables),
         password=_password(password, "admin_password"),
         password_once=given["update_password"] == "on_create",
         initial_password=_password(given["initial_password"], "initial_password"),
@@ -80,7 +60,7 @@ def parse_wanted(variables: Mapping[str, Any]) -> Wanted:
         dns_servers=[_ip(each, "cloud_init.dns_servers") for each in _listed(cloud_init.get("dns_servers"))],
         search_domains=_listed(cloud_init.get("search_domains")),
         credssp=("credssp" in transports or None) if given["credssp"] is None else given["credssp"],
-        http=uses_http(variables) if given["http"] is None else given["http"],
+        http=_uses_http(variables) if given["http"] is None else given["http"],
         allow_from=_sources(given["allow_from"]),
         method=given["method"],
         timeout=given["timeout"],
@@ -89,24 +69,15 @@ def parse_wanted(variables: Mapping[str, Any]) -> Wanted:
     )
 
 
-def refuse_misspelt(names: Sequence[str]) -> None:
-    """Only near misses: an inventory may have variables of its own with the role's prefix."""
-    known = tuple(option.name for option in _OPTIONS)
-    for name in (each.removeprefix(PREFIX) for each in names if each.startswith(PREFIX)):
-        extends_one = any(f"_{each}_" in f"_{name}_" for each in known)
-        if not extends_one and (nearest := difflib.get_close_matches(name, known, n=1, cutoff=0.7)):
-            raise invalid_option(f"There is no variable {PREFIX}{name}.", fix=f"Did you mean {PREFIX}{nearest[0]}?")
+def _uses_http(variables: Mapping[str, Any]) -> bool:
+    return uses_http({name: variables[name] for name in _OF_THE_SCHEME if name in variables})
 
 
-def _validated(variables: Mapping[str, Any]) -> Mapping[str, Any]:
-    spec = {PREFIX + name: row for name, row in argument_spec(_OPTIONS).items()}
-    outcome = ArgumentSpecValidator(spec).validate({n: variables[n] for n in spec if variables.get(n) is not None})
-    if outcome.error_messages:
-        raise invalid_option(
-            "; ".join(outcome.error_messages).rstrip(".") + ".",
-            fix="See ansible-doc -t role drawbridge.proxmox.windows_bootstrap.",
-        )
-    return {name.removeprefix(PREFIX): value for name, value in outcome.validated_parameters.items()}
+def _join_follows(variables: Mapping[str, Any]) -> bool:
+    """It renames the host too, which saves a restart."""
+    if not variables.get("__drawbridge_up") or "domain_controller_domain" in variables:
+        return False
+    return "domain_join_domain" in variables and variables.get("domain_join_state") != "absent"
 
 
 def _name(variables: Mapping[str, Any]) -> str:
@@ -121,11 +92,13 @@ def _password(value: object, name: str) -> str | None:
     if value is None:
         return None
     if not isinstance(value, str):
-        raise invalid_option(f"{PREFIX}{name} is not text.", fix="Put it in quotes, so that YAML keeps it as written.")
+        raise invalid_option(
+            f"windows_bootstrap_{name} is not text.", fix="Put it in quotes, so that YAML keeps it as written."
+        )
     if not 0 < len(value) <= _LONGEST_PASSWORD or not value.isprintable():
         raise invalid_option(
-            f"{PREFIX}{name} is empty, is longer than {_LONGEST_PASSWORD} characters, or holds a line break or "
-            "another control character.",
+            f"windows_bootstrap_{name} is empty, is longer than {_LONGEST_PASSWORD} characters, or holds a line "
+            "break or another control character.",
             fix="Give the password. If it comes from a file or a vault, pass it through the trim filter.",
         )
     return str(value)
@@ -179,7 +152,8 @@ def _sources(sources: Sequence[str]) -> list[str]:
         networks = []
     if not networks:
         raise invalid_option(
-            f"{PREFIX}allow_from cannot be {list(sources)}.", fix="List addresses, subnets, LocalSubnet or Any."
+            f"windows_bootstrap_allow_from cannot be {list(sources)}.",
+            fix="List addresses, subnets, LocalSubnet or Any.",
         )
     # Windows refuses a prefix of 0, and Any beside anything else.
     texts = ["Any" if str(each).endswith("/0") else str(each) for each in networks]

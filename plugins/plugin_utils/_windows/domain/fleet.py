@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..planned import PLANNING
 from .actual import DomainState, parse_actual
 
 _SURVEYS = ("__domain_join_survey", "__domain_controller_survey")
@@ -18,11 +19,12 @@ class Fleet:
         self._others = [host for host in task_vars["groups"]["all"] if host != task_vars["inventory_hostname"]]
 
     def surveyed(self) -> Iterator[tuple[str, DomainState]]:
-        """The other hosts that one of the roles has read in this run."""
+        """The other hosts that one of the roles has read in this pass. Since an earlier one, they may have changed."""
+        planning = bool(self._task_vars.get(PLANNING))
         for host in self._others:
             variables = self._hostvars.raw_get(host)
             for survey in (variables.get(name) or {} for name in _SURVEYS):
-                if "state" in survey:
+                if "state" in survey and survey["planning"] == planning:
                     yield host, parse_actual(survey["state"])
 
     def default_wait(self, domain: str) -> int:
@@ -33,8 +35,8 @@ class Fleet:
 
     def would_build(self, domain: str) -> bool:
         """In check mode, whether a controller of the domain has steps ahead."""
-        results = (self._hostvars[host].get("domain_controller_result", {}) for host in self._controllers(domain))
-        return any(result.get("steps") for result in results)
+        others = map(self._hostvars.raw_get, self._controllers(domain))
+        return any(variables.get("__domain_controller_outcome", {}).get("planned") for variables in others)
 
     def _controllers(self, domain: str) -> Iterator[str]:
         for host in self._others:

@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
-from ansible import constants
-from ansible.utils.display import Display
-
 from ....module_utils._core.errors import Failure
-from ....module_utils._core.settings import parse_login, variable_name
-from ....module_utils._pve.api import Api
 from ....module_utils._pve.cluster import Cluster
 from ....module_utils._pve.guest.lookup import Lookup
 from ....module_utils._pve.guest.mark import owner_of
 from ....module_utils._pve.guest.model import Vm
-from ....module_utils._pve.sharing import Sharing
-from ....module_utils._ssh.gateway import Gateway
+from ....module_utils._pve.session import Session
 from ..._agent import windows
 from ..._agent.channel import Channel
 from ..._agent.session import AgentSession
-from ..._agent.settings import read_settings
-from ..._controller.broker import broker_socket
 from ..._controller.locating import Target, find_vm
 from .ledger import TIMEOUT, Ledger
 from .proof import Witness
@@ -34,16 +24,22 @@ _AGENT_PATIENCE = 15
 
 
 class ManagedMachine:
-    def __init__(self, variable: Callable[[str], Any], environment: Mapping[str, str], task: str) -> None:
-        self._variable = variable
-        self._environment = environment
-        self._task = task
-        self.noted: Mapping[str, Any] = variable("provision_machine") or {}
+    def __init__(self, variables: Mapping[str, Any], open_session: Callable[[], Session]) -> None:
+        """`variables` has provision_vm with its layers merged."""
+        self._variables = variables
+        self._open_session = open_session
+        self.noted: Mapping[str, Any] = variables.get("provision_machine") or {}
         self.problem: Failure | None = None  # why the VM could not be asked for, in a play without provision
 
+    @property
+    def ready(self) -> bool:
+        """False in check mode, if a login depends on steps that were only planned."""
+        stages = (self.noted, self._variables.get("__windows_bootstrap_task") or {})
+        return not self.noted or all(stage.get("reachable") is not False for stage in stages)
+
     @cached_property
-    def gateway(self) -> Gateway:
-        return Gateway(self._settings, broker_socket, Display().v)
+    def session(self) -> Session:
+        return self._open_session()
 
     @cached_property
     def witness(self) -> Witness:
@@ -63,24 +59,18 @@ class ManagedMachine:
 
         return Shell(execute)
 
-    @cached_property
-    def _settings(self) -> dict[str, Any]:
-        return read_settings(lambda name: self._variable(variable_name(name)), self._environment)
-
-    @cached_property
+    @property
     def _cluster(self) -> Cluster:
-        site = json.dumps(self._settings, sort_keys=True)
-        sharing = Sharing(Path(constants.DEFAULT_LOCAL_TMP), self._task, site)  # type: ignore[attr-defined]
-        return Cluster(Api(parse_login(self._settings), self.gateway, sharing))
+        return self.session.cluster
 
     @cached_property
     def _vm(self) -> Vm | None:
         if self.noted.get("vmid"):
             return self._provisioned()
-        declared, owner = self._variable("provision_vm"), self._variable("provision_owner")
+        declared, owner = self._variables.get("provision_vm"), self._variables.get("provision_owner")
         if not isinstance(declared, Mapping) or not owner:
             return None
-        name = declared.get("name") or self._variable("inventory_hostname")
+        name = declared.get("name") or self._variables.get("inventory_hostname")
         try:
             vm = Lookup(self._cluster, TIMEOUT).find(str(name), int(declared.get("vmid") or 0) or None)
         except Failure as failure:

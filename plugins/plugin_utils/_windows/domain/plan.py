@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from typing import Any
 
 from ....module_utils._core.errors import Failure, invalid_option
 from ....module_utils._pve.guest.account import AccountRecord
+from ..planned import Change, planned_step
 from .actual import DomainState
 from .checks import check_advertised, check_no_other_domain, check_reaches_controller, check_unique_sid
 from .proof import Witness, in_use
@@ -30,6 +32,10 @@ class Kind(Enum):
     ADD_UNIT = auto()
 
 
+_RESTARTING = (Kind.JOIN, Kind.LEAVE, Kind.DETACH, Kind.RESTART, Kind.RENAME, Kind.PROMOTE)
+_TRUST = (("trust", "broken", "repaired"),)
+
+
 @dataclass(frozen=True)
 class DomainStep:
     kind: Kind
@@ -37,6 +43,13 @@ class DomainStep:
     group: str = ""
     member: str = ""
     unit: Unit | None = None
+    # A step that comes up again is the same step, whatever the host has become meanwhile.
+    changes: tuple[Change, ...] = field(default=(), compare=False)
+    may_restart: bool = False
+
+    def as_data(self) -> dict[str, Any]:
+        restarts = self.may_restart or self.kind in _RESTARTING
+        return planned_step(self.kind.name.lower(), self.text, self.changes, restarts=restarts)
 
 
 @dataclass(frozen=True)
@@ -77,7 +90,7 @@ def plan_member(
     if not wanted.present:
         return [_leave(wanted, actual, judge)] if actual.domain else []
     additions = _additions(wanted, actual)
-    rename = [_rename(wanted.name)] if wanted.renames and not actual.is_named(wanted.name) else []
+    rename = [_rename(wanted.name, actual.name)] if wanted.renames and not actual.is_named(wanted.name) else []
     if actual.restart_pending:
         # Until then the host gives its old name, and only a record tells under which it joined.
         joined_as_wanted = record and str(record.name).lower() == wanted.name.lower()
@@ -90,7 +103,7 @@ def plan_member(
     check_reaches_controller(wanted.domain, actual, "domain_join")
     if not actual.domain:
         _allowed(wanted, wanted.name, judge)
-        return [join(wanted), *additions]
+        return [join(wanted, actual.name), *additions]
     if not actual.trusted and not wanted.repair:
         raise trust_broken(actual, "Set domain_join_repair to true, which resets the account's password.")
     return [*_mend(wanted, actual, judge, rename), *additions]
@@ -104,11 +117,11 @@ def plan_new_member(wanted: Member) -> list[DomainStep]:
 def plan_unread_member(wanted: Member) -> list[DomainStep]:
     """All that may happen to a host that check mode can't read."""
     if not wanted.present:
-        return [DomainStep(Kind.LEAVE, f"leave {wanted.domain}, if it is a member")]
+        return [_leaving(Kind.LEAVE, wanted, ", if it is a member")]
     mend = f"repair the trust with {wanted.domain}, or leave and join again with two restarts, if it is broken"
     return [
         *_where_needed([join(wanted)]),
-        *([DomainStep(Kind.REPAIR, mend)] if wanted.repair else []),
+        *([DomainStep(Kind.REPAIR, mend, changes=_TRUST, may_restart=True)] if wanted.repair else []),
         *_where_needed([_rename(wanted.name)] if wanted.renames else []),
         *_where_needed(_additions(wanted, DomainState(wanted.name))),
     ]
@@ -135,16 +148,25 @@ def plan_controller(wanted: Controller, actual: DomainState, others: Others) -> 
             fix="To add a controller to it, set domain_controller_mode to replica. Otherwise choose another name.",
         )
     keeps_name = actual.domain or actual.is_named(wanted.name)
-    return [*([] if keeps_name else [_rename(wanted.name)]), *plan_new_controller(wanted)]
+    return [*([] if keeps_name else [_rename(wanted.name, actual.name)]), *plan_new_controller(wanted)]
 
 
 def plan_new_controller(wanted: Controller) -> list[DomainStep]:
     what = f"become a controller of {wanted.domain}" if wanted.account else f"create the forest {wanted.domain}"
-    return [DomainStep(Kind.PROMOTE, what), *_missing_units(wanted, DomainState(wanted.name))]
+    return [
+        DomainStep(Kind.PROMOTE, what, changes=(("controller of", None, wanted.domain),)),
+        *_missing_units(wanted, DomainState(wanted.name)),
+    ]
 
 
-def join(wanted: Member) -> DomainStep:
-    return DomainStep(Kind.JOIN, f"join {wanted.domain} as {wanted.name}{f' in {wanted.ou}' if wanted.ou else ''}")
+def join(wanted: Member, former_name: str | None = None) -> DomainStep:
+    changes: list[Change] = [("domain", None, wanted.domain)]
+    if (former_name or "").lower() != wanted.name.lower():
+        changes.append(("name", former_name, wanted.name))
+    if wanted.ou:
+        changes.append(("ou", None, wanted.ou))
+    text = f"join {wanted.domain} as {wanted.name}{f' in {wanted.ou}' if wanted.ou else ''}"
+    return DomainStep(Kind.JOIN, text, changes=tuple(changes))
 
 
 def trust_broken(actual: DomainState, fix: str) -> Failure:
@@ -166,7 +188,11 @@ def _allowed(wanted: Member, name: str, judge: Judge) -> Verdict:
 def _leave(wanted: Member, actual: DomainState, judge: Judge) -> DomainStep:
     """Windows disables whichever account has the host's name."""
     own = (actual.trusted or actual.ready is not None) and judge(actual.name) == Verdict(enabled=True)
-    return DomainStep(Kind.LEAVE if own else Kind.DETACH, f"leave {wanted.domain}")
+    return _leaving(Kind.LEAVE if own else Kind.DETACH, wanted)
+
+
+def _leaving(kind: Kind, wanted: Member, condition: str = "") -> DomainStep:
+    return DomainStep(kind, f"leave {wanted.domain}{condition}", changes=(("domain", wanted.domain, None),))
 
 
 def _mend(wanted: Member, actual: DomainState, judge: Judge, rename: list[DomainStep]) -> list[DomainStep]:
@@ -175,14 +201,12 @@ def _mend(wanted: Member, actual: DomainState, judge: Judge, rename: list[Domain
     if rename:
         _allowed(wanted, wanted.name, judge)
     if verdict.enabled and not verdict.objection:
-        return [
-            *([] if actual.trusted else [DomainStep(Kind.REPAIR, f"repair the trust with {wanted.domain}")]),
-            *rename,
-        ]
+        repair = DomainStep(Kind.REPAIR, f"repair the trust with {wanted.domain}", changes=_TRUST)
+        return rename if actual.trusted else [repair, *rename]
     if verdict.objection and not rename:
         raise in_use(actual.name, wanted.domain, verdict.objection)
     # The old account is gone, disabled or another machine's.
-    return [DomainStep(Kind.DETACH, f"leave {wanted.domain}"), join(wanted)]
+    return [_leaving(Kind.DETACH, wanted), join(wanted, actual.name)]
 
 
 def _record(wanted: Member, actual: DomainState, judge: Judge, record: AccountRecord | None) -> list[DomainStep]:
@@ -197,8 +221,8 @@ def _record(wanted: Member, actual: DomainState, judge: Judge, record: AccountRe
     return [DomainStep(Kind.RECORD, f"record the computer account {actual.name}")]
 
 
-def _rename(name: str) -> DomainStep:
-    return DomainStep(Kind.RENAME, f"rename to {name}")
+def _rename(name: str, former: str | None = None) -> DomainStep:
+    return DomainStep(Kind.RENAME, f"rename to {name}", changes=(("name", former, name),))
 
 
 def _additions(wanted: Member, actual: DomainState) -> list[DomainStep]:
@@ -212,7 +236,9 @@ def _additions(wanted: Member, actual: DomainState) -> list[DomainStep]:
             )
     present = {(group.name, member.lower()) for group in actual.groups for member in group.members}
     return [
-        DomainStep(Kind.ADD_MEMBER, f"add {member} to {group}", group=group, member=member)
+        DomainStep(
+            Kind.ADD_MEMBER, f"add {member} to {group}", group, member, changes=((f"members of {group}", None, member),)
+        )
         for group, members in wanted.local_groups.items()
         for member in members
         if (group, member.lower()) not in present
@@ -222,7 +248,7 @@ def _additions(wanted: Member, actual: DomainState) -> list[DomainStep]:
 def _missing_units(wanted: Controller, actual: DomainState) -> list[DomainStep]:
     present = {name.lower() for name in actual.units}
     return [
-        DomainStep(Kind.ADD_UNIT, f"create {unit.dn}", unit=unit)
+        DomainStep(Kind.ADD_UNIT, f"create {unit.dn}", unit=unit, changes=(("ou", None, unit.dn),))
         for unit in wanted.units
         if unit.dn.lower() not in present
     ]

@@ -8,22 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ....module_utils._core.errors import Failure, invalid_option
+from ..._controller.host_variables import Role
 from ..names import base_of, check_computer_name, check_domain_name, check_server, path_in, plain_value
+from .options import DOMAIN_CONTROLLER, DOMAIN_JOIN
 
 Variables = Mapping[str, Any]
-
-COLLECTIONS = ("microsoft.ad",)
-_SHARED = ("domain", "name", "user", "password", "wait", "reboot_timeout", "check_sid")
-_JOIN = ("state", "ou", "server", "workgroup", "local_groups", "trust_timeout", "repair")
-_JOIN_LOGINS = ("login_user", "login_password", "local_user", "local_password")
-_CONTROLLER = ("mode", "netbios_name", "site", "safe_mode_password", "ous")
-VARIABLES = (
-    *(f"domain_join_{name}" for name in (*_SHARED, *_JOIN, *_JOIN_LOGINS)),
-    *(f"domain_controller_{name}" for name in (*_SHARED, *_CONTROLLER)),
-    "windows_bootstrap_admin_password",
-    "windows_bootstrap_name",
-    "windows_bootstrap_result",
-)
 
 
 @dataclass(frozen=True)
@@ -82,60 +71,51 @@ class Controller:
 
 
 def parse_member(host: str, variables: Variables, environ: Mapping[str, str]) -> Member:
-    given = _Given("domain_join", variables)
-    domain, ou = given.domain(), given.text("ou")
-    name = given.computer_name(host)
-    if ou:
-        path_in(domain, ou, "domain_join_ou", "OU|CN")
-    login = given.account("login_")
-    if login and not login.qualified:
-        raise _unqualified("domain_join_login_user", login)
+    given = _read(DOMAIN_JOIN, variables)
+    domain, name = given["domain"], _computer_name(DOMAIN_JOIN, given, host)
+    if given["ou"]:
+        path_in(domain, given["ou"], "domain_join_ou", "OU|CN")
+    if given["server"]:
+        check_server(given["server"], "domain_join_server")
+    login = _login(given["login_user"], given["login_password"])
     return Member(
         domain,
         name,
-        _domain_account([given], environ, domain),
-        present=given.choice("state", ("present", "absent")) == "present",
-        renames=given.name() is not None,
-        ou=ou,
-        server=given.server(),
-        workgroup=given.text("workgroup") or Member.workgroup,
-        local_groups=_local_groups(given.value("local_groups") or {}),
+        _domain_account([DOMAIN_JOIN], variables, environ, domain),
+        present=given["state"] == "present",
+        renames=bool(given["name"]),
+        local_groups=_local_groups(given["local_groups"] or {}),
         login=login,
-        local=_local_account(given),
-        wait=given.seconds("wait"),
-        reboot_timeout=given.seconds("reboot_timeout") or Member.reboot_timeout,
-        trust_timeout=Member.trust_timeout if (seconds := given.seconds("trust_timeout")) is None else seconds,
-        repair=given.switch("repair"),
-        check_sid=given.switch("check_sid"),
+        local=_local_account(given["local_user"], variables),
+        reboot_timeout=given["reboot_timeout"] or Member.reboot_timeout,
+        **{row: given[row] for row in ("ou", "server", "workgroup", "wait", "trust_timeout", "repair", "check_sid")},
     )
 
 
 def parse_controller(host: str, variables: Variables, environ: Mapping[str, str]) -> Controller:
-    given = _Given("domain_controller", variables)
-    domain, name = given.domain(), given.computer_name(host)
-    replica = given.choice("mode", ("forest", "replica")) == "replica"
-    if not (safe_mode_password := given.text("safe_mode_password")):
-        raise invalid_option(
-            "domain_controller_safe_mode_password is not set.",
-            fix="Give it a strong password. Directory Services Restore Mode asks for it.",
-        )
-    if netbios_name := given.text("netbios_name"):
-        check_computer_name(netbios_name, "domain_controller_netbios_name")
+    given = _read(DOMAIN_CONTROLLER, variables)
+    domain, replica = given["domain"], given["mode"] == "replica"
+    if given["netbios_name"]:
+        check_computer_name(given["netbios_name"], "domain_controller_netbios_name")
     return Controller(
         domain,
-        name,
-        safe_mode_password,
-        account=_domain_account([given, _Given("domain_join", variables)], environ, domain) if replica else None,
-        netbios_name=netbios_name,
-        site=given.text("site"),
-        units=_units(domain, given.value("ous") or []),
-        wait=given.seconds("wait"),
-        reboot_timeout=given.seconds("reboot_timeout") or Controller.reboot_timeout,
-        check_sid=given.switch("check_sid"),
+        _computer_name(DOMAIN_CONTROLLER, given, host),
+        account=_domain_account([DOMAIN_CONTROLLER, DOMAIN_JOIN], variables, environ, domain) if replica else None,
+        # As written: Ansible would split a single name at its commas.
+        units=_units(domain, variables.get("domain_controller_ous") or []),
+        reboot_timeout=given["reboot_timeout"] or Controller.reboot_timeout,
+        **{row: given[row] for row in ("safe_mode_password", "netbios_name", "site", "wait", "check_sid")},
     )
 
 
+def passwords(wanted: Member | Controller) -> list[str]:
+    """What the host may echo. ansible-core 2.19 does not mask it in a module's words."""
+    own = [wanted.safe_mode_password] if isinstance(wanted, Controller) else []
+    return [*own, *(value.password for value in vars(wanted).values() if isinstance(value, Account))]
+
+
 def problems(host: str, variables: Variables, environ: Mapping[str, str]) -> list[Failure]:
+    """Only the variables that the host's role needs are read."""
     try:
         _declared(host, variables, environ)
     except Failure as failure:
@@ -168,69 +148,46 @@ def _declared(host: str, variables: Variables, environ: Mapping[str, str]) -> Me
     return parse_member(host, variables, environ) if "domain_join_domain" in variables else None
 
 
-@dataclass(frozen=True)
-class _Given:
-    """The variables of one role."""
-
-    role: str
-    variables: Variables
-
-    def value(self, name: str) -> Any:
-        value = self.variables.get(f"{self.role}_{name}")
-        return None if value == "" else value
-
-    def text(self, name: str) -> str | None:
-        return None if (value := self.value(name)) is None else str(value)
-
-    def domain(self) -> str:
-        domain = self.text("domain") or ""
-        check_domain_name(domain, f"{self.role}_domain")
-        return domain.lower()
-
-    def server(self) -> str | None:
-        if server := self.text("server"):
-            check_server(server, f"{self.role}_server")
-        return server
-
-    def name(self) -> str | None:
-        return self.text("name") or str(self.variables.get("windows_bootstrap_name") or "") or None
-
-    def computer_name(self, host: str) -> str:
-        name = self.name() or host.partition(".")[0]
-        check_computer_name(name, f"{self.role}_name")
-        return name
-
-    def account(self, kind: str = "") -> Account | None:
-        user, password = self.text(f"{kind}user"), self.text(f"{kind}password")
-        if bool(user) != bool(password):
-            both = f"{self.role}_{kind}user and {self.role}_{kind}password"
-            raise invalid_option(f"Only one of {both} is set.", fix="Set both, or neither.")
-        return Account(user, password, f"{self.role}_{kind}password") if user and password else None
-
-    def choice(self, name: str, choices: tuple[str, ...]) -> str:
-        """The first choice is the default."""
-        if (value := self.text(name) or choices[0]) not in choices:
-            raise invalid_option(f"{self.role}_{name} is '{value}'.", fix=f"Set it to {' or '.join(choices)}.")
-        return value
-
-    def seconds(self, name: str) -> int | None:
-        if (value := self.text(name)) and not value.isdecimal():
-            raise invalid_option(f"{self.role}_{name} is '{value}'.", fix="Give a whole number of seconds.")
-        return int(value) if value else None
-
-    def switch(self, name: str) -> bool:
-        """On unless it is turned off."""
-        value = (self.text(name) or "true").lower()
-        if value not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
-            raise invalid_option(f"{self.role}_{name} is '{value}'.", fix="Set it to true or false.")
-        return value in ("true", "yes", "on", "1")
+def _read(role: Role, variables: Variables) -> dict[str, Any]:
+    """The rows, and the rules that both roles have beyond them."""
+    given = role.read(variables)
+    for row in (option.name for option in role.options if option.type == "int"):
+        if (given[row] or 0) < 0:
+            raise invalid_option(f"{role.variable(row)} is '{given[row]}'.", fix="Give a whole number of seconds.")
+    check_domain_name(given["domain"], role.variable("domain"))
+    name = given["name"] or _text(variables, "windows_bootstrap_name")
+    return {**given, "domain": given["domain"].lower(), "name": name}
 
 
-def _domain_account(roles: list[_Given], environ: Mapping[str, str], domain: str) -> Account:
+def _text(variables: Variables, name: str) -> str | None:
+    """For a variable that may be another role's, whose other variables do not count here."""
+    return None if (value := variables.get(name)) in (None, "") else str(value)
+
+
+def _computer_name(role: Role, given: Variables, host: str) -> str:
+    name: str = given["name"] or host.partition(".")[0]
+    check_computer_name(name, role.variable("name"))
+    return name
+
+
+def _login(user: str | None, password: str | None) -> Account | None:
+    if not user and not password:
+        return None
+    if not user or not password:
+        cause = "Only one of domain_join_login_user and domain_join_login_password is set."
+        raise invalid_option(cause, fix="Set both, or neither.")
+    return _qualified("domain_join_login_user", Account(user, password, "domain_join_login_password"))
+
+
+def _domain_account(roles: list[Role], variables: Variables, environ: Mapping[str, str], domain: str) -> Account:
     """A password is only ever sent with the user that it was given with."""
-    given = next((role for role in roles if role.text("user") or role.text("password")), roles[0])
-    prefix, injected_user = given.role, environ.get("PROXMOX_DOMAIN_USER")
-    user, password, source = given.text("user") or injected_user, given.text("password"), f"{prefix}_password"
+    pairs = (
+        (role.name, _text(variables, role.variable("user")), _text(variables, role.variable("password")))
+        for role in roles
+    )
+    prefix, user, password = next((pair for pair in pairs if any(pair[1:])), (roles[0].name, None, None))
+    injected_user = environ.get("PROXMOX_DOMAIN_USER")
+    user, source = user or injected_user, f"{prefix}_password"
     if user and not password and (injected_user or user).lower() == user.lower():
         password, source = environ.get("PROXMOX_DOMAIN_PASSWORD"), "PROXMOX_DOMAIN_PASSWORD"
     if not user or not password:
@@ -240,32 +197,32 @@ def _domain_account(roles: list[_Given], environ: Mapping[str, str], domain: str
             "in the environment.",
         )
     account = Account(user if re.search(r"[\\@]", user) else f"{domain}\\{user}", password, source)
-    if not account.qualified:
-        raise _unqualified(f"{prefix}_user", account)
-    return account
+    return _qualified(f"{prefix}_user", account)
 
 
-def _local_account(given: _Given) -> Account | None:
+def _local_account(user: str | None, variables: Variables) -> Account | None:
     """The built-in administrator's name differs between languages, and windows_bootstrap has looked it up."""
-    found = str((given.variables.get("windows_bootstrap_result") or {}).get("user") or "")
+    found = str((variables.get("windows_bootstrap_result") or {}).get("user") or "")
     # It is the guest's word, which must not turn the local password on an account of the domain.
     built_in = found if re.fullmatch(r"[^\\@]+", found) else "Administrator"
     for source in ("domain_join_local_password", "windows_bootstrap_admin_password"):
-        if password := given.variables.get(source):
-            return Account(given.text("local_user") or built_in, str(password), source)
+        if password := _text(variables, source):
+            return Account(user or built_in, password, source)
     return None
 
 
-def _unqualified(variable: str, account: Account) -> Failure:
-    return invalid_option(
-        f"{variable} is '{account.user}', which does not name a domain account.",
-        fix="Write it as DOMAIN\\user or user@domain.",
-    )
+def _qualified(variable: str, account: Account) -> Account:
+    if not account.qualified:
+        raise invalid_option(
+            f"{variable} is '{account.user}', which does not name a domain account.",
+            fix="Write it as DOMAIN\\user or user@domain.",
+        )
+    return account
 
 
-def _local_groups(groups: Any) -> dict[str, tuple[str, ...]]:
+def _local_groups(groups: Mapping[Any, Any]) -> dict[str, tuple[str, ...]]:
     fix = "Map each local group to a list of DOMAIN\\name, with the NetBIOS name: {Administrators: ['CORP\\Ops']}."
-    if not isinstance(groups, Mapping) or not all(isinstance(members, list) for members in groups.values()):
+    if not all(isinstance(members, list) for members in groups.values()):
         raise invalid_option("domain_join_local_groups is not a mapping of lists.", fix=fix)
     for members in groups.values():
         for member in members:

@@ -68,6 +68,13 @@ def has_accepted(account: str, password: str, host: str) -> bool:
         return host in _read(file)[_password_id(password, file)].accepted_by
 
 
+def has_rejected(account: str, password: str, host: str) -> bool:
+    """Whether that was the host's last word on the password."""
+    file = _file(account)
+    with _locked(file):
+        return host in _read(file)[_password_id(password, file)].rejected_by
+
+
 @contextmanager
 def attempt(
     account: str, password: str, host: str, *, limit: int = 2, pause: float = 0, may_be_starting: bool = False

@@ -14,7 +14,7 @@ from ....module_utils._core.errors import Failure, invalid_option
 from ....module_utils._core.waiting import attempts
 from ....module_utils._ssh.gateway import Gateway
 from . import ldap_ping
-from .attempts import HeldBack, attempt, domain_account, has_accepted
+from .attempts import HeldBack, attempt, domain_account, has_accepted, has_rejected
 from .diagnosis import Case, Rejected, Symptom, after_acceptance, login_failure, shell_failure, usable_transports
 from .endpoint import WinRmEndpoint, WinRmLogin, split_user
 from .probe import Greeting, greet, network_failure
@@ -98,6 +98,11 @@ class WinRmClient:
         except client_errors() as error:
             case, symptom = self._case(session.name), self._symptom(error)
             raise self._broken(error) or shell_failure(case, symptom, is_sealed=session.is_sealed) from None
+
+    def was_rejected(self) -> bool:
+        """Whether the host has refused this password earlier in the run. It is not sent."""
+        self.greet()
+        return has_rejected(self._account(self.login.transports[0]), self.login.password, self.endpoint.host)
 
     def _seconds_to_next_try(self, failure: Failure, left: float) -> float:
         patience = self.patience

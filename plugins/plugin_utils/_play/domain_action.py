@@ -1,98 +1,71 @@
-"""The edge of both roles. Each runs it twice, so that every host is read before any is changed."""
+"""The action of both domain roles. Each runs it twice, so that every host is read before any is changed."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, ClassVar
 
-from ansible.utils.display import Display
-
-from ....module_utils._core.errors import Failure
-from ..._controller.own_action import OwnAction
-from .actual import parse_actual
-from .checks import NOT_YET, clock_skew
-from .driver import DomainDriver
-from .fleet import Fleet
-from .host import WindowsHost, question_for
-from .machine import ManagedMachine
-from .plan import DomainStep
-from .wanted import VARIABLES
-
-display = Display()
+from ...module_utils._core.errors import Failure
+from .._windows.domain.actual import parse_actual
+from .._windows.domain.checks import NOT_YET, clock_skew
+from .._windows.domain.driver import DomainDriver
+from .._windows.domain.fleet import Fleet
+from .._windows.domain.host import WindowsHost, question_for
+from .._windows.domain.machine import ManagedMachine
+from .._windows.domain.plan import DomainStep
+from .._windows.domain.wanted import passwords
+from .._windows.planned import PLANNING
+from .merged import WindowsAction
 
 
-def rendered(templar: Any, task_vars: Mapping[str, Any]) -> dict[str, Any]:
-    """Read here, not passed as task options, which Ansible may print."""
-    return {name: templar.template(task_vars[name]) for name in VARIABLES if name in task_vars}
-
-
-def machine_of(action: Any, task_vars: Mapping[str, Any]) -> ManagedMachine:
-    environment: dict[str, Any] = {}
-    action._compute_environment_string(environment)
-
-    def variable(name: str) -> Any:
-        return action._templar.template(task_vars[name]) if name in task_vars else None
-
-    return ManagedMachine(variable, {**os.environ, **environment}, action._task._uuid)
-
-
-def as_failed(failure: Failure, variables: Mapping[str, Any]) -> dict[str, Any]:
-    """The host's own words are in `cause`, and ansible-core 2.19 does not mask a password that a module echoes."""
-    secrets = [str(value) for name, value in variables.items() if name.endswith("_password") and value]
-    cause = failure.cause
-    for secret in filter(None, [*secrets, os.environ.get("PROXMOX_DOMAIN_PASSWORD")]):
-        cause = cause.replace(secret, "********")
-    masked = Failure(failure.code, cause, fix=failure.fix)
-    return {**masked.as_result(), "failed": True, "msg": str(masked)}
-
-
-class DomainAction(OwnAction):
+class DomainAction(WindowsAction):
     parse: ClassVar[Callable[..., Any]]
     plan_new: ClassVar[Callable[..., list[DomainStep]]]
     plan_unread: ClassVar[Callable[..., list[DomainStep]]]
     driver: ClassVar[type[DomainDriver[Any]]]
 
-    _supports_check_mode = True
-
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        task_vars = task_vars or {}
+        task_vars, stage = task_vars or {}, self._task.args["stage"]
         result: dict[str, Any] = {**super().run(tmp, task_vars), "changed": False}
-        variables = rendered(self._templar, task_vars)
+        if stage == "apply":
+            result["planned"] = []
+        secrets: list[str] = []
         try:
-            wanted = type(self).parse(task_vars["inventory_hostname"], variables, os.environ)
+            wanted = type(self).parse(task_vars["inventory_hostname"], self.declared, os.environ)
+            secrets = passwords(wanted)
             self._check_collection()
-            if (stage := self._task.args["stage"]) != "validate":
-                machine, host = machine_of(self, task_vars), self._host(wanted, task_vars)
+            if stage != "validate":
+                machine, host = ManagedMachine(self.declared, self.open_session), self._host(wanted, task_vars)
+                secrets.append(host.declared.password)
                 driver = self.driver(wanted, host, Fleet(task_vars), machine, checking=bool(self._task.check_mode))
                 (self._survey if stage == "survey" else self._apply)(driver, result)
         except Failure as failure:
-            result.update(as_failed(failure, variables))
+            return {**failure.without(secrets).as_failed(), **result}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
         return result
 
     def _is_unready(self, driver: DomainDriver[Any]) -> bool:
-        """In check mode, whether a login depends on steps that were only planned."""
-        return driver.checking and driver.machine.noted.get("reachable") is False
-
-    def _is_new(self, driver: DomainDriver[Any]) -> bool:
-        return any(step.startswith(("clone ", "create ")) for step in driver.machine.noted["steps"])
+        return driver.checking and not driver.machine.ready
 
     def _survey(self, driver: DomainDriver[Any], result: dict[str, Any]) -> None:
         if not self._is_unready(driver):
             driver.log_in()
             result.update(state=asdict(driver.host.read()), password_source=driver.host.account.source)
-        elif not self._is_new(driver) and (agent := driver.machine.agent()):
+        elif not driver.machine.noted.get("new") and (agent := driver.machine.agent()):
             with suppress(Failure):
                 result.update(state=asdict(agent.read(driver.host.question)))
+        result.update(surveyed=True, planning=bool(self.variables.get(PLANNING)))
 
     def _apply(self, driver: DomainDriver[Any], result: dict[str, Any]) -> None:
         survey = self._task.args["survey"]
+        if not survey.get("surveyed"):
+            raise _failure_of(survey)
         if "state" not in survey:
-            guess = type(self).plan_new if self._is_new(driver) else type(self).plan_unread
+            guess = type(self).plan_new if driver.machine.noted.get("new") else type(self).plan_unread
             result.update(_outcome(driver.wanted, guess(driver.wanted)))
             return
         if self._is_unready(driver):
@@ -110,7 +83,7 @@ class DomainAction(OwnAction):
         if result["changed"]:
             unrecorded = driver.machine.problem and f"Nothing is recorded on the VM. {driver.machine.problem.cause}"
             for warning in filter(None, [clock_skew(before), unrecorded, *driver.warnings]):
-                display.warning(f"{driver.wanted.name}: {warning}")
+                self.invocation.warn(f"{driver.wanted.name}: {warning}")
         login = driver.host.account
         if login != driver.host.declared:
             lookup = "ansible.builtin.env" if login.source.isupper() else "ansible.builtin.vars"
@@ -134,7 +107,7 @@ class DomainAction(OwnAction):
         return WindowsHost(
             self._connection,
             lambda name, options: self._execute_module(name, options, task_vars=task_vars),
-            lambda line: display.display(f"[{task_vars['inventory_hostname']}] {line}"),
+            self.tell,
             question_for(wanted),
         )
 
@@ -147,7 +120,18 @@ class DomainAction(OwnAction):
             )
 
 
-def _outcome(wanted: Any, steps: Iterable[DomainStep]) -> dict[str, Any]:
-    texts = [step.text for step in steps]
+def _failure_of(survey: Mapping[str, Any]) -> Failure:
+    """A pass that only plans goes on after a failed task. Ansible's own connections give no code."""
+    if "code" in survey:
+        return Failure.from_result(survey)
+    return Failure(
+        "domain_state_unreadable",
+        f"The host's domain membership could not be read: {str(survey.get('msg')).rstrip('. ')}.",
+        fix="Check the host's connection variables. drawbridge.proxmox.winrm_check can tell more.",
+    )
+
+
+def _outcome(wanted: Any, steps: Sequence[DomainStep]) -> dict[str, Any]:
     domain = wanted.domain if getattr(wanted, "present", True) else None
-    return {"changed": bool(texts), "summary": {"name": wanted.name, "domain": domain, "steps": texts}}
+    summary = {"name": wanted.name, "domain": domain, "steps": [step.text for step in steps]}
+    return {"changed": bool(steps), "summary": summary, "planned": [step.as_data() for step in steps]}
