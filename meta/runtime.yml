@@ -12,6 +12,5 @@ action_groups:
     - winrm_check
     - _access
     - _cloud_templates
-    - _preflight
+    - _plan
     - _provision
-    - _template_clone

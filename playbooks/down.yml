@@ -7,7 +7,9 @@
   any_errors_fatal: true
   tasks:
     - name: Check the owners
-      ansible.builtin.import_tasks: tasks/owners.yml
+      drawbridge.proxmox._declare:
+      delegate_to: localhost
+      run_once: true
 
 # Before the machines, so that an interrupted run finds the VM again, and while the controllers still run.
 - name: Delete the computer accounts
@@ -26,10 +28,12 @@
         name: drawbridge.proxmox.provision
         tasks_from: remove
         rolespec_validate: false
-      when: lookup('drawbridge.proxmox._own', 'provision_vm is defined')
+      when: lookup('drawbridge.proxmox._stage', 'declared')
 
-    - name: List the machines
-      ansible.builtin.import_tasks: tasks/table.yml
+    - name: Machines  # noqa: run-once[task]
+      drawbridge.proxmox._summary:
+      delegate_to: localhost
+      run_once: true
 
     - name: Say how to confirm  # noqa: run-once[task]
       ansible.builtin.debug:

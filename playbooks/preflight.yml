@@ -1,3 +1,5 @@
 ---
 - name: Find every problem before the first change
-  ansible.builtin.import_playbook: plays/preflight.yml
+  ansible.builtin.import_playbook: plays/plan.yml
+  vars:
+    __drawbridge_playbook: preflight

@@ -1,18 +1,24 @@
 ---
-- name: Find every problem before the first change
-  ansible.builtin.import_playbook: plays/preflight.yml
+- name: Plan the fleet
+  ansible.builtin.import_playbook: plays/plan.yml
+  vars:
+    __drawbridge_playbook: up
 
-- name: Build the templates
-  ansible.builtin.import_playbook: plays/templates.yml
+- name: Plan the steps inside Windows, if the run is bound to a digest
+  ansible.builtin.import_playbook: plays/plan_windows.yml
 
 - name: Bring the machines up
   ansible.builtin.import_playbook: plays/machines.yml
 
-- name: Set up Windows
+- name: Set up Windows and the domain
   ansible.builtin.import_playbook: plays/windows.yml
 
-- name: Build the domain
-  ansible.builtin.import_playbook: plays/domain.yml
-
 - name: Sum up
-  ansible.builtin.import_playbook: plays/summary.yml
+  hosts: all
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  tasks:
+    - name: Machines
+      drawbridge.proxmox._summary: {publish: true}
+      delegate_to: localhost
+      run_once: true

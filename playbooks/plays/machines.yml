@@ -1,13 +1,19 @@
 ---
 - name: Bring the machines up
-  hosts: all
+  hosts: "{{ query('drawbridge.proxmox._hosts', 'machines', survivor=true) }}"
   gather_facts: false
+  strategy: ansible.builtin.linear
   tasks:
+    - name: Build the templates
+      drawbridge.proxmox._cloud_templates: {from_plan: true}
+      delegate_to: localhost
+      vars: &on_the_controller
+        ansible_become: false
+      run_once: true
+
     - name: Provision
-      ansible.builtin.import_role:
-        name: drawbridge.proxmox.provision
-        # It would cost a fork per host, and the role's task checks the same.
-        rolespec_validate: false
-      vars:
-        __provision_bootstrap_follows: true
-      when: lookup('drawbridge.proxmox._own', 'provision_vm is defined and __cloud_template_awaited is undefined')
+      drawbridge.proxmox._provision: {from_plan: true}
+      delegate_to: localhost
+      vars: *on_the_controller
+      register: __provision_result
+      changed_when: __provision_result.made_changes | default(false)

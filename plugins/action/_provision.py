@@ -1,74 +1,84 @@
-# Copyright: the drawbridge.proxmox maintainers
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""One host's VM: the task of the role provision, and of up for a host that has something to do."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
-from ..module_utils._vm.module import VM
-from ..plugin_utils._controller.hand_over import connection_variables, declared_names, is_windows, wants_bootstrap
-from ..plugin_utils._controller.inventory import hand_over
-from ..plugin_utils._controller.module_action import ModuleAction
-from ..plugin_utils._play.provisioning import vm_options, withholding_password
+from ansible.plugins.action import ActionBase
 
-_NOT_THE_MODULES = ("vm", "host", "owner", "wait", "dry_run", "armed")
+from ..module_utils._core.errors import Failure
+from ..module_utils._fleet.binding import PROVISION as MODULE
+from ..module_utils._vm.origins import with_origin
+from ..module_utils._vm.validation import parse_options
+from ..plugin_utils._controller.hand_over import BOOTSTRAP_ROLE
+from ..plugin_utils._controller.inventory import hand_over
+from ..plugin_utils._controller.listed import VM_VARIABLE
+from ..plugin_utils._controller.module_action import ModuleAction
+from ..plugin_utils._play import store
+from ..plugin_utils._play.declaration import Declaration, declare
+from ..plugin_utils._play.machines import leading_to, machine_of
+from ..plugin_utils._play.roles import PROVISION
+
+_OWN_ARGUMENTS = ("from_plan", "armed")
 
 
 class ActionModule(ModuleAction):
-    module = VM
+    module = MODULE
     of_a_role = True
     _supports_async = False
-    _bootstraps = False
 
-    def options(self) -> dict[str, Any]:
-        args = dict(self._task.args)
-        vm, host, owner, wait, *_flags = (args.pop(name, None) for name in _NOT_THE_MODULES)
-        options = vm_options(vm, host, owner, wait=bool(wait), bootstraps=self._bootstraps)
-        return {**withholding_password(options, self._of_the_host, self._roles_of_the_play), **args}
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        task_vars = task_vars or {}
+        ActionBase.run(self, tmp, task_vars)
+        host, args = self._running.host.name, self._task.args
+        if args.get("from_plan") and host not in store.load(store.HOSTS)["working"]:
+            return {"skipped": True, "changed": False, "made_changes": False}
+        removing = args.get("state") == "absent"
+        try:
+            declaration, more = _left_by_the_plan(host) if args.get("from_plan") else self._declared(host, task_vars)
+            dry_run = removing and (PROVISION.read(self.variables)["dry_run"] or not args.get("armed", True))
+            self._task.check_mode = self._task.check_mode or dry_run
+            result = self._converge(declaration, more)
+            if removing and result.get("code") == "vm_not_owned":
+                kept = {"provision_machine": {"status": "kept: not ours", "steps": []}}
+                return {"changed": False, "made_changes": False, "msg": result["cause"], **hand_over(self, host, kept)}
+            # Where handing over makes Ansible call the task changed, changed_when goes by this.
+            result["changed"] = result["made_changes"] = bool(result.get("changed")) and not dry_run
+            return result if result.get("failed") else result | self._hand_over(result, declaration, task_vars)
+        except Failure as failure:
+            return {**failure.as_failed(), "made_changes": False, "steps": []}
 
-    def _variable(self, name: str) -> Any:
-        return self.variables.get(name)
+    def _declared(self, host: str, task_vars: dict[str, Any]) -> tuple[Declaration, dict[str, Any]]:
+        follows = BOOTSTRAP_ROLE in self._roles_of_the_play()
+        declaration = declare(self, host, self.variables, task_vars.get(VM_VARIABLE), follows=follows)
+        # From module_defaults, and the state that removes.
+        given = {name: value for name, value in self._task.args.items() if name not in _OWN_ARGUMENTS}
+        return replace(declaration, options={**declaration.options, **given}), {}
+
+    def _converge(self, declaration: Declaration, more: dict[str, Any]) -> dict[str, Any]:
+        options = declaration.options
+        if not (more.get("planned") or {}).get("planned"):
+            for failure in parse_options(options)[1]:
+                raise with_origin(failure, options, declaration.origins)
+        return self.run_module({**options, **more, "origins": declaration.origins}, declaration.settings)
+
+    def _hand_over(self, result: dict[str, Any], declaration: Declaration, task_vars: dict[str, Any]) -> dict[str, Any]:
+        host = self._running.host.name
+        machine = machine_of(result, declaration, only_planned=bool(self._task.check_mode))
+        connection = leading_to(result, declaration, self.variables, task_vars["hostvars"].raw_get(host))
+        return hand_over(self, host, {**connection, "provision_machine": machine})
 
     def _roles_of_the_play(self) -> list[str]:
         """ansible_role_names lacks those of include_role."""
         play = self._running.play
         tasks = (task for block in (*play.pre_tasks, *play.tasks, *play.post_tasks) for task in block.get_tasks())
-        return [*self._of_the_host("ansible_role_names"), *(getattr(task, "_role_name", "") for task in tasks)]
+        return [*self.variables["ansible_role_names"], *(getattr(task, "_role_name", "") for task in tasks)]
 
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        task_vars = task_vars or {}
-        self._of_the_host = self._variable
-        method = self._of_the_host("windows_bootstrap_method")
-        rendered = {
-            "provision_vm": self._task.args.get("vm"),
-            **({"windows_bootstrap_method": method} if method else {}),
-        }
-        self._bootstraps = wants_bootstrap({**task_vars, **rendered})
-        dry_run = bool(self._task.args.get("dry_run")) or not self._task.args.get("armed", True)
-        self._task.check_mode = self._task.check_mode or dry_run
-        result = super().run(tmp, task_vars)
-        if result.get("code") == "vm_not_owned" and self._task.args.get("state") == "absent":
-            return {"changed": False, "msg": result["cause"], "machine": {"status": "kept: not ours", "steps": []}}
-        if result.get("failed"):
-            return result
-        declared = declared_names(task_vars["hostvars"].raw_get(task_vars["inventory_hostname"]))
-        password = (self.options().get("cloud_init") or {}).get("password")
-        booted_for_real = not (self._task.check_mode and {"start", "resume"} & {*result["steps"]})
-        machine = {
-            **{key: result[key] for key in ("name", "vmid", "node", "status", "addresses", "pending", "steps")},
-            "uuid": result.get("uuid"),
-            "new": result.get("uuid") is None and result["status"] != "absent",
-            "destroyed_volumes": result["destroyed_volumes"],
-            "os": "windows" if is_windows(result) else "linux",
-            "bootstrap": is_windows(result) and self._bootstraps,
-            "reachable": result["status"] == "running" and booted_for_real,
-        }
-        if self._task.check_mode and result["status"] == "absent" and result["changed"]:
-            machine["status"] = "would be removed"
-        connection = connection_variables(result, bool(password), declared, self._of_the_host)
-        if "state" not in self._task.args:
-            secret = {"ansible_password": password} if "ansible_password" in connection else {}
-            handed_over = sorted({*self.variables.get("__provision_handed_over", ()), *connection})
-            own = {"provision_machine": machine, "__provision_handed_over": handed_over}
-            result |= hand_over(self, task_vars["inventory_hostname"], {**own, **connection, **secret})
-        return {**result, "changed": result["changed"] and not dry_run, "machine": machine, "connection": connection}
+
+def _left_by_the_plan(host: str) -> tuple[Declaration, dict[str, Any]]:
+    job = store.load(store.job_of(host))
+    if job["failure"]:
+        raise Failure.from_result(job["failure"])
+    more = {"planned": job["planned"], "bound": job["bound"], "held": store.load(store.HELD).get(host)}
+    return Declaration(**job["declaration"]), more

@@ -1,13 +1,21 @@
-# Copyright: the drawbridge.proxmox maintainers
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-
 from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._play.action import PreflightAction
+from ..module_utils._core.errors import Failure
+from ..module_utils._core.validation import plain
+from ..module_utils._fleet.module import PREFLIGHT, without_cluster
+from ..plugin_utils._controller.module_action import ModuleAction
+from ..plugin_utils._play.showing import show_checks
 
 
-class ActionModule(PreflightAction):
+class ActionModule(ModuleAction):
+    module = PREFLIGHT
+
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        return self.show(self.check(tmp, task_vars or {}))
+        result = super().run(tmp, task_vars)
+        if "checks" not in result and "code" in result:
+            result |= without_cluster(plain(self.options()), Failure.from_result(result))
+        if "checks" in result and not self._task.no_log:
+            show_checks(result)
+        return result

@@ -12,6 +12,7 @@ from ..module_utils._access.options import OPTIONS as ACCESS_OPTIONS
 from ..module_utils._core.options import Option, documented
 from ..module_utils._core.settings import SETTINGS, environment_name, variable_name
 from ..module_utils._fleet.options import OPTIONS as PREFLIGHT_OPTIONS
+from ..module_utils._fleet.options import PLAN_OPTIONS, PROVISION_OPTIONS
 from ..module_utils._image.options import OPTIONS as IMAGE_OPTIONS
 from ..module_utils._snapshot.options import OPTIONS as SNAPSHOT_OPTIONS
 from ..module_utils._snippet.info_options import OPTIONS as SNIPPET_INFO_OPTIONS
@@ -52,6 +53,8 @@ class ModuleDocFragment:
     DOCUMENTATION: str = json.dumps(_SHARED)
     ACCESS: str = json.dumps({"options": documented(ACCESS_OPTIONS)})
     IMAGE: str = json.dumps({"options": documented(IMAGE_OPTIONS)})
+    PLAN: str = json.dumps({"options": documented((*PREFLIGHT_OPTIONS, *PLAN_OPTIONS))})
+    PROVISION: str = json.dumps({"options": documented((*VM_OPTIONS, *PROVISION_OPTIONS))})
     PREFLIGHT: str = json.dumps({"options": documented(PREFLIGHT_OPTIONS)})
     SNAPSHOT: str = json.dumps({"options": documented(SNAPSHOT_OPTIONS)})
     SNIPPET: str = json.dumps({"options": documented(SNIPPET_OPTIONS)})

@@ -66,7 +66,7 @@ class Module:
 
 
 def validate(module: Module, given: Params) -> dict[str, Any]:
-    return validated(module.all_options, given, see=f"drawbridge.proxmox.{module.name}")
+    return validated(module.all_options, given, see=f"ansible-doc drawbridge.proxmox.{module.name}")
 
 
 def scrubbed(module: Module, given: Params, failure: Failure) -> Failure:

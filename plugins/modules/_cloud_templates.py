@@ -14,8 +14,7 @@ author:
   - The drawbridge.proxmox maintainers (!UNKNOWN)
 version_added: 0.1.0
 options:
-  names: {type: list, elements: str, description: The entries to build. All of them if it is empty.}
-  hosts: {type: list, elements: str, description: Build the entries that these hosts clone.}
+  from_plan: {type: bool, description: Build the entries that the fleet's plan has left to build.}
 """
 
 EXAMPLES = r"""

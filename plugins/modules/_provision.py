@@ -6,26 +6,28 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _provision
-short_description: Private to the provision role
+short_description: Private to the role provision and the playbook up
 description:
-  - B(Not part of the collection's interface.) Use the role C(drawbridge.proxmox.provision).
-  - Runs M(drawbridge.proxmox.vm) with options from one mapping, and works out how later plays reach the guest.
-author:
-  - The drawbridge.proxmox maintainers (!UNKNOWN)
+  - B(Not part of the collection's interface.) Runs M(drawbridge.proxmox.vm) for a host, within the fleet's plan.
+author: The drawbridge.proxmox maintainers (!UNKNOWN)
 version_added: 0.1.0
-options:
-  vm: {type: dict, description: Options of M(drawbridge.proxmox.vm).}
-  host: {type: str, required: true, description: Name of the VM unless O(vm) has one.}
-  owner: {type: str, required: true, description: The owner that the VM is marked for.}
-  adopt: {type: bool, description: Whether to mark a VM that exists.}
-  wait: {type: bool, description: Whether to wait for the guest.}
-  state: {type: str, description: Overrides the state in O(vm).}
-  dry_run: {type: bool, description: Whether to only plan.}
-  armed: {type: bool, description: Whether the run was confirmed. If it is false the task only plans.}
+extends_documentation_fragment:
+  - drawbridge.proxmox.options
+  - drawbridge.proxmox.options.provision
 """
 
 EXAMPLES = r"""
-- name: Use the role instead
-  ansible.builtin.include_role:
-    name: drawbridge.proxmox.provision
+- name: Use the playbook instead
+  ansible.builtin.import_playbook: drawbridge.proxmox.up
 """
+
+from ..module_utils._fleet.binding import PROVISION
+from ..module_utils._runner import run
+
+
+def main() -> None:
+    run(PROVISION)
+
+
+if __name__ == "__main__":
+    main()

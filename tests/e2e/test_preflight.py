@@ -3,10 +3,7 @@
 import shutil
 from pathlib import Path
 
-import yaml
-
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module import PREFLIGHT as MODULE
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.templates import ROLE_DEFAULTS
 from support.ansible import playbook, task
 from support.modules import call, vm, writes
 
@@ -122,9 +119,6 @@ def test_variables_that_the_run_brings_are_no_problem(shared_lab):
         "app03": member | {"domain_join_password": "{{ vault_forgotten }}"},
     }
     assert found(run(shared_lab, hosts)[1]) == [("invalid_option", "app03")]
-    assert (
-        yaml.safe_load((Path(__file__).parents[2] / "roles/provision/defaults/main.yml").read_text()) == ROLE_DEFAULTS
-    )
 
 
 def test_each_host_is_checked_with_its_own_settings_and_a_token_only_fleet_logs_in_to_no_node(shared_lab):

@@ -40,8 +40,8 @@ class Failure(Exception):
         return {"failed": True, "changed": False, "msg": str(self), **self.as_result()}
 
 
-def invalid_option(cause: str, *, fix: str) -> Failure:
-    return Failure("invalid_option", cause, fix=fix)
+def invalid_option(cause: str, *, fix: str, about: tuple[str, ...] = ()) -> Failure:
+    return Failure("invalid_option", cause, fix=fix, about=about)
 
 
 def missing_library(package: str, python: str) -> Failure:

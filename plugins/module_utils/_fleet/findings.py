@@ -1,11 +1,10 @@
-"""What the checks found, as the module's result and as a report for people."""
+"""What the checks found, as the module's result."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Any, TypeAlias
 
 from .._core.errors import Failure
@@ -25,8 +24,15 @@ CHECKS = (
     "quorum",
     *FOR_EACH_VM,
 )
+_CODES = {
+    "options": ("invalid_option", "user_data_invalid"),
+    "ssh": ("ssh_", "node_ssh_", "host_key_", "remote_file_", "sudo_", "wrong_node"),
+    "nodes": ("node_",),
+    "templates": ("template_",),
+    "storages": ("storage_", "volume_"),
+    "privileges": ("permission_denied",),
+}
 _NAMES_SHOWN = 3
-_SHOWN_PER_CODE = 12
 
 
 @dataclass
@@ -70,6 +76,11 @@ class Findings:
         return "ok" if check in self.ran else "not needed"
 
 
+def check_of(failure: Failure) -> str:
+    """The check that a failure of a VM's plan counts against."""
+    return next((check for check, starts in _CODES.items() if failure.code.startswith(starts)), "vms")
+
+
 def listed(names: Sequence[str]) -> str:
     more = len(names) - _NAMES_SHOWN
     return ", ".join(names) if more < 2 else f"{', '.join(names[:_NAMES_SHOWN])} and {more} more"
@@ -86,26 +97,4 @@ def _verdict(problems: Sequence[Problem]) -> dict[str, Any]:
         return {"msg": "Preflight found no problem."}
     first = Failure(problems[0]["code"], problems[0]["cause"], fix=problems[0]["fix"])
     count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems. The first"
-    return {"failed": True, "msg": f"Preflight found {count}: {first}", **first.as_result()}
-
-
-def report(result: Mapping[str, Any]) -> str:
-    lines = []
-    for status in ("ok", "failed", "partly run", "not run"):
-        if checks := [check for check in CHECKS if result["checks"][check] == status]:
-            lines.append(f"{status + ':':<12}{', '.join(checks)}")
-    return "\n".join([*lines, *_entries("Warning", result["notices"]), *_entries("Problem", result["problems"])])
-
-
-def _entries(title: str, problems: Sequence[Problem]) -> Iterator[str]:
-    numbered = enumerate(problems, start=1)
-    for code, group in groupby(numbered, key=lambda pair: pair[1]["code"]):
-        alike = list(group)
-        last_fix = None
-        for number, problem in alike[:_SHOWN_PER_CODE]:
-            fix = "As above." if problem["fix"] == last_fix else problem["fix"]
-            last_fix = problem["fix"]
-            yield f"\n{title} {number} of {len(problems)}: {code} ({problem['docs']})"
-            yield f"  {problem['cause']}\n  Fix: {fix}"
-        if len(alike) > _SHOWN_PER_CODE:
-            yield f"\n{len(alike) - _SHOWN_PER_CODE} more with the code {code} are in the task's result."
+    return {**first.as_failed(), "msg": f"Preflight found {count}: {first}"}

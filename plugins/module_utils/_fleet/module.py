@@ -1,9 +1,9 @@
-"""The preflight module: a plan with no steps, whose result fails when there is a problem."""
+"""The modules preflight and _plan: each a plan with no steps, whose result fails when there is a problem."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from .._core.errors import Failure
@@ -11,92 +11,68 @@ from .._core.options import Params
 from .._pve.session import Session
 from .._runner import Module, Plan, Step, scrubbed
 from .checks.clashes import check_fleet
-from .checks.rights import Rights, no_rights
+from .checks.verify import Verifier
+from .checks.way_in import enter, stop
 from .declared import Declared, parse_fleet
-from .examine import Examiner
-from .findings import FOR_EACH_VM, Findings
-from .options import OPTIONS
-from .view import View
-
-_WAY_IN = ("libraries", "route", "certificate", "token", "version", "quorum")
-_STOPS_AT = {
-    "missing_library": "libraries",
-    "api_certificate_untrusted": "certificate",
-    "api_auth_failed": "token",
-    "no_privileges": "token",
-}
-_OLDEST = (8, 4)
+from .examine import Examined, Examiner
+from .findings import Findings
+from .options import OPTIONS, PLAN_OPTIONS
+from .orphans import find_orphans
+from .plan import FleetPlan, Orphan
+from .summary import summed_up
+from .survey import survey
+from .view import remembering
 
 
-def prepare(session: Session, params: Params) -> Plan[Step]:
+def plan_fleet(session: Session, params: Params, *, for_hosts: bool) -> dict[str, Any]:
+    """Reads, plans and checks. With `for_hosts`, the result has the FleetPlan beside the problems."""
     findings = Findings()
     fleet = _parse(params, findings)
-    view = View(session, params)
+    found: list[Examined] = []
+    orphans: list[Orphan] = []
     try:
-        windows = _examine(view, _enter(view, findings), fleet, params, findings)
+        with remembering(session, params) as view:
+            verifier = Verifier(view, enter(view.cluster, findings), findings)
+            commands, asks_guests = frozenset(params["agent_commands"]), bool(params.get("ask_guests"))
+            examiner = Examiner(view, verifier, commands, for_hosts, asks_guests)
+            found = survey(examiner, fleet, params.get("template_owner"), findings)
+            if params.get("find_orphans"):
+                owners = {vm.params["owner"] for vm in fleet if not vm.builds}
+                orphans = find_orphans(view.cluster, owners, {each.before.vmid for each in found if each.before})
     except Failure as failure:
-        windows = []
-        _stop(scrubbed(PREFLIGHT, params, failure), findings)
-    result = {**findings.result(params["ignore"]), "windows": windows}
-    return Plan([], lambda _step: None, lambda _steps: {}, predict=result.copy, report=result.copy)
+        stop(scrubbed(PLAN, params, failure), findings)
+    finals = ((each.declared, (each.plan and each.plan.vm) or each.before) for each in found)
+    windows = [declared.label for declared, vm in finals if vm and vm.windows]
+    plan = {"plan": _as_data(found, orphans, params)} if for_hosts else {}
+    return {**findings.result(params["ignore"]), "windows": windows, **plan}
 
 
 def without_cluster(params: Params, failure: Failure) -> dict[str, Any]:
-    """The result when the settings are so wrong that `prepare` was not reached."""
+    """The result when the settings are so wrong that no session was opened."""
     findings = Findings()
     vms = params.get("vms")
     _parse({**params, "vms": vms if isinstance(vms, list) else []}, findings)
-    _stop(failure, findings)
+    stop(failure, findings)
     return {**findings.result(), "windows": []}
 
 
 def _parse(params: Params, findings: Findings) -> list[Declared]:
-    fleet = parse_fleet(params["vms"], params.get("templates"), findings)
+    fleet = parse_fleet(params, findings)
     check_fleet(fleet, findings)
     return fleet
 
 
-def _enter(view: View, findings: Findings) -> Rights:
-    release = str(view.api.get("version")["version"])
-    major, minor, *_rest = map(int, re.findall(r"\d+", release))
-    findings.ran.update(_WAY_IN[:-1])
-    if (major, minor) < _OLDEST:
-        cause = f"The cluster runs Proxmox VE {release}, and 8.4 is the oldest that is supported."
-        failure = Failure("version_unsupported", cause, fix="Upgrade the cluster.")
-        # Clones work on any 8. Cloud images do not.
-        findings.add("version", failure, fatal=major < _OLDEST[0])
-    rights = Rights(view.api.get("access/permissions"), major, view.api.login.identity)
-    if not rights.tree:
-        raise no_rights(rights.identity)
-    _check_quorum(view, rights, findings)
-    return rights
+def _as_data(found: Sequence[Examined], orphans: list[Orphan], params: Params) -> FleetPlan:
+    planned = [(each.declared, summed_up(each, with_fingerprint=params["fingerprints"])) for each in found]
+    vms = {declared.position: each for declared, each in planned if not declared.builds}
+    templates = [each for declared, each in planned if declared.builds]
+    return FleetPlan(vms=list(map(vms.get, range(len(params["vms"])))), templates=templates, orphans=orphans)
 
 
-def _check_quorum(view: View, rights: Rights, findings: Findings) -> None:
-    if "Sys.Audit" not in rights.held("/"):
-        findings.skipped.add("quorum")
-        return
-    findings.ran.add("quorum")
-    if any(not int(entry.get("quorate", 1)) for entry in view.api.get("cluster/status")):
-        cause = "The cluster has no quorum, so it refuses every change."
-        findings.add("quorum", Failure("no_quorum", cause, fix="Bring its nodes back. pvecm status shows the votes."))
+def _prepare(session: Session, params: Params, *, for_hosts: bool) -> Plan[Step]:
+    result = plan_fleet(session, params, for_hosts=for_hosts)
+    return Plan([], lambda _step: None, lambda _steps: {}, predict=result.copy, report=result.copy)
 
 
-def _examine(view: View, rights: Rights, fleet: Sequence[Declared], params: Params, findings: Findings) -> list[str]:
-    """Returns the VMs that run Windows."""
-    examiner = Examiner(view, rights, findings, params["agent_commands"])
-    examiner.log_in_ahead(fleet)
-    for vm in fleet:
-        examiner.examine(vm)
-    examiner.finish()
-    return examiner.windows
-
-
-def _stop(failure: Failure, findings: Findings) -> None:
-    at = _WAY_IN.index(_STOPS_AT.get(failure.code, "route"))
-    findings.ran.update(_WAY_IN[:at])
-    findings.skipped.update({*_WAY_IN[at + 1 :], *FOR_EACH_VM, "windows"} - findings.ran)
-    findings.add(_WAY_IN[at], failure)
-
-
-PREFLIGHT = Module("preflight", OPTIONS, prepare)
+PREFLIGHT = Module("preflight", OPTIONS, partial(_prepare, for_hosts=False))
+PLAN = Module("_plan", (*OPTIONS, *PLAN_OPTIONS), partial(_prepare, for_hosts=True))

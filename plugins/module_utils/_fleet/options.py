@@ -1,4 +1,4 @@
-"""The options of the preflight module."""
+"""The options of the module preflight, and what the private modules _plan and _provision add to it and to vm."""
 
 from __future__ import annotations
 
@@ -26,4 +26,17 @@ OPTIONS = (
         default=[],
     ),
     Option("ignore", "list", "Codes of problems that are to be warnings.", elements="str", default=[]),
+)
+PLAN_OPTIONS = (
+    Option("origins", "list", "For each of O(vms), the layer that gave each value.", elements="dict"),
+    Option("template_owner", "str", "Whose O(templates) these are."),
+    Option("ask_guests", "bool", "Whether to ask the running guests for their addresses and keys.", default=False),
+    Option("find_orphans", "bool", "Whether to look for the owners' other VMs.", default=False),
+    Option("fingerprints", "bool", "Whether a digest will be made of the plan.", default=False),
+)
+PROVISION_OPTIONS = (
+    Option("origins", "dict", "The layer that gave each value.", default={}),
+    Option("planned", "dict", "The VM's entry in the fleet's plan, if there is one."),
+    Option("bound", "bool", "Whether any step that O(planned) lacks is refused, and not only a harmful one."),
+    Option("held", "dict", "The C(name) of the VM's template if that is missing, with its failure if it has failed."),
 )

@@ -76,10 +76,13 @@ class Cluster:
     def require_node(self, node: str) -> None:
         if node not in self._nodes:
             self.api.sharing.forget("nodes")
-            del self._nodes
+            vars(self).pop("_nodes", None)
         if node not in self._nodes:
             raise Failure(
-                "node_not_found", f"The cluster has no node {node}.", fix=f"Use one of: {', '.join(self.nodes)}."
+                "node_not_found",
+                f"The cluster has no node {node}.",
+                fix=f"Use one of: {', '.join(self.nodes)}.",
+                about=("node", node),
             )
         if not self.is_online(node):
             raise Failure("node_offline", f"The node {node} is offline.", fix="Bring it back, or use another node.")
@@ -101,7 +104,7 @@ class Cluster:
     def require_storage(self, name: str, content: str, node: str | None) -> Storage:
         if name not in (each.name for each in self.storages_for(content, node)):
             self.api.sharing.forget("storage")
-            del self.storages
+            vars(self).pop("storages", None)
         storage = self.storages.get(name)
         if storage is None or (node and not storage.serves(node)):
             others = ", ".join(each.name for each in self.storages_for(content, node)) or "none"
@@ -110,12 +113,14 @@ class Cluster:
                 f"{f'Node {node}' if node else 'The cluster'} has no enabled storage {name} "
                 f"that {self.api.login.identity} can see.",
                 fix=f"Use a storage for {content} (visible: {others}), or grant Datastore.Audit on /storage/{name}.",
+                about=("storage", name),
             )
         if content not in storage.content:
             raise Failure(
                 "storage_content_disabled",
                 f"The storage {name} does not allow {content}.",
                 fix=f"Use another, or run: pvesm set {name} --content {','.join(sorted({*storage.content, content}))}",
+                about=("storage", name),
             )
         return storage
 
@@ -143,16 +148,19 @@ class Cluster:
 
     def hint(self, name: str | None, vmid: int | None) -> Listed | None:
         """Where a VM was when the task's first host looked. None proves nothing."""
-        if self.api.sharing.directory is None:
-            return None
-        entries = self.api.sharing.answer("guests", lambda: self.api.get("cluster/resources", type="vm"))
-        vms = (entry for entry in entries if entry["type"] == "qemu")
+        vms = (guest for guest in self.hints() if not guest.container)
         if vmid is None:
             # A VM whose name the listing does not know yet may be a namesake.
-            fitting = [entry for entry in vms if (known := _real_name(entry)) is None or same_name(known, name)]
+            fitting = [guest for guest in vms if guest.name is None or same_name(guest.name, name)]
         else:
-            fitting = [entry for entry in vms if int(entry["vmid"]) == vmid]
-        return _parse_guest(fitting[0]) if len(fitting) == 1 else None
+            fitting = [guest for guest in vms if guest.vmid == vmid]
+        return fitting[0] if len(fitting) == 1 else None
+
+    def hints(self) -> list[Listed]:
+        if self.api.sharing.directory is None:
+            return []
+        entries = self.api.sharing.answer("guests", lambda: self.api.get("cluster/resources", type="vm"))
+        return list(map(_parse_guest, entries))
 
     def forget_hints(self) -> None:
         self.api.sharing.forget("guests")

@@ -49,7 +49,7 @@ class Session:
 def open_session(given: Params, invocation: Invocation) -> Session:
     """`given` holds what `resolve_settings` returned, and may hold more. Nothing is sent until the first request."""
     own = {setting.name: given.get(setting.name) for setting in SETTINGS}
-    settings = validated(SETTINGS, own, see="drawbridge.proxmox.vm")
+    settings = validated(SETTINGS, own, see="ansible-doc drawbridge.proxmox.vm")
     gateway = Gateway(settings, invocation.broker_socket, invocation.log)
     # Every setting counts: two sites may use one address, and two users see different things.
     sharing = replace(invocation.sharing, cluster=json.dumps(settings, sort_keys=True))

@@ -52,6 +52,7 @@ def _check_bridges(cluster: Cluster, values: Mapping[str, str], node: str) -> No
             "bridge_not_found",
             f"Node {node} has no bridge {bridge} that {cluster.api.login.identity} may use.",
             fix=f"Use a visible one ({', '.join(bridges) or 'none'}), or grant SDN.Use on /sdn/zones/<zone>/{bridge}.",
+            about=("bridge", bridge),
         )
 
 
@@ -117,6 +118,7 @@ def _listed_size(cluster: Cluster, volume: str, node: str) -> int:
         "volume_not_found",
         f"Node {node} has no volume {volume} that {cluster.api.login.identity} can see.",
         fix=f"Check its name with pvesm list {storage}. A volume on local storage must be on the VM's own node.",
+        about=(volume,),
     )
 
 
@@ -138,4 +140,5 @@ def _check_pool(cluster: Cluster, pool: str) -> None:
             f"There is no pool {pool} that {cluster.api.login.identity} can see.",
             fix=f"Use a visible one ({', '.join(pools) or 'none'}), grant Pool.Audit on it, "
             f"or run: pveum pool add {pool}",
+            about=("pool", pool),
         )

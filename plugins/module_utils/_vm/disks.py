@@ -86,6 +86,13 @@ def doomed_when_detached(params: Params, vm: Vm) -> Iterator[tuple[str, str, str
                 yield slot, entry, drive.volume
 
 
+def check_disks(params: Params) -> None:
+    """As far as that needs no VM."""
+    for disk in _wanted(params).values():
+        if disk["state"] == "present" and disk["size"] is not None:
+            _size(disk)
+
+
 def storage_for(what: str, disk: Params, params: Params, vm: Vm) -> str:
     """The disk's own storage, or else the task's, or else that of the VM's other disks."""
     named = [disk.get("storage"), params["storage"], *(each["storage"] for each in params["disks"] or ())]
@@ -138,7 +145,7 @@ def _disk(slot: str, disk: Params, params: Params, vm: Vm) -> Edit:
         return Merge(slot, fields, if_new={"file": f"{storage}:0", "import-from": source, **chosen})
     if disk["size"] is None:
         raise invalid_option(
-            f"{vm.name} has no disk {slot}, and a new one needs a size.", fix="Give size or import_from."
+            f"{vm.name} has no disk {slot}, and a new one needs a size.", fix="Give size or import_from.", about=(slot,)
         )
     gib = f"{_size(disk) / GIB:.10f}".rstrip("0").rstrip(".")
     return Merge(slot, fields, if_new={"file": f"{storage}:{gib}", **chosen})
@@ -242,4 +249,5 @@ def would_shrink(slot: str, actual: int, wanted: int) -> Failure:
         "disk_would_shrink",
         f"Disk {slot} holds {format_size(actual)}, and Proxmox VE cannot shrink it to {format_size(wanted)}.",
         fix=f"Set its size to {format_size(actual)} or more, or start from a smaller template or image.",
+        about=(slot, "size"),
     )

@@ -11,7 +11,7 @@ from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
 from .._pve.guest.names import near_names
 from .._pve.guest.sight import NOT_VISIBLE, sees_every_vm, status_of_missing
-from .._pve.guest.values import DRIVE, NIC
+from .._pve.guest.values import DRIVE, NIC, split_list
 
 
 def existing(lookup: Lookup, params: Params) -> Vm | None:
@@ -58,6 +58,39 @@ def check_creatable(cluster: Cluster, params: Params) -> None:
         )
 
 
+def refuse_unbootable(cluster: Cluster, params: Params) -> None:
+    """For the new VM of an inventory's host. A declaration that has lost its clone must not give an empty machine."""
+    if params["state"] == "template" or _can_boot(params):
+        return
+    raise Failure(
+        "vm_not_found",
+        f"There is no VM named {params['name']}, and its options give a new one nothing to boot from.",
+        fix=f"{_guess(cluster, params)}Give clone, or a disk with iso, import_from or volume. To boot from the "
+        "network, name a NIC in boot_order. A provision_vm replaces that of a wider group: to add to that, call it "
+        "provision_vm__NAME.",
+    )
+
+
+def _can_boot(params: Params) -> bool:
+    """Cloud-init's settings are for a system that is there, so with them a NIC counts only if it is asked for."""
+    config = params["config"] or {}
+    disks = [disk for disk in params["disks"] or () if disk["state"] == "present"]
+    filled = any(disk["import_from"] or disk["volume"] or disk["iso"] not in (None, "none") for disk in disks)
+    nics = [nic for nic in params["nics"] or () if nic["state"] == "present" and nic["bridge"]]
+    expects_a_system = params["cloud_init"] is not None or any(nic["ip"] or nic["ip6"] for nic in nics)
+    order = [*(params["boot_order"] or ()), *split_list(str(config.get("boot", "")).replace("=", ";"))]
+    has_nic = bool(nics) or any(map(NIC.fullmatch, config))
+    by_network = has_nic and (any(map(NIC.fullmatch, order)) or not expects_a_system)
+    by_device = params["pci"] or params["usb"] or any(DRIVE.fullmatch(key) or key == "args" for key in config)
+    return bool(params["clone"] or filled or by_network or by_device)
+
+
+def _guess(cluster: Cluster, params: Params) -> str:
+    nodes = [node for node in cluster.nodes if params["name"] and cluster.is_online(node)]
+    near = near_names(params["name"] or "", (vm.name for node in nodes for vm in cluster.vms_on(node)))
+    return f"Did you mean {' or '.join(near)}? " if near else ""
+
+
 def _has_a_source(params: Params) -> bool:
     """Something to clone, or a device to boot from."""
     disks = (disk for disk in params["disks"] or () if disk["state"] == "present" and disk["iso"] != "none")
@@ -68,14 +101,12 @@ def _has_a_source(params: Params) -> bool:
 
 def _not_found(cluster: Cluster, params: Params) -> Failure:
     name = params["name"]
-    nodes = [node for node in cluster.nodes if name and cluster.is_online(node)]
-    near = near_names(name or "", (vm.name for node in nodes for vm in cluster.vms_on(node)))
     wanted = f"named {name}" if name else f"with the id {params['vmid']}"
     if status_of_missing(cluster, params["vmid"]) == NOT_VISIBLE:
         wanted += f" that is visible to {cluster.api.login.identity}"
-    guess = f"Did you mean {' or '.join(near)}?" if near else "Check name and vmid."
+    guess = _guess(cluster, params) or "Check name and vmid. "
     return Failure(
         "vm_not_found",
         f"There is no VM {wanted}, and the task gives nothing to make one from.",
-        fix=f"{guess} To create it, give clone, disks or nics, or use state: present.",
+        fix=f"{guess}To create it, give clone, disks or nics, or use state: present.",
     )

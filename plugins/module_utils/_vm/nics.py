@@ -31,6 +31,14 @@ def nic_edits(params: Params, vm: Vm) -> Iterator[Edit]:
             yield Merge(ipconfig, addressing)
 
 
+def check_nics(params: Params) -> None:
+    """As far as that needs no VM, which may have the address that goes with a gateway."""
+    for nic in by_slot("nics", params["nics"], {"net": 32}).values():
+        if nic["state"] == "present":
+            _card(nic)
+            _addressing(nic, {"ip": "/", "ip6": "/"})
+
+
 def _card(nic: Params) -> dict[str, str | None]:
     fields = table_fields(NIC, nic)
     if nic["vlan"] is not None:

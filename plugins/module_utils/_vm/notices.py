@@ -15,13 +15,17 @@ from .steps import Configure, Power, VmStep
 _REPLACED_BY_USER_DATA = ("name", "ciuser", "cipassword", "sshkeys", "ciupgrade")
 
 
+def restart_notice(vm: Vm) -> str:
+    return (
+        f"{vm} needs a restart before these take effect: {', '.join(vm.pending)}. "
+        "Use state: restarted once, or restart_if_pending. A reboot inside the guest is not enough."
+    )
+
+
 def notices(params: Params, before: Vm | None, vm: Vm, steps: Sequence[VmStep], effects: Effects) -> Iterator[str]:
     changed = {key for step in steps if isinstance(step, Configure) for key in step.changes}
     if vm.running and vm.pending:
-        yield (
-            f"{vm} needs a restart before these take effect: {', '.join(vm.pending)}. "
-            "Use state: restarted once, or restart_if_pending. A reboot inside the guest is not enough."
-        )
+        yield restart_notice(vm)
     if before and Power("shutdown") not in steps and (slots := replugged(before, vm)):
         yield (
             f"For this change Proxmox pulls {', '.join(slots)} out of the running {vm} and plugs in a new card, so the "

@@ -1,7 +1,7 @@
 """The steps of a plan for one VM.
 
-`summary` and `changes` are shown to the user and hold no secret. `holds` says whether a VM is already as the step
-would leave it, which is how a write with a lost answer is looked up.
+`kind` names a step in a plan's JSON. `summary` and `changes` are shown to the user and hold no secret. `holds`
+says whether a VM is already as the step would leave it, which is how a write with a lost answer is looked up.
 """
 
 from __future__ import annotations
@@ -19,6 +19,10 @@ Changes: TypeAlias = "Mapping[str, tuple[str | None, str | None]]"
 
 @dataclass(frozen=True)
 class VmStep:
+    @property
+    def kind(self) -> str:
+        raise NotImplementedError
+
     @property
     def summary(self) -> str:
         raise NotImplementedError
@@ -52,6 +56,7 @@ class NewVm(VmStep):
 
 @dataclass(frozen=True)
 class Clone(NewVm):
+    kind = "clone"
     source: Vm
     full: bool
     storage: str | None
@@ -67,6 +72,7 @@ class Clone(NewVm):
 
 @dataclass(frozen=True)
 class Create(NewVm):
+    kind = "create"
     config: Mapping[str, str]
     shown: Changes
 
@@ -81,6 +87,7 @@ class Create(NewVm):
 
 @dataclass(frozen=True)
 class Configure(VmStep):
+    kind = "configure"
     edits: tuple[Edit, ...] = field(repr=False)
     shown: Changes
 
@@ -101,6 +108,7 @@ class Configure(VmStep):
 
 @dataclass(frozen=True)
 class GrowDisk(VmStep):
+    kind = "grow_disk"
     slot: str
     before: int | None
     size: int
@@ -123,6 +131,7 @@ ROUNDING = 4 * 1024**2
 
 @dataclass(frozen=True)
 class MoveDisk(VmStep):
+    kind = "move_disk"
     slot: str
     volume: str
     storage: str
@@ -144,6 +153,7 @@ class MoveDisk(VmStep):
 
 @dataclass(frozen=True)
 class DestroyDisk(VmStep):
+    kind = "destroy_disk"
     slot: str
     volume: str
 
@@ -166,6 +176,7 @@ class DestroyDisk(VmStep):
 
 @dataclass(frozen=True)
 class Migrate(VmStep):
+    kind = "migrate"
     before: str
     node: str
 
@@ -183,6 +194,7 @@ class Migrate(VmStep):
 
 @dataclass(frozen=True)
 class JoinPool(VmStep):
+    kind = "join_pool"
     before: str | None
     pool: str
 
@@ -204,6 +216,10 @@ class Power(VmStep):
     before: str | None = None  # the status, where the action does not imply it
 
     @property
+    def kind(self) -> str:
+        return self.action
+
+    @property
     def powers_on(self) -> bool:
         return self.action in ("start", "resume")
 
@@ -222,6 +238,8 @@ class Power(VmStep):
 
 @dataclass(frozen=True)
 class MakeTemplate(VmStep):
+    kind = "make_template"
+
     @property
     def summary(self) -> str:
         return "convert to a template"
@@ -236,6 +254,7 @@ class MakeTemplate(VmStep):
 
 @dataclass(frozen=True)
 class Destroy(VmStep):
+    kind = "destroy"
     vm: Vm
     saved_memory: tuple[str, ...] = ()  # the volumes of its snapshots with RAM
 

@@ -28,20 +28,21 @@ class Survey:
         self._seed_files = seed_files
         self._params = params
 
-    def situation(self, vm: Vm | None) -> Situation:
+    def situation(self, vm: Vm | None, planned: Vm | None = None, *, node: str | None = None) -> Situation:
+        """For a new VM, `planned` is its source as that will be by then, and `node` has been picked for it."""
         if vm is None:
             check_creatable(self._cluster, self._params)
         if self._params["node"] and (vm is None or vm.node != self._params["node"]):
             self._cluster.require_node(self._params["node"])
-        source = self.source() if vm is None and self._params["clone"] else None
-        node = self._params["node"] or (vm.node if vm else self.choose_node(source))
+        source = self.source() if vm is None and self._params["clone"] and not planned else None
+        node = self._params["node"] or (vm.node if vm else node or self.choose_node(planned or source))
         storages = self._cluster.storages if vm is None else {}
         seed = self._seed_files.find(vm, node)
         if seed or (self._params["cloud_init"] or {}).get("password") is not None:
             vm, source = (each and with_password(self._cluster.api, each) for each in (vm, source))
         origin = vm or source
         copies = self._seed_files.left_behind(origin, node) if origin and origin.node != node else []
-        return Situation(vm, node, source, storages, seed, copies, self.linkable(source))
+        return Situation(vm, node, planned or source, storages, seed, copies, self.linkable(source))
 
     def linkable(self, source: Vm | None) -> bool | None:
         """Only Proxmox knows, since it depends on each volume and its storage. None if it does not matter."""
@@ -74,6 +75,7 @@ class Survey:
             fix=f"Clone one of {', '.join(names)}, or create it."
             if names
             else f"Create it, or give {identity} VM.Audit on it.",
+            about=("clone",),
         )
 
     def choose_node(self, source: Vm | None) -> str:

@@ -125,11 +125,11 @@ def wants_bootstrap(variables: Mapping[str, Any]) -> bool:
     return "windows_bootstrap_admin_password" in variables or bool(cloud_init_of(variables).get("password"))
 
 
-def agent_sets_password(cloud_init: Mapping[str, Any], variable: Callable[[str], Any], roles: Container[str]) -> bool:
+def agent_sets_password(cloud_init: Mapping[str, Any], variables: Mapping[str, Any], *, follows: bool) -> bool:
     """Whether windows_bootstrap is known to follow, and to set this password through the agent if there is one."""
-    method, own = variable("windows_bootstrap_method"), variable("windows_bootstrap_admin_password")
-    follows = variable("__provision_bootstrap_follows") or BOOTSTRAP_ROLE in roles or method or own is not None
-    return bool(follows) and method in (None, "auto", "agent") and own in (None, cloud_init.get("password"))
+    method, own = variables.get("windows_bootstrap_method"), variables.get("windows_bootstrap_admin_password")
+    is_known = follows or bool(method) or own is not None
+    return is_known and method in (None, "auto", "agent") and own in (None, cloud_init.get("password"))
 
 
 def cloud_init_of(variables: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -59,6 +59,7 @@ class Role:
     options: tuple[Option, ...]
     others: tuple[str, ...] = ()  # names with its prefix that are no rows, such as those that it sets
     empty_is_unset: bool = False  # as an AWX survey gives a question that was left open
+    docs: str = ""  # the page that has them, for the variables of a playbook
 
     def variable(self, row: str) -> str:
         return f"{self.name}_{row}"
@@ -69,10 +70,10 @@ class Role:
         options = [replace(option, name=self.variable(option.name)) for option in self.options]
         unset: tuple[object, ...] = (None, "", [], {}) if self.empty_is_unset else (None,)
         given = {option.name: value for option in options if (value := variables.get(option.name)) not in unset}
-        see = f"-t role drawbridge.proxmox.{self.name}"
+        see = self.docs or f"ansible-doc -t role drawbridge.proxmox.{self.name}"
         for option in options:
             if option.required and option.name not in given:
-                raise invalid_option(f"{option.name} is not set.", fix=f"Set it. See ansible-doc {see}.")
+                raise invalid_option(f"{option.name} is not set.", fix=f"Set it. See {see}.")
         values = validated(options, given, see=see)
         return {option.name: values[self.variable(option.name)] for option in self.options}
 

@@ -70,6 +70,17 @@ class OwnAction(ActionBase):
         given = resolve_settings(self._task.args, variables or self.variables, {**os.environ, **self._environment})
         return dict(plain(given))
 
+    def variables_of(self, host: str) -> dict[str, Any]:
+        """As written, and as Ansible would gather them for this task on that host."""
+        running = self._running
+        return Sources(running.manager).get_vars(running.manager._inventory.get_host(host), **running.scope)
+
+    def publishing(self, name: str, artifact: object) -> dict[str, Any]:
+        """For the task's result. In a workflow, the artifact of one slice replaces another's of the same name."""
+        job = self.variables.get("awx_job_id")
+        data = dict.fromkeys([name, *([] if job is None else [f"{name}_{job}"])], artifact)
+        return {"ansible_stats": {"data": data, "per_host": False, "aggregate": True}}
+
     @cached_property
     def invocation(self) -> Invocation:
         return invocation_of(self._task, self._running.host.name)

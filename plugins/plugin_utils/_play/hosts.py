@@ -1,85 +1,71 @@
-"""What the hosts of a play declare, read from their variables in one worker."""
+"""The hosts of a play, as its one planning task sees them."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ansible.template import Templar
-
 from ...module_utils._core.errors import Failure
-from ...module_utils._core.settings import SETTINGS, variable_name
-from ...module_utils._fleet.findings import Findings
-from ...module_utils._template.declaration import declared_source, entries_of
-from .._controller.hand_over import BOOTSTRAP_ROLE, wants_bootstrap
-from .._controller.listed import VM_VARIABLE, with_uuid
-from .provisioning import vm_options, withholding_password
-from .templates import value_of, variables_of
+from ...module_utils._fleet.findings import listed
+from ...module_utils._fleet.plan import PlannedVm
+from .._controller.host_variables import HostVariables
+from .._controller.listed import VM_VARIABLE
+from .._controller.own_action import OwnAction
+from .declaration import Declaration, owner_of
+from .layers import layer_names
+from .roles import PROVISION
 
-SETTING_VARIABLES = tuple(variable_name(setting.name) for setting in SETTINGS)
-_OF_THE_VM = ("provision_vm", "provision_owner", "provision_wait", "windows_bootstrap_method")
-
-
-@dataclass(frozen=True)
-class Host:
-    name: str
-    templar: Templar
-    vm: dict[str, Any] | None = field(default=None, repr=False)  # options of the vm module
-    bootstraps: bool = False
-    uses_agent: bool = False
-
-    @property
-    def label(self) -> str:
-        return str(self.vm["name"]) if self.vm else self.name
-
-    def values(self, names: Iterable[str]) -> dict[str, Any]:
-        """Those of the variables that are set."""
-        return {name: value_of(self.templar, name) for name in names if name in self.templar.available_variables}
+# The role brings these, and a declaration may refer to them.
+_DEFAULTS = {f"provision_{row.name}": row.default for row in PROVISION.options if row.default is not None}
+_DOMAINS = ("domain_join_domain", "domain_controller_domain")
 
 
 @dataclass
-class Site:
-    """The VMs that share their connection settings."""
+class FleetHost:
+    name: str
+    variables: Mapping[str, Any] = field(repr=False)
+    listed: object = field(repr=False)  # its proxmox_vm, as written
+    is_declared: bool
+    declaration: Declaration | None = None
+    failure: Failure | None = None  # why a declared host has no declaration
+    template: str | None = None  # the entry of cloud_templates that it clones
+    planned: PlannedVm | None = None
 
-    variables: dict[str, Any] = field(repr=False)
-    hosts: list[Host] = field(default_factory=list)
-    templates: dict[str, Any] = field(default_factory=dict, repr=False)  # those that they clone, as the first declares
+    @property
+    def label(self) -> str:
+        return str(self.declaration.options["name"] or self.name) if self.declaration else self.name
+
+    @property
+    def in_a_domain(self) -> bool:
+        return any(name in self.variables for name in _DOMAINS)
+
+    @property
+    def has_windows_steps(self) -> bool:
+        """As far as is known before they are planned."""
+        if not self.is_declared or self.declaration is None:
+            return self.in_a_domain and not self.is_declared
+        may_be_windows = self.planned is None or self.planned["os"] != "linux"
+        is_to_run = self.declaration.options["state"] not in ("absent", "stopped", "template")
+        return may_be_windows and is_to_run and (self.declaration.bootstraps or self.in_a_domain)
 
 
-def read_hosts(
-    names: Sequence[str], templar: Templar, task_vars: Mapping[str, Any], findings: Findings
-) -> tuple[list[Site], list[Host]]:
-    """The hosts with a VM, by site, and those without."""
-    sites: dict[str, Site] = {}
-    others = []
-    for name, variables in variables_of(names, task_vars):
-        host = Host(name, templar.copy_with_new_env(available_variables=variables))
-        if "provision_vm" not in host.templar.available_variables:
-            others.append(host)
-            continue
+def hosts_of_the_play(action: OwnAction, task_vars: Mapping[str, Any]) -> Iterator[FleetHost]:
+    """Ansible gathers the variables of each, as it would for a task of its own. That saves a fork for every host."""
+    for name in task_vars["ansible_play_hosts"]:
+        written = {**_DEFAULTS, **action.variables_of(name)}
+        variables = HostVariables(action._templar.copy_with_new_env(available_variables=written))
+        yield FleetHost(name, variables, written.get(VM_VARIABLE), bool(layer_names(written)))
+
+
+def refuse_ownerless(hosts: list[FleetHost]) -> None:
+    """For a run without preflight, which would list it among the other problems."""
+    refused: dict[str, Failure] = {}
+    for host in (each for each in hosts if each.is_declared):
         try:
-            host, settings = _with_vm(host), host.values(SETTING_VARIABLES)
-            declared = entries_of(host.values(["cloud_templates"]).get("cloud_templates"))
+            owner_of(host.variables)
         except Failure as failure:
-            findings.add("options", failure, name)
-            findings.skipped.add("vms")
-        else:
-            site = sites.setdefault(json.dumps(settings, sort_keys=True), Site(settings))
-            site.hosts.append(host)
-            if source := declared_source(declared, (host.vm or {}).get("clone")):
-                site.templates.setdefault(source, declared[source])
-    return list(sites.values()), others
-
-
-def _with_vm(host: Host) -> Host:
-    given = host.values(_OF_THE_VM)
-    bootstraps = wants_bootstrap({**host.templar.available_variables, **given})
-    wait = str(given["provision_wait"]).lower() in ("true", "yes", "on", "1")
-    vm = vm_options(given["provision_vm"], host.name, given.get("provision_owner"), wait=wait, bootstraps=bootstraps)
-    vm = with_uuid(vm, host.templar.available_variables.get(VM_VARIABLE))
-    vm = withholding_password(vm, lambda name: host.values([name]).get(name), lambda: [BOOTSTRAP_ROLE])
-    return Host(
-        host.name, host.templar, vm, bootstraps, bootstraps and given.get("windows_bootstrap_method") != "winrm"
-    )
+            refused[host.name] = failure
+    for first in refused.values():
+        alike = [host for host, each in refused.items() if each.cause == first.cause]
+        raise Failure(first.code, f"{first.cause} Affects {listed(alike)}.", fix=first.fix)

@@ -1,7 +1,6 @@
 ---
 - name: Build the templates
   drawbridge.proxmox._cloud_templates:
-    names: "{{ [cloud_template_names] | flatten }}"
   delegate_to: localhost
   vars:
     ansible_become: false

@@ -1,16 +1,8 @@
 ---
 - name: Remove the VM
-  drawbridge.proxmox._provision:
-    vm: "{{ provision_vm }}"
-    host: "{{ inventory_hostname }}"
-    owner: "{{ provision_owner | default(none) }}"
-    state: absent
-    dry_run: "{{ provision_dry_run | bool }}"
+  drawbridge.proxmox._provision: {state: absent}
   delegate_to: localhost
   vars:
     ansible_become: false
   register: __provision_result
-
-- name: Note what became of the VM
-  ansible.builtin.set_fact:
-    provision_machine: "{{ __provision_result.machine }}"
+  changed_when: __provision_result.made_changes | default(false)

@@ -10,7 +10,6 @@ from typing import TypeAlias
 
 from ..._core.errors import Failure
 from ..._core.options import Params
-from ..._pve.guest.holdings import Holding
 from ..._pve.guest.values import NIC, fields_of
 from ..declared import Declared
 from ..findings import Findings, listed
@@ -55,13 +54,6 @@ def declared_addresses(params: Params) -> dict[str, str]:
         for address, _gateway in _addresses(nic):
             declared[f"{nic['slot']}.{'ip6' if address.version == 6 else 'ip'}"] = str(address.ip)
     return declared
-
-
-def stays_on_its_network(params: Params, holding: Holding) -> bool:
-    """Whether the declaration leaves that address's NIC on its bridge and VLAN."""
-    nic = next((nic for nic in _nics(params) if nic["slot"] == holding.setting.partition(".")[0]), {})
-    same_vlan = nic.get("vlan") is None or str(nic["vlan"] or "") == holding.vlan
-    return same_vlan and nic.get("bridge") in (None, holding.bridge)
 
 
 def _duplicate(kind: str, value: object, labels: list[str]) -> Failure:

@@ -15,9 +15,8 @@ from ..._pve.guest.values import DRIVE, NIC, fields_of
 from ..._pve.privileges import for_key, is_root_only
 from ..._vm import steps as vm_steps
 from ..._vm.seed import steps as seed_steps
-from ..._vm.seed.model import own_snippets
+from ..._vm.seed.model import asks_for_seed, own_snippets
 from ..declared import FUTURE_IMAGE
-from ..stand_in import UNKNOWN
 
 THE_VM = "the VM"  # stands for the path of the VM that is planned
 PLAIN_BRIDGES = "/sdn/zones/localnetwork"
@@ -109,7 +108,7 @@ def needs_of(steps: Sequence[vm_steps.VmStep], final: Vm) -> Iterator[Need]:
         for need in _of_step(step, final):
             yield replace(need, size=sizes.get(need.slot)) if isinstance(need, Medium) else need
         if isinstance(step, vm_steps.DestroyDisk):
-            yield from _to_free(step.volume, of_new_vm=isinstance(steps[0], vm_steps.NewVm))
+            yield from _to_free(step.volume)
         yield from _of_seed_step(step)
 
 
@@ -124,6 +123,19 @@ def needs_of_guest(params: Params, final: Vm, *, runs_commands: bool) -> Iterato
         yield on(THE_VM, "VM.GuestAgent.Unrestricted")
 
 
+def needs_of_declaration(params: Params, node: str) -> Iterator[Need]:
+    """What a new VM is sure to need, for one that cannot be planned."""
+    yield from (on(THE_VM, "VM.Audit"), on(THE_VM, "VM.Allocate"))
+    yield from [Pool(params["pool"])] if params["pool"] else []
+    yield from (Root(key) for key in params["config"] or () if is_root_only(key))
+    yield from (Bridge(nic["bridge"], node) for nic in params["nics"] or () if nic["bridge"])
+    for storage in filter(None, (params["storage"], *(disk["storage"] for disk in params["disks"] or ()))):
+        yield from _disk_on(storage, node)
+    wanted = params["cloud_init"] or {}
+    if asks_for_seed(params) and wanted["delivery"] != "iso" and wanted["storage"]:
+        yield Snippets(wanted["storage"], node)
+
+
 def room_for(steps: Sequence[vm_steps.VmStep], final: Vm) -> list[Room]:
     """The disks of a new VM, at their full size."""
     drives = {slot: drive for slot, drive in final.drives.items() if drive.holds_data}
@@ -134,7 +146,7 @@ def room_for(steps: Sequence[vm_steps.VmStep], final: Vm) -> list[Room]:
             sizes[step.slot] = step.size
         elif isinstance(step, vm_steps.MoveDisk):
             storages[step.slot] = step.storage
-    return [Room(name, final.node, sizes[slot]) for slot, name in storages.items() if name not in ("", UNKNOWN)]
+    return [Room(name, final.node, sizes[slot]) for slot, name in storages.items() if name]
 
 
 def _allocated(volume: str) -> int:
@@ -160,7 +172,7 @@ def _of_step(step: vm_steps.VmStep, final: Vm) -> Iterator[Need]:
             yield on(THE_VM, "VM.Config.Disk")
         case vm_steps.Migrate():
             yield on(THE_VM, "VM.Migrate")
-            homes = {drive.storage for drive in final.drives.values() if drive.holds_data} - {"", UNKNOWN}
+            homes = {drive.storage for drive in final.drives.values() if drive.holds_data} - {""}
             yield from (Store(storage, "images", step.node) for storage in sorted(homes))
         case vm_steps.JoinPool():
             yield from (Pool(step.pool), on(THE_VM, "VM.Allocate", "Permissions.Modify"))
@@ -192,7 +204,7 @@ def _of_clone(step: vm_steps.Clone, final: Vm) -> Iterator[Need]:
         if drive.holds_data:
             yield from _disk_on(step.storage or drive.storage, step.node)
     for key, value in source.config.items():
-        if key.startswith(("net", "usb", "hostpci")) and UNKNOWN not in value:
+        if key.startswith(("net", "usb", "hostpci")):
             yield from _of_device(key, value)
     bridges = (nic.get("bridge") for nic in final.nics.values()) if final.running else ()
     yield from (Bridge(bridge, final.node) for bridge in bridges if bridge)
@@ -235,7 +247,7 @@ def _of_device(key: str, value: str) -> Iterator[Need]:
     elif key.startswith(("usb", "hostpci")):
         if fields.get("host", "spice").lower() != "spice" or "romfile" in fields:
             yield Root(f"{key} to a device that is not mapped")
-        elif fields.get("mapping", UNKNOWN) != UNKNOWN:
+        elif "mapping" in fields:
             yield on(f"/mapping/{'usb' if key.startswith('usb') else 'pci'}/{fields['mapping']}", "Mapping.Use")
     elif key.startswith("serial") and value != "socket":
         yield Root(f"{key} to a device")
@@ -247,7 +259,7 @@ def _of_volume(slot: str, value: str, node: str) -> Iterator[Need]:
         yield Root(f"{slot} to a path")
     if source not in (None, FUTURE_IMAGE):
         yield Medium(slot, value, "" if str(source).startswith("/") else str(source).partition(":")[0], node)
-    if drive.storage in ("", UNKNOWN) or is_seed(drive.volume):
+    if not drive.storage or is_seed(drive.volume):
         return
     if drive.cdrom and not drive.cloud_init:
         yield Medium(slot, value, drive.storage, node)
@@ -260,13 +272,11 @@ def _of_volume(slot: str, value: str, node: str) -> Iterator[Need]:
         )
 
 
-def _to_free(volume: str, *, of_new_vm: bool) -> Iterator[Need]:
-    """A stand-in's disk may be on any storage. So a token that is confined to some has the real VM read."""
-    storage = volume.partition(":")[0]
-    if ":iso/" not in volume and ":" in volume and not (storage == UNKNOWN and of_new_vm):
-        yield on(f"/storage/{storage}", "Datastore.AllocateSpace")
+def _to_free(volume: str) -> Iterator[Need]:
+    if ":iso/" not in volume and ":" in volume:
+        yield on(f"/storage/{volume.partition(':')[0]}", "Datastore.AllocateSpace")
 
 
 def _disk_on(storage: str, node: str) -> Iterator[Need]:
-    if storage not in ("", UNKNOWN):
+    if storage:
         yield from (Store(storage, "images", node), on(f"/storage/{storage}", "Datastore.AllocateSpace"))

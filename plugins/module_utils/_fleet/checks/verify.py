@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._core.errors import Failure
+from ..._pve.session import Session
 from ..._pve.snippets.store import Place
 from ..._vm.checks import check_steps
+from ..._vm.seed.files import SeedFiles
 from ..._vm.seed.iso import build_iso
 from ..._vm.steps import Configure, GrowDisk, JoinPool, VmStep
+from ..declared import Declared
 from ..findings import Findings
-from ..view import View
+from ..view import Memory
 from .needs import Bridge, Grant, IsoLibrary, Medium, Need, Pool, Root, Snippets, Store, sight_of
 from .rights import Lack, Rights
 
@@ -30,48 +33,50 @@ _CHECKS = {
 @dataclass(frozen=True)
 class Unmet:
     check: str
-    code: str
-    cause: str
-    fix: str
+    failure: Failure
 
 
 class Verifier:
-    def __init__(self, view: View, rights: Rights, findings: Findings) -> None:
-        self._view = view
-        self._cluster = view.cluster
-        self._rights = rights
+    def __init__(self, session: Session, rights: Rights, findings: Findings) -> None:
+        self._session = session
+        self._cluster = session.cluster
+        self.rights = rights
         self._findings = findings
-        self._verdicts: dict[Need, list[Unmet | Lack]] = {}
+        self._verdicts = Memory()
         self._lacks: dict[Lack, list[str]] = {}
 
     def unmet(self, needs: Iterable[Need], vmid: int | None, pool: str | None) -> list[Unmet | Lack]:
         found: list[Unmet | Lack] = []
         for need in dict.fromkeys(needs):
             if isinstance(need, Grant):
-                found += filter(None, [self._rights.lack(need, vmid, pool)])
+                found += filter(None, [self.rights.lack(need, vmid, pool)])
             else:
                 found += self._verdict(need)
         return found
 
-    def record(self, label: str, unmet: Iterable[Unmet | Lack]) -> None:
+    def to_place(self) -> list[Lack]:
+        """What picking a node by its load takes."""
+        online = list(filter(self._cluster.is_online, self._cluster.nodes))
+        lack = self.rights.lack(Grant(f"/nodes/{online[0]}", ("Sys.Audit",), fatal=False))
+        return [replace(lack, path="/nodes")] if lack and len(online) > 1 else []
+
+    def record(self, vm: Declared, unmet: Iterable[Unmet | Lack]) -> None:
         for each in unmet:
             if isinstance(each, Lack):
-                self._lacks.setdefault(each, []).append(label)
+                self._lacks.setdefault(each, []).append(vm.label)
             else:
-                self._findings.add(each.check, Failure(each.code, each.cause, fix=each.fix), label)
+                self._findings.add(each.check, vm.explained(each.failure), vm.label)
 
     def finish(self) -> None:
         """Report the privileges, but for those that granting another would make needless."""
         self._findings.ran.add("privileges")
         lacks = [lack for lack in self._lacks if not any(_covers(other, lack) for other in self._lacks)]
         for lack in lacks:
-            failure = self._rights.denial(lack, lacks)
+            failure = self.rights.denial(lack, lacks)
             self._findings.add("privileges", failure, *self._lacks[lack], fatal=lack.fatal)
 
     def _verdict(self, need: Need) -> list[Unmet | Lack]:
-        if need not in self._verdicts:
-            self._verdicts[need] = list(self._judge(need))
-        return self._verdicts[need]
+        return self._verdicts.recall(need, lambda: list(self._judge(need)))
 
     def _judge(self, need: Need) -> Iterator[Unmet | Lack]:
         check, sight = _CHECKS[type(need)], sight_of(need)
@@ -88,7 +93,7 @@ class Verifier:
         try:
             self._probe(need)
         except Failure as failure:
-            yield Unmet(check, failure.code, failure.cause, failure.fix)
+            yield Unmet(check, failure)
 
     def _is_listed(self, need: Bridge) -> bool:
         with suppress(Failure):
@@ -99,7 +104,7 @@ class Verifier:
     def _probe(self, need: Need) -> None:
         cluster = self._cluster
         match need:
-            case Root() if self._rights.identity != "root@pam":
+            case Root() if self.rights.identity != "root@pam":
                 raise Failure(
                     "root_required",
                     f"Only root@pam may set {need.what}, and no token may, not even root's.",
@@ -111,9 +116,9 @@ class Verifier:
                 cluster.require_storage(need.name, need.content, need.node if need.node in cluster.nodes else None)
             case Snippets():
                 place = Place(cluster.storages[need.storage], need.node)
-                self._view.store.check_writable(place)
+                self._session.snippets.check_writable(place)
                 if need.files:
-                    self._view.store.check_room(place, [1] * need.files)
+                    self._session.snippets.check_room(place, [1] * need.files)
             case IsoLibrary():
                 build_iso("", {})
             case Pool():
@@ -133,7 +138,7 @@ class Verifier:
         self._check(node, Configure((), {"net0": (None, f"virtio,bridge={need.name}")}))
 
     def _check(self, node: str, *steps: VmStep) -> None:
-        check_steps(self._cluster, self._view.seed_files({"cloud_init": None}), steps, node)
+        check_steps(self._cluster, SeedFiles(self._cluster, self._session.snippets, {"cloud_init": None}), steps, node)
 
 
 def _covers(other: Lack, lack: Lack) -> bool:

@@ -65,7 +65,8 @@ class Lookup:
         unconfirmed = [guest for guest in guests if not found or guest.name is None]
         seen = {vm.vmid for vm in found}
         pools = {guest.vmid: guest.pool for guest in guests}
-        live = [replace(each, pool=pools.get(each.vmid)) for each in self._live(unconfirmed) if each.vmid not in seen]
+        possible = (each for each in self._live(unconfirmed) if each.name is None or same_name(each.name, name))
+        live = [replace(each, pool=pools.get(each.vmid)) for each in possible if each.vmid not in seen]
         found += self._named(name, (guest for guest in live if same_name(guest.name, name)))
         if found or not certain:
             return found

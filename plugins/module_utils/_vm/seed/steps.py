@@ -15,6 +15,7 @@ from .model import Seed
 
 @dataclass(frozen=True)
 class WriteSnippets(VmStep):
+    kind = "write_snippets"
     seed: Seed
     storage: str
     final: Vm  # as the plan leaves it
@@ -50,6 +51,7 @@ class WriteSnippets(VmStep):
 
 @dataclass(frozen=True)
 class UploadSeed(VmStep):
+    kind = "upload_seed"
     seed: Seed
     storage: str
     node: str
@@ -63,6 +65,7 @@ class UploadSeed(VmStep):
 class CopySnippet(VmStep):
     """For a snippet that is not ours, or that only a snapshot needs."""
 
+    kind = "copy_snippet"
     volid: str
     source: str
     node: str
@@ -74,6 +77,7 @@ class CopySnippet(VmStep):
 
 @dataclass(frozen=True)
 class RemoveSeedFile(VmStep):
+    kind = "remove_seed_file"
     volid: str
     node: str
 

@@ -1,0 +1,91 @@
+"""Puts the steps inside Windows into the fleet's plan, and then reports it or judges it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..module_utils._core.errors import Failure, invalid_option
+from ..module_utils._fleet.findings import Findings
+from ..module_utils._fleet.plan import PlannedStep
+from ..plugin_utils._controller.own_action import OwnAction
+from ..plugin_utils._play import store
+from ..plugin_utils._play.conclusion import conclude, refuse_outdated
+from ..plugin_utils._play.report import totals
+from ..plugin_utils._play.showing import show_checks, show_plan
+
+_REGISTERED = (
+    "__windows_bootstrap_task",
+    "__domain_controller_outcome",
+    "__domain_replica_outcome",
+    "__domain_join_outcome",
+)
+
+
+class ActionModule(OwnAction):
+    _requires_connection = False
+    _supports_check_mode = True
+
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        stage, stored, findings = self._task.args["stage"], store.load(store.PLAN), Findings()
+        if stage == "digest" and stored["approved"] is None:
+            return {"changed": False, "skipped": True}
+        findings.absorb(stored["findings"])
+        hosts = store.load(store.HOSTS)["plan_windows"]
+        guests = {host: _steps_of(host, self.variables_of(host), findings) for host in hosts}
+        found = findings.result(stored["ignore"])
+        plan = conclude(stored["vms"], guests, stored["templates"], stored["orphans"], found)
+        try:
+            result = self._report(plan, stored["options"]["file"]) if stage == "report" else _judge(plan, found, stored)
+        except Failure as failure:
+            result = failure.as_failed()
+        if result.get("failed"):
+            store.save(store.HOSTS, {})
+        return {"changed": False, **result}
+
+    def _report(self, plan: dict[str, Any], file: str | None) -> dict[str, Any]:
+        for warning in dict.fromkeys(each for vm in plan["vms"] for each in vm["warnings"]):
+            self.invocation.warn(warning)
+        show_plan(plan)
+        if file:
+            _write(Path(file), plan)
+        digests = {vm["host"]: vm["digest"] for vm in plan["vms"] if vm["host"]}
+        artifact = {**{key: plan[key] for key in ("drift", "digest", "totals")}, "digests": digests}
+        return {"msg": totals(plan), **self.publishing("drawbridge_plan", artifact)}
+
+
+def _steps_of(host: str, variables: Mapping[str, Any], findings: Findings) -> list[PlannedStep]:
+    steps: list[PlannedStep] = []
+    for result in (variables.get(name) or {} for name in _REGISTERED):
+        if "code" in result:
+            findings.add("windows", Failure.from_result(result), host)
+        elif result.get("failed") or result.get("unreachable") or result.get("exception"):
+            cause = f"The steps inside Windows could not be planned: {str(result.get('msg')).rstrip('.')}."
+            findings.add("windows", Failure("windows_not_planned", cause, fix="Put that right, then plan again."), host)
+        steps += [{**step, "privileges": []} for step in result.get("planned", ())]  # type: ignore[typeddict-item]
+    return steps
+
+
+def _judge(plan: Mapping[str, Any], findings: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
+    approved = stored["approved"]
+    if findings["problems"]:
+        if approved is not None:
+            show_checks(findings)
+        return {key: value for key, value in findings.items() if key not in ("checks", "notices")}
+    if approved is not None:
+        refuse_outdated(plan, approved)
+    elif plan["drift"] and stored["options"]["fail_on_drift"]:
+        cause = f"The machines are not as declared. {totals(plan)}"
+        raise Failure("plan_drift", cause, fix="Run drawbridge.proxmox.up, or correct the inventory.")
+    return {}
+
+
+def _write(file: Path, plan: Mapping[str, Any]) -> None:
+    try:
+        file.write_text(json.dumps(plan, indent=2) + "\n", encoding="utf-8")
+    except OSError as error:
+        cause = f"plan_file {file.absolute()} cannot be written: {error.strerror}."
+        raise invalid_option(cause, fix="Give a file in a directory that exists and may be written.") from None

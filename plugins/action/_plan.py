@@ -1,0 +1,96 @@
+"""The first task of the playbooks plan, preflight and up."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._core.errors import Failure
+from ..module_utils._fleet.module import PLAN as MODULE
+from ..plugin_utils._controller.broker import broker_socket
+from ..plugin_utils._controller.module_action import ModuleAction
+from ..plugin_utils._controller.run import display
+from ..plugin_utils._play import store
+from ..plugin_utils._play.conclusion import conclude, refuse_outdated
+from ..plugin_utils._play.engine import Engine
+from ..plugin_utils._play.hosts import FleetHost, hosts_of_the_play, refuse_ownerless
+from ..plugin_utils._play.options import PLAN, PREFLIGHT, given_digests
+from ..plugin_utils._play.report import totals
+from ..plugin_utils._play.showing import show_checks
+
+
+class ActionModule(ModuleAction):
+    module = MODULE
+    of_a_role = True
+    _supports_async = False
+
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        task_vars = task_vars or {}
+        ActionBase.run(self, tmp, task_vars)
+        try:
+            return self._plan(self._task.args["playbook"], task_vars)
+        except Failure as failure:
+            return failure.as_failed()
+
+    def _plan(self, playbook: str, task_vars: dict[str, Any]) -> dict[str, Any]:
+        with suppress(Failure):
+            if self.settings().get("bastion"):
+                broker_socket()  # It loads while the hosts are declared.
+        store.save(store.HOSTS, {})
+        store.save(store.HAND_OVER, {})
+        preflight, options = PREFLIGHT.read(self.variables), PLAN.read(self.variables)
+        engine = Engine(self, list(hosts_of_the_play(self, task_vars)))
+        approved = given_digests(host.variables for host in engine.hosts) if playbook == "up" else None
+        whole = playbook == "plan" or approved is not None
+        engine.declare()
+        if not (preflight["enabled"] or whole):
+            refuse_ownerless(engine.hosts)
+            self._leave_to_hosts(engine, task_vars, plans_windows=False, bound=False)
+            return {"changed": False}
+        # A host that is not in the play may still be in the inventory.
+        sees_all = "ansible_limit" not in task_vars and len(engine.hosts) == len(task_vars["groups"]["all"])
+        if broken := engine.plan(
+            ask_guests=playbook != "preflight", find_orphans=whole and sees_all, fingerprints=whole
+        ):
+            return broken
+        findings = engine.findings.result(preflight["ignore"])
+        vms = {host.name: host.planned for host in engine.hosts if host.is_declared}
+        parts = {"vms": vms, "templates": engine.templates, "orphans": engine.orphans, "findings": findings}
+        store.save(store.PLAN, {**parts, "approved": approved, "ignore": preflight["ignore"], "options": options})
+        windows = [host for host in engine.hosts if whole and _can_plan_windows(host)]
+        if playbook == "plan":
+            engine.hand_over(task_vars["hostvars"], windows)
+            store.save(
+                store.HOSTS, {"plan_windows": [host.name for host in windows], "all": task_vars["ansible_play_hosts"]}
+            )
+            return {"changed": False}
+        show_checks(findings)
+        if playbook == "up" and not findings["problems"]:
+            plan = conclude(vms, {}, engine.templates, engine.orphans, findings)
+            if approved is not None and not windows:
+                refuse_outdated(plan, approved)
+            display.display(totals(plan))
+            self._leave_to_hosts(engine, task_vars, plans_windows=whole, bound=whole)
+        return {"changed": False, **findings}
+
+    def _leave_to_hosts(self, engine: Engine, task_vars: dict[str, Any], *, plans_windows: bool, bound: bool) -> None:
+        working = engine.leave_work(bound=bound)
+        settled = [host for host in engine.hosts if host.planned and host.planned["settled"]]
+        to_plan = [host for host in engine.hosts if plans_windows and _can_plan_windows(host)]
+        engine.hand_over(task_vars["hostvars"], list({host.name: host for host in (*settled, *to_plan)}.values()))
+        for planned in filter(None, (host.planned for host in settled)):
+            for warning in filter(None, (planned["restart_warning"], *planned["warnings"])):
+                self.invocation.warn(warning)
+        stages = {
+            "plan_windows": [host.name for host in to_plan],
+            "machines": working or [host.name for host in engine.hosts[:1] if store.load(store.TEMPLATES)],
+            "working": working,
+            "windows": [host.name for host in engine.hosts if host.has_windows_steps],
+        }
+        store.save(store.HOSTS, {**stages, "all": [host.name for host in engine.hosts]})
+
+
+def _can_plan_windows(host: FleetHost) -> bool:
+    return host.has_windows_steps and (not host.is_declared or bool(host.planned and host.planned["result"]))

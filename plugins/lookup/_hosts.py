@@ -1,0 +1,44 @@
+# Copyright: the drawbridge.proxmox maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: _hosts
+short_description: Private to the collection's playbooks
+description:
+  - B(Not part of the collection's interface.) The hosts that a stage has work for, so that the others cost nothing.
+author: The drawbridge.proxmox maintainers (!UNKNOWN)
+version_added: 0.1.0
+options:
+  _terms: {type: list, elements: str, required: true, description: One stage.}
+  survivor:
+    type: bool
+    description: Add a host without work. Ansible ends the run when all hosts of a play fail.
+"""
+
+EXAMPLES = r"""
+hosts: "{{ query('drawbridge.proxmox._hosts', 'windows') }}"
+"""
+
+RETURN = r"""
+_raw:
+  description: Host patterns.
+  type: list
+"""
+
+from typing import Any
+
+from ansible.plugins.lookup import LookupBase
+
+from ..plugin_utils._play import store
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[str]:
+        stages = store.load(store.HOSTS)
+        if stages is None:
+            return ["all"]  # Ansible only lists the plays.
+        hosts = dict.fromkeys(stages.get(terms[0], ()))
+        idle = [host for host in stages.get("all", ()) if host not in hosts] if hosts and kwargs.get("survivor") else []
+        return [*hosts, *idle[:1]] or ["!all"]

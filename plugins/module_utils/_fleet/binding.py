@@ -1,0 +1,95 @@
+"""The module _provision: the vm module for a host. It plans again, and holds that against the fleet's plan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .._core.errors import Failure
+from .._core.options import Params
+from .._pve.guest.model import Vm
+from .._pve.session import Session
+from .._runner import Module, Plan
+from .._vm.finding import refuse_unbootable
+from .._vm.managed import ManagedVm
+from .._vm.module import checked
+from .._vm.options import OPTIONS
+from .._vm.origins import with_origin
+from .._vm.plan import VmPlan
+from .._vm.steps import VmStep
+from .changes import planned_steps
+from .options import PROVISION_OPTIONS
+from .plan import PlannedStep, PlannedVm
+
+_HARMLESS = (None, "migration")
+
+
+def prepare(session: Session, params: Params) -> Plan[VmStep]:
+    try:
+        vm = ManagedVm(session, params)
+        is_new = vm.before is None and params["state"] != "absent"
+        if is_new and params["held"]:
+            return _held_back(params)
+        plan = _plan_new(session, vm) if is_new else vm.plan()
+        if params["planned"]:
+            refuse_unplanned(params["planned"], vm.before, plan, bound=params["bound"])
+        whole = checked(session, vm, plan)
+    except Failure as failure:
+        raise with_origin(failure, params, params["origins"]) from None
+    more = {"new": is_new, "powered_on": any(step.kind in ("start", "resume") for step in plan.steps)}
+    return replace(whole, predict=lambda: whole.predict() | more, report=lambda: whole.report() | more)
+
+
+def refuse_unplanned(planned: PlannedVm, before: Vm | None, plan: VmPlan, *, bound: bool) -> None:
+    """A step may have shrunk or gone since, but not have grown."""
+    if before is None and planned["action"] == "create":
+        return
+    is_same = planned["uuid"] == (before and before.uuid) and (before is None or planned["vmid"] == before.vmid)
+    shown = set(_effects(planned["steps"])) if is_same else set()
+    for step in planned_steps(before, plan):
+        if (bound or step["disruption"] not in _HARMLESS) and not shown.issuperset(_effects([step])):
+            raise Failure(
+                "plan_outdated",
+                f"{planned['name']} is not as it was when the fleet was planned, and now needs a step that the plan "
+                f"did not show: {step['summary']}. Nothing was done to it.",
+                fix="Look at the new plan with drawbridge.proxmox.plan, then run again.",
+            )
+
+
+def _effects(steps: Iterable[PlannedStep]) -> Iterator[tuple[object, ...]]:
+    for step in steps:
+        if step["kind"] != "configure" or not step["changes"]:
+            yield step["kind"], step["summary"]
+        yield from ((step["kind"], each["key"], each["before"], each["after"]) for each in step["changes"])
+
+
+def _plan_new(session: Session, vm: ManagedVm) -> VmPlan:
+    """On the node that the fleet's plan has checked."""
+    refuse_unbootable(session.cluster, vm.params)
+    planned = vm.params["planned"]
+    return vm.plan(vm.survey.situation(None, node=planned["node"] if planned and planned["placed"] else None))
+
+
+@dataclass(frozen=True)
+class _AwaitedClone(VmStep):
+    kind = "clone"
+    template: str
+
+    @property
+    def summary(self) -> str:
+        return f"clone {self.template}"
+
+
+def _held_back(params: Params) -> Plan[VmStep]:
+    """A template that has not failed is missing only in check mode."""
+    held = params["held"]
+    if "code" in held:
+        cause = f"{params['name']} was not created, because its template {held['name']} could not be built."
+        raise Failure(held["code"], f"{cause} {held['cause']}", fix=held["fix"])
+    result: dict[str, Any] = {key: params[key] for key in ("name", "vmid", "node")}
+    result |= {"status": "awaits its template", "addresses": [], "pending": [], "destroyed_volumes": [], "new": True}
+    return Plan([_AwaitedClone(held["name"])], lambda _step: None, lambda _steps: {}, result.copy, result.copy)
+
+
+PROVISION = Module("_provision", (*OPTIONS, *PROVISION_OPTIONS), prepare)

@@ -1,0 +1,64 @@
+"""Fingerprints of plans. One is the same for the same plan, and is no help in guessing a secret."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+
+from .._pve.guest.model import Vm
+from .._vm.seed.model import given_parts
+from .._vm.seed.steps import UploadSeed, WriteSnippets
+from .._vm.steps import Clone, VmStep
+from .changes import without_hashes
+from .examine import Examined
+from .plan import PlannedVm
+
+_SECRET_KEYS = ("cipassword", "args")
+
+
+def digest_of(material: object) -> str:
+    """With a prefix, or ansible-core may take one from AWX for a number."""
+    return "sha256:" + hashlib.sha256(json.dumps(material, sort_keys=True).encode()).hexdigest()
+
+
+def fingerprint(found: Examined, planned: PlannedVm) -> str:
+    """It leaves out what is chosen anew each time: ids, MACs, salts, and a node that is picked by load."""
+    steps = found.plan.steps if found.plan else []
+    source = next((step.source for step in steps if isinstance(step, Clone)), None)
+    changes = [change for change in planned["changes"] if not (planned["placed"] and change["key"] == "node")]
+    material: dict[str, object] = {
+        key: planned[key] for key in ("name", "vmid", "uuid", "action", "planned", "pending")
+    }
+    if found.is_new and found.plan and found.plan.vm:
+        config = found.plan.vm.config
+        material["config"] = {key: without_hashes(config[key]) for key in config if key not in _SECRET_KEYS}
+        material["source"] = [source and source.uuid, [step.full for step in steps if isinstance(step, Clone)]]
+    else:
+        material["steps"] = [step["summary"] for step in planned["steps"]]
+    if found.declared.builds and found.is_new:
+        material["image"] = found.declared.builds.fingerprint
+    hidden = dict(_hidden(found, steps))
+    salt = (found.before or source or Vm(None, "", {})).uuid or planned["name"]
+    sealed = _sealed(json.dumps(hidden, sort_keys=True), salt) if hidden else None
+    return digest_of([material, changes, sealed, found.outdated])
+
+
+def _hidden(found: Examined, steps: list[VmStep]) -> Iterator[tuple[str, object]]:
+    """What the steps write, or write over, and the plan does not show."""
+    params, before = found.declared.params, found.before
+    keys = {key for step in steps for key in step.changes}
+    if "cipassword" in keys:
+        yield "cipassword", [(params["cloud_init"] or {}).get("password"), before and before.password]
+    if "args" in keys:
+        yield "args", [(params["config"] or {}).get("args"), before and before.config.get("args")]
+    if any(isinstance(step, (WriteSnippets, UploadSeed)) for step in steps):
+        yield "data", [given_parts(params), (params["cloud_init"] or {}).get("reprovision")]
+        yield "old", [old for step in steps if isinstance(step, WriteSnippets) for old, _new in step.changes.values()]
+
+
+@lru_cache(maxsize=64)
+def _sealed(text: str, salt: str) -> str:
+    """The salt is a UUID that only the cluster tells, where there is one. Without, a guess is at least slow."""
+    return hashlib.scrypt(text.encode(), salt=salt.encode(), n=2**12, r=8, p=1).hex()

@@ -1,0 +1,33 @@
+"""The VMs that carry an owner's mark, and that the fleet does not declare."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from .._core.errors import Failure
+from .._pve.api import Api
+from .._pve.cluster import Cluster
+from .._pve.guest.mark import owner_of
+from .._pve.guest.model import Vm
+from .plan import Orphan
+
+
+def find_orphans(cluster: Cluster, owners: Collection[str], declared: Collection[int | None]) -> list[Orphan]:
+    """No listing has the marks, so this costs a request for each VM whose id is not among the `declared`."""
+    others = {guest.vmid: guest for guest in cluster.guests() if not guest.container and guest.vmid not in declared}
+    marks = cluster.read_each(_mark, list(others.values()), certain=False, live=True)
+    return [
+        Orphan(name=name, vmid=vmid, uuid=uuid, node=others[vmid].node, owner=owner)
+        for vmid, (name, uuid, owner) in sorted(marks.items())
+        if owner in owners
+    ]
+
+
+def _mark(api: Api, base: str) -> tuple[str, str | None, str | None]:
+    config = {key: str(value) for key, value in api.get(f"{base}/config").items()}
+    vm = Vm(int(base.rpartition("/")[2]), "", config)
+    # A mark of a later release may be anyone's.
+    with suppress(Failure):
+        return vm.name, vm.uuid, owner_of(vm)
+    return vm.name, vm.uuid, None

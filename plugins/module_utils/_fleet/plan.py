@@ -1,0 +1,66 @@
+"""A fleet's plan as plain data, which crosses processes as JSON. Reports only render it. It holds no secret."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+
+class Change(TypedDict):
+    key: str  # as Proxmox names it
+    before: str | int | None
+    after: str | int | None
+
+
+class PlannedStep(TypedDict):
+    kind: str
+    summary: str
+    changes: list[Change]
+    privileges: list[str]
+    disruption: str | None  # a key of DISRUPTIONS
+
+
+class PlannedVm(TypedDict):
+    name: str
+    vmid: int | None
+    uuid: str | None
+    node: str | None
+    placed: bool  # whether the node was picked by load
+    os: str | None
+    action: str  # none, create, update, adopt, remove, or rebuild for a template
+    planned: bool  # False if a problem or a lock kept it from being planned
+    restart: bool
+    pending: list[str]  # what will wait for a restart when the steps are done
+    changes: list[Change]
+    steps: list[PlannedStep]
+    warnings: list[str]
+    restart_warning: str | None  # apart, since a report has said that already
+    template: str | None  # the entry of cloud_templates, or the other VM of the fleet, that it clones
+    fingerprint: str
+    result: dict[str, Any] | None  # the vm module's, in check mode
+    settled: bool  # whether a task for it would neither write nor wait
+    broken: bool  # whether its guest has failed to set itself up
+
+
+class Orphan(TypedDict):
+    name: str
+    vmid: int
+    uuid: str | None
+    node: str
+    owner: str
+
+
+class FleetPlan(TypedDict):
+    vms: list[PlannedVm | None]  # in the order given, with None for one whose options say no VM
+    templates: list[PlannedVm]
+    orphans: list[Orphan]
+
+
+DISRUPTIONS = {
+    "data_loss": "destroys data",
+    "irreversible": "cannot be undone",
+    "stop": "stops the guest",
+    "restart": "restarts the guest",
+    "detach": "takes a device from the guest",
+    "network": "cuts the guest's connections",
+    "migration": "pauses the guest for a moment",
+}

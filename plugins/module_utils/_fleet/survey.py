@@ -1,0 +1,64 @@
+"""Examines every VM of a fleet, side by side, and holds their plans against each other."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from .._pve.client import CONNECTIONS
+from .checks.addresses import check_addresses
+from .checks.clashes import computer_name_problem
+from .checks.needs import room_for
+from .checks.space import check_space
+from .declared import Declared
+from .examine import Examined, Examiner
+from .findings import Findings, check_of
+from .templates import examine_template
+
+
+def survey(examiner: Examiner, fleet: Sequence[Declared], owner: str | None, findings: Findings) -> list[Examined]:
+    """In the fleet's order. `owner` is that of its templates."""
+    done: dict[Declared, Examined] = {}
+    sources: dict[str | None, Examined] = {}
+
+    def examine(vm: Declared) -> Examined:
+        if vm.builds:
+            return examine_template(examiner, vm, vm.builds, owner)
+        return examiner.examine(vm, sources.get(vm.source))
+
+    with ThreadPoolExecutor(CONNECTIONS) as threads:
+        while waiting := [vm for vm in fleet if vm not in done]:
+            # What is cloned goes before its clones. VMs that clone each other go together.
+            labels = {vm.label for vm in waiting}
+            wave = [vm for vm in waiting if vm.builds or vm.source not in labels] or waiting
+            done.update(zip(wave, threads.map(examine, wave), strict=True))
+            sources |= {vm.label: done[vm] for vm in wave if vm.params["state"] != "absent"}
+    found = [done[vm] for vm in fleet]
+    _hold_together(examiner, found, findings)
+    return found
+
+
+def _hold_together(examiner: Examiner, found: Sequence[Examined], findings: Findings) -> None:
+    check_addresses(examiner.session, found)
+    for each in found:
+        _record(each, findings)
+        examiner.verifier.record(each.declared, each.unmet)
+    examiner.verifier.finish()
+    plans = ((each.declared.label, each.plan) for each in found if each.is_new)
+    rooms = [(label, room) for label, plan in plans if plan and plan.vm for room in room_for(plan.steps, plan.vm)]
+    check_space(examiner.session.cluster, rooms, findings)
+
+
+def _record(found: Examined, findings: Findings) -> None:
+    vm, final = found.declared, found.plan and found.plan.vm
+    findings.ran.update(("vms", "nodes", *(["templates"] if found.is_new and vm.params["clone"] else [])))
+    if found.plan is None:
+        findings.skipped.update(("vms", "privileges"))
+    for failure in found.failures:
+        findings.add(check_of(failure), vm.explained(failure), vm.label)
+    for failure in found.notices:
+        findings.add(check_of(failure), vm.explained(failure), vm.label, fatal=False)
+    if found.is_new and final and final.windows and vm.params["state"] != "template":
+        findings.ran.add("windows")
+        if too_long := computer_name_problem(final.name):
+            findings.add("windows", too_long, vm.label)

@@ -1,0 +1,89 @@
+"""Plans a template of cloud_templates: the edits of one that exists, or else its build."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from .._core.errors import Failure
+from .._pve.api import path
+from .._pve.cluster import Cluster
+from .._pve.guest.lookup import Lookup
+from .._pve.guest.mark import owner_of
+from .._pve.guest.model import Vm
+from .._template.claim import BuildClaim
+from .._template.declaration import Template
+from .._template.drift import departures
+from .._vm.managed import ManagedVm
+from .._vm.plan import Situation, plan_vm
+from .checks.needs import THE_VM, Need, Store, on
+from .declared import Declared
+from .examine import Examined, Examiner
+
+
+def examine_template(examiner: Examiner, declared: Declared, template: Template, owner: str | None) -> Examined:
+    """What is wrong with one that exists is a notice here, and a problem for its new clones."""
+    found, cluster = Examined(declared), examiner.session.cluster
+    try:
+        template = replace(template, owner=owner or _any_owner(cluster, template))
+        if built := _built(cluster, template):
+            options = {**declared.params, "vmid": built.vmid, "owner": template.owner, "timeout": 0}
+            options["disks"] = [{**options["disks"][0], "import_from": None}, *options["disks"][1:]]
+            vm = ManagedVm(examiner.session, options)
+            found.before, found.outdated, found.plan = built, departures(cluster, template, built), vm.plan()
+            examiner.verify(found, found.plan, vm)
+            return found
+    except Failure as failure:
+        found.notices.append(failure)
+        return found
+    found.is_new = True
+    with found.noting():
+        node = _node(cluster, template)
+        found.plan = plan_vm(declared.params, Situation(None, node, storages=cluster.storages))
+        examiner.verify(found, found.plan, None, *_needs_of_image(examiner, template, node))
+    return found
+
+
+def _any_owner(cluster: Cluster, template: Template) -> str:
+    """The module preflight is not told whose templates they are."""
+    owners = map(owner_of, Lookup(cluster, 0).by_name(template.name, certain=False))
+    return next(filter(None, owners), template.owner)
+
+
+def _built(cluster: Cluster, template: Template) -> Vm | None:
+    try:
+        vm = BuildClaim(cluster, template, 0).find()
+    except Failure as failure:
+        if failure.code != "vm_locked":
+            raise
+        return None  # Another run is building it.
+    return vm if vm and vm.template else None
+
+
+def _node(cluster: Cluster, template: Template) -> str:
+    if template.node:
+        cluster.require_node(template.node)
+        return template.node
+    online = list(filter(cluster.is_online, cluster.nodes))
+    storage = cluster.storages.get(_image_storage(cluster, template, None))
+    return next((node for node in online if storage and storage.serves(node)), online[0])
+
+
+def _image_storage(cluster: Cluster, template: Template, node: str | None) -> str:
+    names = [storage.name for storage in cluster.storages_for("import", node)]
+    return template.image_storage or ("local" if "local" in names or not names else names[0])
+
+
+def _needs_of_image(examiner: Examiner, template: Template, node: str) -> Iterator[Need]:
+    cluster = examiner.session.cluster
+    storage = _image_storage(cluster, template, node)
+    yield from (Store(storage, "import", node), on(THE_VM, "VM.Config.Disk"))
+    stem = f"{storage}:import/{template.image_options()['name'].rpartition('.')[0]}."
+    with suppress(Failure):
+        stored = cluster.api.get(path("nodes", node, "storage", storage, "content"), content="import")
+        if any(entry["volid"].startswith(stem) for entry in stored):
+            return
+    yield on(f"/storage/{storage}", "Datastore.AllocateTemplate")
+    if not {"Sys.Audit", "Sys.Modify"} <= examiner.verifier.rights.held("/"):
+        yield on(f"/nodes/{node}", "Sys.AccessNetwork")

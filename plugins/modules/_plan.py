@@ -1,0 +1,33 @@
+#!/usr/bin/python
+# Copyright: the drawbridge.proxmox maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _plan
+short_description: Private to the playbooks plan, preflight and up
+description:
+  - B(Not part of the collection's interface.) Plans a fleet. Its action makes the options from the hosts.
+author: The drawbridge.proxmox maintainers (!UNKNOWN)
+version_added: 0.1.0
+extends_documentation_fragment:
+  - drawbridge.proxmox.options
+  - drawbridge.proxmox.options.plan
+"""
+
+EXAMPLES = r"""
+- name: Use the playbook instead
+  ansible.builtin.import_playbook: drawbridge.proxmox.up
+"""
+
+from ..module_utils._fleet.module import PLAN
+from ..module_utils._runner import run
+
+
+def main() -> None:
+    run(PLAN)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,21 @@
+#!/usr/bin/python
+# Copyright: the drawbridge.proxmox maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _summary
+short_description: Private to the playbooks up and down
+description:
+  - B(Not part of the collection's interface.) Prints the table of the machines.
+author: The drawbridge.proxmox maintainers (!UNKNOWN)
+version_added: 0.1.0
+options:
+  publish: {type: bool, description: Whether to publish them as job artifacts too.}
+"""
+
+EXAMPLES = r"""
+- name: Use the playbook instead
+  ansible.builtin.import_playbook: drawbridge.proxmox.up
+"""

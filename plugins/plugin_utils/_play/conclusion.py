@@ -1,0 +1,109 @@
+"""The whole plan: the VMs' with the steps inside Windows, its digests, and whether a run may go on. Pure."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from ...module_utils._core.errors import Failure
+from ...module_utils._fleet.digest import digest_of
+from ...module_utils._fleet.findings import listed
+from ...module_utils._fleet.plan import Orphan, PlannedStep, PlannedVm
+
+VERSION = 1
+_PUBLIC = ("name", "vmid", "node", "placed", "action", "planned", "restart", "pending", "changes", "steps", "warnings")
+_NOTHING: dict[str, Any] = {"vmid": None, "node": None, "placed": False, "planned": True, "restart": False}
+
+
+def conclude(
+    vms: Mapping[str, PlannedVm | None],
+    guests: Mapping[str, Sequence[PlannedStep]],
+    templates: Sequence[PlannedVm],
+    orphans: Sequence[Orphan],
+    findings: Mapping[str, Any],
+) -> dict[str, Any]:
+    """The plan's JSON. `vms` and `guests` are by host. A host that is only in `guests` has no VM of ours."""
+    building = {each["name"]: each["fingerprint"] for each in templates if each["steps"]}
+    entries = [
+        *(_entry(host, vms.get(host), guests.get(host, ()), building, host in vms) for host in sorted({*vms, *guests})),
+        *map(_orphan, orphans),
+    ]
+    differs = any(has_work(each) or each["restart"] or each["action"] != "none" for each in entries)
+    broken = any(vm and vm["broken"] for vm in vms.values())
+    drift = differs or broken or any(each["action"] != "none" for each in templates) or bool(findings["problems"])
+    return {
+        "version": VERSION,
+        "drift": drift,
+        "digest": digest_of(
+            sorted([*(each["digest"] for each in entries), *(each["fingerprint"] for each in templates)])
+        ),
+        "totals": _totals(entries),
+        "problems": findings["problems"],
+        "notices": findings["notices"],
+        "templates": [{key: dict(each)[key] for key in _PUBLIC} for each in templates],
+        "vms": entries,
+    }
+
+
+def has_work(entry: Mapping[str, Any]) -> bool:
+    return bool(entry["steps"] or entry.get("builds_template") or not entry["planned"])
+
+
+def refuse_outdated(plan: Mapping[str, Any], approved: Collection[str]) -> None:
+    """The whole plan's digest will do, or else that of each VM which has something to do."""
+    if plan["digest"] in approved:
+        return
+    vms = [each for each in plan["vms"] if each["action"] != "orphan"]
+    unapproved = [each["name"] for each in vms if has_work(each) and each["digest"] not in approved]
+    by_vm = any(each["digest"] in approved for each in vms)
+    if by_vm and not unapproved:
+        return
+    what = f"The plan for {listed(unapproved)}" if by_vm else "The plan"
+    raise Failure(
+        "plan_outdated",
+        f"{what} is no longer the one that plan_digest names: the inventory, the cluster or the limit has changed "
+        "since. Nothing was done.",
+        fix="Run drawbridge.proxmox.plan again with the same inventory and limit, review it, and give its digest.",
+    )
+
+
+def _entry(
+    host: str, vm: PlannedVm | None, inside: Sequence[PlannedStep], building: Mapping[str, str], is_declared: bool
+) -> dict[str, Any]:
+    empty = {**_blank(host, "none"), "planned": not is_declared}
+    entry: dict[str, Any] = {key: dict(vm)[key] for key in _PUBLIC} if vm else empty
+    template = building.get(vm["template"] or "") if vm else None
+    return {
+        **entry,
+        "host": host,
+        "action": "update" if inside and entry["action"] == "none" else entry["action"],
+        "restart": entry["restart"] or (entry["action"] != "create" and any(step["disruption"] for step in inside)),
+        "steps": [*entry["steps"], *inside],
+        "builds_template": template is not None,
+        "digest": digest_of([host, vm and vm["fingerprint"], template, inside]),
+    }
+
+
+def _orphan(orphan: Orphan) -> dict[str, Any]:
+    where = {"vmid": orphan["vmid"], "node": orphan["node"], "owner": orphan["owner"], "host": None}
+    return {
+        **_blank(orphan["name"], "orphan"),
+        **where,
+        "digest": digest_of(["orphan", orphan["vmid"], orphan["uuid"]]),
+    }
+
+
+def _blank(name: str, action: str) -> dict[str, Any]:
+    return {"name": name, "action": action, **_NOTHING, "pending": [], "changes": [], "steps": [], "warnings": []}
+
+
+def _totals(entries: Sequence[Mapping[str, Any]]) -> dict[str, int]:
+    counts = Counter(each["action"] for each in entries)
+    idle = [each for each in entries if each["action"] == "none"]
+    return {
+        **{action: counts[action] for action in ("create", "update", "adopt", "remove", "orphan")},
+        "restart": sum(each["restart"] for each in entries),
+        "not_planned": sum(not each["planned"] for each in entries),
+        "unchanged": sum(each["planned"] and not each["restart"] for each in idle),
+    }

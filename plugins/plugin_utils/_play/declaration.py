@@ -1,0 +1,67 @@
+"""What a host declares: from its variables to options of the vm module. It needs no network."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils._core.errors import invalid_option
+from ...module_utils._core.settings import SETTINGS, variable_name
+from .._controller.hand_over import agent_sets_password, wants_bootstrap
+from .._controller.listed import with_uuid
+from .._controller.own_action import OwnAction
+from .layers import merge_layers
+from .roles import PROVISION
+
+_SETTINGS = {setting.name for setting in SETTINGS}
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """It holds secrets, so it is never a part of a task's result."""
+
+    options: dict[str, Any] = field(repr=False)
+    settings: dict[str, Any] = field(repr=False)
+    origins: dict[str, str] = field(repr=False)
+    bootstraps: bool  # whether windows_bootstrap is for this host, if its VM is Windows
+
+
+def declare(
+    action: OwnAction, host: str, variables: Mapping[str, Any], listed: object, *, follows: bool
+) -> Declaration:
+    """`listed` is the host's proxmox_vm. `follows` says that windows_bootstrap is known to come later in the run."""
+    owner, role, layered = owner_of(variables), PROVISION.read(variables), merge_layers(variables)
+    vm = {name: value for name, value in layered.options.items() if name not in _SETTINGS}
+    own = {
+        variable_name(name): value for name, value in layered.options.items() if name in _SETTINGS and value is not None
+    }
+    bootstraps = wants_bootstrap(overlaid(variables, provision_vm=vm))
+    # A Windows guest gets its address from windows_bootstrap.
+    waits = {"wait_for_address": "linux" if bootstraps else "auto", "wait_for_cloud_init": True} if role["wait"] else {}
+    options = {"name": host, "state": "started", "check_address": True, **waits, **vm}
+    cloud_init = vm.get("cloud_init") or {}
+    if cloud_init.get("password") is not None and agent_sets_password(cloud_init, variables, follows=follows):
+        # Proxmox would keep a Windows password in clear text, where anyone who may edit cloud-init can read it.
+        options["cloud_init"] = {"store_password": "unless_agent", **cloud_init}
+    options = with_uuid({**options, "owner": owner, "adopt": role["adopt"]}, listed)
+    return Declaration(options, action.settings(overlaid(variables, **own)), layered.origins, bootstraps)
+
+
+def owner_of(variables: Mapping[str, Any]) -> str:
+    owner = variables.get("provision_owner")
+    if not owner or not str(owner).strip():
+        raise invalid_option(
+            "provision_owner is required, and is not set or is empty. It says whose VMs these are, so that two "
+            "inventories with a host of the same name do not change or remove each other's VM.",
+            fix="Add the line `provision_owner: NAME` to the inventory's variables, with a name that no other "
+            "inventory on this cluster uses. For VMs that exist and were made without it, add "
+            "`provision_owner: drawbridge`, which keeps them as they are.",
+        )
+    return str(owner)
+
+
+def overlaid(variables: Any, **over: Any) -> Mapping[str, Any]:
+    """Without working out any of them."""
+    return ChainMap(over, variables)

@@ -1,0 +1,166 @@
+"""The part of a run that happens once: declare every host, plan each cluster, and say what is left for which host."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from ...module_utils._core.errors import Failure
+from ...module_utils._fleet.findings import Findings
+from ...module_utils._fleet.module import without_cluster
+from ...module_utils._fleet.plan import FleetPlan, Orphan, PlannedVm
+from ...module_utils._template.declaration import declared_source, entries_of
+from .._controller.inventory import hand_over_all
+from .._controller.module_action import ModuleAction
+from . import store
+from .declaration import Declaration, declare
+from .hosts import FleetHost
+from .machines import leading_to, machine_of
+from .roles import CLOUD_TEMPLATE
+from .windows import check_windows
+
+
+@dataclass
+class Site:
+    """The hosts that share their connection settings."""
+
+    settings: dict[str, Any] = field(repr=False)
+    hosts: list[tuple[FleetHost, Declaration]] = field(default_factory=list)
+    templates: dict[str, Any] = field(default_factory=dict, repr=False)  # those that they clone, as the first declares
+    template_owner: str | None = None
+    plan: FleetPlan | None = None
+
+
+class Engine:
+    def __init__(self, action: ModuleAction, hosts: list[FleetHost]) -> None:
+        self.hosts = hosts
+        self.findings = Findings()
+        self._action = action
+        self._sites: dict[str, Site] = {}
+
+    def declare(self) -> None:
+        for host in (each for each in self.hosts if each.is_declared):
+            try:
+                declaration = declare(self._action, host.name, host.variables, host.listed, follows=True)
+                site = self._sites.setdefault(json.dumps(declaration.settings), Site(declaration.settings))
+                _note_template(host, declaration, site)
+            except Failure as failure:
+                host.failure = failure
+                self.findings.add("options", failure, host.name)
+                self.findings.skipped.add("vms")
+            else:
+                host.declaration = declaration
+                site.hosts.append((host, declaration))
+
+    def plan(self, **options: bool) -> dict[str, Any] | None:
+        """`options` are those of the module _plan. Returns its result if it broke off."""
+        for site in self._sites.values():
+            given = {**_fleet_of(site), **options}
+            result = self._action.run_module(given, site.settings)
+            if "checks" not in result and "code" not in result:
+                return result
+            self._take_in(site, result if "checks" in result else without_cluster(given, Failure.from_result(result)))
+        windows = [host for host in self.hosts if host.has_windows_steps and (host.planned or not host.is_declared)]
+        check_windows(windows, self._action._shared_loader_obj.action_loader.has_plugin, self.findings)
+        return None
+
+    def hand_over(self, hostvars: Any, hosts: list[FleetHost]) -> None:
+        """As the plan expects each machine to be."""
+        variables = {}
+        for host in hosts:
+            if host.declaration and host.planned and (result := _result_of(host.planned)):
+                connection = leading_to(result, host.declaration, host.variables, hostvars.raw_get(host.name))
+                machine = machine_of(result, host.declaration, only_planned=True)
+                variables[host.name] = {**connection, "provision_machine": machine}
+        store.save(store.HAND_OVER, hand_over_all(self._action, variables))
+
+    def leave_work(self, *, bound: bool) -> list[str]:
+        """Returns the hosts that have any."""
+        working = [host for host in self.hosts if host.is_declared and not (host.planned and host.planned["settled"])]
+        for host in working:
+            job = {"planned": host.planned, "bound": bound, "failure": host.failure and host.failure.as_result()}
+            store.save(store.job_of(host.name), {**job, "declaration": host.declaration and asdict(host.declaration)})
+        store.save(store.TEMPLATES, [build for site in self._sites.values() for build in _builds(site)])
+        store.save(store.HELD, {})
+        return [host.name for host in working]
+
+    @property
+    def templates(self) -> list[PlannedVm]:
+        found = (each for site in self._sites.values() if site.plan for each in site.plan["templates"])
+        return list({(each["name"], each["uuid"]): each for each in found}.values())
+
+    @property
+    def orphans(self) -> list[Orphan]:
+        """Two sites can be one cluster. And a host that could not be planned may have any VM of its name or id."""
+        planned = {(host.planned["vmid"], host.planned["uuid"]) for host in self.hosts if host.planned}
+        unplanned = [host for host in self.hosts if host.is_declared and not (host.planned and host.planned["planned"])]
+        if any(host.planned is None for host in unplanned):
+            return []
+        names = {
+            str(value).lower() for host in unplanned if host.planned for value in (host.label, host.planned["vmid"])
+        }
+        found = (each for site in self._sites.values() if site.plan for each in site.plan["orphans"])
+        return [
+            orphan
+            for key, orphan in {(each["vmid"], each["uuid"]): each for each in found}.items()
+            if key not in planned and not names & {orphan["name"].lower(), str(orphan["vmid"])}
+        ]
+
+    def _take_in(self, site: Site, result: Mapping[str, Any]) -> None:
+        site.plan = result.get("plan")
+        for (host, _declaration), planned in zip(site.hosts, site.plan["vms"] if site.plan else (), strict=False):
+            host.planned = planned
+        # The roles can rename a computer, so they judge their hosts' names.
+        named = {host.label for host, each in site.hosts if each.bootstraps or host.in_a_domain}
+        kept = [each for each in result["problems"] if each["check"] != "windows" or each["vms"][0] not in named]
+        self.findings.absorb({**result, "problems": kept})
+
+
+def _note_template(host: FleetHost, declaration: Declaration, site: Site) -> None:
+    options = declaration.options
+    if options.get("clone") is None or options["state"] == "absent" or "cloud_templates" not in host.variables:
+        return
+    declared = entries_of(host.variables["cloud_templates"])
+    if name := declared_source(declared, options["clone"]):
+        host.template = name
+        site.templates.setdefault(name, declared[name])
+        site.template_owner = site.template_owner or CLOUD_TEMPLATE.read(host.variables)["owner"]
+
+
+def _fleet_of(site: Site) -> dict[str, Any]:
+    by_agent = (host for host, each in site.hosts if each.bootstraps)
+    return {
+        "vms": [declaration.options for _host, declaration in site.hosts],
+        "origins": [declaration.origins for _host, declaration in site.hosts],
+        "templates": site.templates,
+        "template_owner": site.template_owner,
+        "agent_commands": [
+            each.label for each in by_agent if each.variables.get("windows_bootstrap_method") != "winrm"
+        ],
+    }
+
+
+def _builds(site: Site) -> list[dict[str, Any]]:
+    plans = site.plan["templates"] if site.plan else []
+    ready = {each["name"] for each in plans if each["planned"] and each["action"] == "none"}
+    return [
+        {"name": name, "entry": entry, "owner": site.template_owner, "settings": site.settings, "hosts": hosts}
+        for name, entry in site.templates.items()
+        if name not in ready and (hosts := [host.name for host, _each in site.hosts if host.template == name])
+    ]
+
+
+def _result_of(planned: PlannedVm) -> dict[str, Any] | None:
+    """What the module _provision would return in check mode."""
+    steps = planned["steps"]
+    return planned["result"] and {
+        "addresses": [],
+        "host_keys": [],
+        "host_key_trust": "none",
+        **planned["result"],
+        "steps": [step["summary"] for step in steps],
+        "new": planned["action"] == "create",
+        "powered_on": any(step["kind"] in ("start", "resume") for step in steps),
+    }

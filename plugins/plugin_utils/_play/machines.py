@@ -1,0 +1,80 @@
+"""What a run knows of each host's machine: the variables for later plays, and the table at the end."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._controller.hand_over import connection_variables, declared_names, is_windows
+from .declaration import Declaration
+
+_LATER_STAGES = ("windows_bootstrap_result", "domain_controller_result", "domain_join_result")
+_HEADING = ("HOST", "VMID", "NODE", "STATUS", "ADDRESS", "DOMAIN", "CHANGE")
+
+
+def machine_of(result: Mapping[str, Any], declaration: Declaration, *, only_planned: bool) -> dict[str, Any]:
+    """provision_machine, from a result of the module _provision."""
+    machine = {key: result[key] for key in ("name", "vmid", "node", "status", "addresses", "pending", "steps", "new")}
+    if only_planned and result["status"] == "absent" and result["steps"]:
+        machine["status"] = "would be removed"
+    return {
+        **machine,
+        "uuid": result.get("uuid"),
+        "destroyed_volumes": result["destroyed_volumes"],
+        "os": "windows" if is_windows(result) else "linux",
+        "bootstrap": is_windows(result) and declaration.bootstraps,
+        "reachable": result["status"] == "running" and not (only_planned and result["powered_on"]),
+    }
+
+
+def leading_to(
+    result: Mapping[str, Any], declaration: Declaration, variables: Mapping[str, Any], inventory: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The connection variables that `inventory`, the host's variables without the play's, leaves open."""
+    password = (declaration.options.get("cloud_init") or {}).get("password")
+    offered = connection_variables(result, bool(password), declared_names(inventory), variables.get)
+    secret = {"ansible_password": str(password)} if "ansible_password" in offered else {}
+    names = sorted({*inventory.get("__provision_handed_over", ()), *offered})
+    return {**offered, **secret, "__provision_handed_over": names}
+
+
+def summed_up(variables: Mapping[str, Any], *, failed: bool) -> dict[str, Any]:
+    """With what the Windows roles did."""
+    vm = variables.get("provision_machine", {})
+    stages = [variables[name] for name in _LATER_STAGES if name in variables]
+    return {
+        **{key: vm.get(key) for key in ("name", "vmid", "node", "status", "os", "new")},
+        **{key: list(vm.get(key, ())) for key in ("addresses", "pending", "destroyed_volumes")},
+        "domain": next((stage["domain"] for stage in stages if stage.get("domain")), None),
+        "steps": [step for stage in (vm, *stages) for step in stage.get("steps", ())],
+        "failed": failed,
+    }
+
+
+def table(machines: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """A heading, then a line for each machine, then one for each volume that goes."""
+    rows = [_row(host, machine) for host, machine in machines.items()]
+    if not rows:
+        return ["No host has the variable provision_vm."]
+    columns = [column for column in zip(_HEADING, *rows, strict=True) if any(column[1:])]
+    padded = [_padded([cell or "-" for cell in column]) for column in columns]
+    losses = (f"{host} loses {volume}" for host, each in machines.items() for volume in each["destroyed_volumes"])
+    return [*("  ".join(line).rstrip() for line in zip(*padded, strict=True)), *losses]
+
+
+def _padded(cells: Sequence[str]) -> list[str]:
+    width = max(map(len, cells))
+    return [cell.ljust(width) for cell in cells]
+
+
+def _row(host: str, machine: Mapping[str, Any]) -> tuple[str, ...]:
+    removed = machine["steps"] and machine["status"] in ("absent", "would be removed")
+    return (
+        host,
+        str(machine["vmid"] or ""),
+        machine["node"] or "",
+        "FAILED" if machine["failed"] else machine["status"] or "",
+        next(iter(machine["addresses"]), ""),
+        machine["domain"] or "",
+        "remove" if removed else "create" if machine["new"] else "; ".join(machine["steps"]),
+    )

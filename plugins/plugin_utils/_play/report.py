@@ -1,0 +1,127 @@
+"""A plan and its problems as text for people. Pure."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from ...module_utils._fleet.findings import CHECKS, Problem
+from ...module_utils._fleet.plan import DISRUPTIONS, Change, PlannedStep
+from ...module_utils._pve.guest.values import fields_of, is_property_string
+
+_SHOWN_PER_CODE = 12
+_HEADLINES = {
+    "create": ("+", "will be created"),
+    "update": ("~", "will be updated"),
+    "adopt": ("=", "will be adopted"),
+    "remove": ("-", "will be removed"),
+    "rebuild": ("!", "waits for a rebuild: its image has changed"),
+    "orphan": ("?", "is an orphan: it has the owner's mark, and no host declares it"),
+    "none": ("!", "waits for a restart"),
+}
+_TOTALS = {
+    "create": "to create",
+    "update": "to update",
+    "adopt": "to adopt",
+    "remove": "to remove",
+    "restart": "to restart",
+    "orphan": "orphaned",
+    "not_planned": "not planned",
+    "unchanged": "unchanged",
+}
+# What every new VM has, or what its headline says.
+_GIVEN = ("name", "node", "cicustom", "meta_data")
+# Their changes say all there is to say.
+_PLAIN = ("create", "configure", "grow_disk", "move_disk", "join_pool", "start", "write_snippets")
+
+
+def checks_report(findings: Mapping[str, Any]) -> str:
+    lines = []
+    for status in ("ok", "failed", "partly run", "not run"):
+        if checks := [check for check in CHECKS if findings["checks"][check] == status]:
+            lines.append(f"{status + ':':<12}{', '.join(checks)}")
+    return "\n".join([*lines, *_findings(findings)])
+
+
+def plan_report(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Paragraphs, each with the action or the kind of text that gives it its colour."""
+    entries = [*((each, "template ") for each in plan["templates"]), *((each, "") for each in plan["vms"])]
+    paragraphs = [
+        (each["action"], "\n".join(_entry(each, kind)))
+        for each, kind in entries
+        if each["action"] != "none" or each["restart"]
+    ]
+    if found := "\n".join(_findings(plan)).strip():
+        paragraphs.append(("problem" if plan["problems"] else "notice", found))
+    return [*paragraphs, ("totals", totals(plan) + ("" if plan["problems"] else f"\nDigest: {plan['digest']}"))]
+
+
+def totals(plan: Mapping[str, Any]) -> str:
+    counts = [f"{plan['totals'][key]} {words}" for key, words in _TOTALS.items() if plan["totals"][key]]
+    templates = sum(bool(each["steps"]) for each in plan["templates"])
+    more = {"template to build or update": templates, "problem": len(plan["problems"])}
+    counts += [f"{count} {what if count == 1 else _plural(what)}" for what, count in more.items() if count]
+    return f"Plan: {', '.join(counts) or 'no host has the variable provision_vm'}."
+
+
+def _plural(what: str) -> str:
+    first, space, rest = what.partition(" ")
+    return f"{first}s{space}{rest}"
+
+
+def _entry(vm: Mapping[str, Any], kind: str) -> Iterator[str]:
+    sign, headline = _HEADLINES[vm["action"]]
+    where = " on ".join(filter(None, (vm["vmid"] and f"VM {vm['vmid']}", vm["node"])))
+    place = f" ({where}{', picked by load' * vm['placed']})" if where else ""
+    yield f"{sign} {kind}{_text(vm['name'])}{place} {headline}"
+    changes = [each for each in vm["changes"] if vm["action"] != "create" or each["key"] not in _GIVEN]
+    width = max((len(each["key"]) for each in changes), default=0) + 1
+    yield from (f"    {each['key'] + ':':<{width}} {_change(each, new=vm['action'] == 'create')}" for each in changes)
+    yield from (f"    * {_step(step)}" for step in vm["steps"] if _is_worth_a_line(step, vm["action"]))
+    if vm["pending"]:
+        yield f"    ! takes effect only after a restart: {', '.join(vm['pending'])}"
+
+
+def _is_worth_a_line(step: PlannedStep, action: str) -> bool:
+    return bool(step["disruption"]) or step["kind"] not in _PLAIN or (not step["changes"] and action == "update")
+
+
+def _step(step: PlannedStep) -> str:
+    return _text(step["summary"]) + (f"  ({DISRUPTIONS[step['disruption']]})" if step["disruption"] else "")
+
+
+def _change(change: Change, *, new: bool) -> str:
+    key, before, after = change["key"], change["before"], change["after"]
+    if isinstance(before, str) and isinstance(after, str) and is_property_string(key):
+        old, now = fields_of(key, before), fields_of(key, after)
+        names = [name for name in {**old, **now} if old.get(name) != now.get(name)]
+        if names and len({**old, **now}) > 1:
+            return ", ".join(f"{name} {_text(old.get(name))} -> {_text(now.get(name))}" for name in names)
+    return _text(after) if new else f"{_text(before)} -> {_text(after)}"
+
+
+def _text(value: object) -> str:
+    """Notes and names come from the cluster, and must not add lines to the report or steer the terminal."""
+    text = "(none)" if value is None else str(value)
+    return text if text.isprintable() else json.dumps(text)
+
+
+def _findings(findings: Mapping[str, Any]) -> Iterator[str]:
+    yield from _numbered("Warning", findings["notices"])
+    yield from _numbered("Problem", findings["problems"])
+
+
+def _numbered(title: str, problems: Sequence[Problem]) -> Iterator[str]:
+    numbered = enumerate(problems, start=1)
+    for code, group in groupby(numbered, key=lambda pair: pair[1]["code"]):
+        alike = list(group)
+        last_fix = None
+        for number, problem in alike[:_SHOWN_PER_CODE]:
+            fix = "As above." if problem["fix"] == last_fix else problem["fix"]
+            last_fix = problem["fix"]
+            yield f"\n{title} {number} of {len(problems)}: {code} ({problem['docs']})"
+            yield f"  {problem['cause']}\n  Fix: {fix}"
+        if len(alike) > _SHOWN_PER_CODE:
+            yield f"\n{len(alike) - _SHOWN_PER_CODE} more with the code {code} are in the task's result."

@@ -1,0 +1,30 @@
+"""Which stages of up and down are for a host, going by its variables as the earlier stages have left them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from . import store
+from .layers import layer_names
+
+
+def takes_part(stage: str, host: str, variables: Mapping[str, Any]) -> bool:
+    """domain_join_domain may be set for the whole inventory, Linux VMs and controllers included."""
+    machine, is_declared = variables.get("provision_machine") or {}, bool(layer_names(variables))
+    runs_windows = not is_declared or (machine.get("os"), machine.get("status")) == ("windows", "running")
+    is_controller = "domain_controller_domain" in variables
+    match stage:
+        case "declared":
+            return is_declared
+        case "bootstrap":
+            return is_declared and runs_windows and bool(machine["bootstrap"])
+        case "forest" | "replica":
+            is_replica = variables.get("domain_controller_mode") == "replica"
+            return runs_windows and is_controller and is_replica == (stage == "replica")
+        case "member":
+            return runs_windows and "domain_join_domain" in variables and not is_controller
+        case "account_goes":
+            goes = (machine.get("os"), machine.get("status")) == ("windows", "would be removed")
+            return goes and takes_part("accounts", host, variables)
+    return host in store.load(store.HOSTS)[stage]
