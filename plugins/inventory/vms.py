@@ -66,16 +66,14 @@ from ansible.inventory.helpers import get_group_vars
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 
 from ..module_utils._core.errors import Failure
-from ..module_utils._core.settings import parse_login
-from ..module_utils._pve.api import Api
-from ..module_utils._pve.cluster import Cluster
-from ..module_utils._runner import scrubbed
-from ..module_utils._ssh.gateway import Gateway
+from ..module_utils._core.options import secret_values
+from ..module_utils._core.settings import SETTINGS
+from ..module_utils._core.ssh_settings import secrets_in
+from ..module_utils._pve.session import open_session
 from ..module_utils._vm_info.model import some
-from ..module_utils._vm_info.module import VM_INFO
 from ..module_utils._vm_info.survey import survey
-from ..plugin_utils._controller.broker import broker_socket
 from ..plugin_utils._controller.listed import VM_VARIABLE
+from ..plugin_utils._controller.run import invocation_of
 from ..plugin_utils._inventory import hosts
 from ..plugin_utils._inventory.source import Source, gather, parse_source, refuse_unknown_keys
 
@@ -99,7 +97,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
             source = parse_source(written, given)
             vms = self._vms(source, path, may_reuse=cache)
         except Failure as failure:
-            result = scrubbed(VM_INFO, given, failure).as_failed()
+            result = failure.without({*secret_values(SETTINGS, given), *secrets_in(given)}).as_failed()
         else:
             return self._populate(source, vms)
         # Outside the handler, or Ansible would print the failure again with its secrets still in it.
@@ -110,8 +108,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         if key and may_reuse and (cached := self.cache.get(key)) and cached["complete"]:
             return list(cached["vms"])
         # The broker is a process of its own, so Ansible's forks inherit no SSH connection from here.
-        with closing(Gateway(source.params, broker_socket, self.display.v)) as gateway:
-            findings = survey(Cluster(Api(parse_login(source.params), gateway)), source.query, self.display.warning)
+        with closing(open_session(source.params, invocation_of())) as session:
+            findings = survey(session.cluster, source.query, session.warn)
         if key:
             self.cache[key] = {"vms": findings.vms, "complete": not findings.offline_nodes}
         return findings.vms
@@ -147,7 +145,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         for variable, value in offered.items():
             if variable not in declared:
                 self.inventory.set_variable(name, variable, value)
-        self.inventory.set_variable(name, VM_VARIABLE, vm)
+        # The inventory's own method would copy each value to note which file it is from, which is slow.
+        host.set_variable(VM_VARIABLE, vm)
 
     def _add_to_groups(self, prefix: str, name: str, vm: hosts.Facts) -> None:
         os_group = hosts.group_name(prefix, "os", vm["os"])

@@ -17,6 +17,11 @@ _KEY_TYPES = ("ed25519", "ecdsa", "rsa")
 
 
 class Agents:
+    """A seat is held for a whole round trip, since nothing tells beforehand that an agent will answer.
+
+    Requests cannot be pipelined on a seat's connection: pveproxy starts on the next while it has forwarded the last.
+    """
+
     def __init__(self, api: Api, nodes: Iterable[str], params: Params) -> None:
         self._api = api
         self._ask = params["ask_agents"]

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from .._core.errors import Failure
+from .._pve.client import CONNECTIONS
 from .._pve.cluster import Cluster
 from .._pve.guest.model import Vm
 from .._pve.guest.values import split_tags
@@ -30,10 +33,13 @@ def list_vms(cluster: Cluster, only_nodes: Collection[str] | None) -> Listing:
         resources = [each for each in cluster.api.get("cluster/resources", type="vm") if each["type"] == "qemu"]
         known = {int(each["vmid"]): _parse(each, each["node"]) for each in resources if each["node"] in nodes}
         live: dict[int, VmEntry] = {}
-        for node in sorted(set(nodes) - offline):
-            if (here := _vms_on(cluster, node)) is None:
-                offline.add(node)
-            live.update((entry.vmid, entry) for entry in here or ())
+        asked = sorted(set(nodes) - offline)
+        # Side by side, since a QEMU that hangs holds up its node's answer for 3 s.
+        with ThreadPoolExecutor(CONNECTIONS) as threads:
+            for node, here in zip(asked, threads.map(partial(_vms_on, cluster), asked), strict=True):
+                if here is None:
+                    offline.add(node)
+                live.update((entry.vmid, entry) for entry in here or ())
         # A VM that migrates between two of these requests is in neither answer.
         if all(entry.vmid in live or entry.node in offline for entry in known.values()):
             break

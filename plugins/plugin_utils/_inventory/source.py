@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...module_utils._core.errors import invalid_option
-from ...module_utils._core.options import Option, Params, argument_spec, refuse_unknown
+from ...module_utils._core.options import Option, Params, refuse_unknown
 from ...module_utils._core.settings import SETTINGS, parse_login, resolve_settings, variable_name
 from ...module_utils._core.ssh_settings import ROUTE_SETTINGS
+from ...module_utils._core.validation import plain, validated
 from ...module_utils._ssh.shared.route import parse_bastions
 from ...module_utils._vm_info.options import AGENT_OPTIONS, FILTERS
 from .options import OPTIONS
@@ -60,14 +60,7 @@ def gather(
 
 
 def parse_source(written: Params, given: Params) -> Source:
-    refuse_unknown(OPTIONS + SETTINGS, given)
-    outcome = ArgumentSpecValidator(argument_spec(OPTIONS + SETTINGS)).validate(dict(given))
-    if outcome.error_messages:
-        raise invalid_option(
-            "; ".join(outcome.error_messages).rstrip(".") + ".",
-            fix="See ansible-doc -t inventory drawbridge.proxmox.vms.",
-        )
-    params = outcome.validated_parameters
+    params = validated(OPTIONS + SETTINGS, given, see="-t inventory drawbridge.proxmox.vms")
     if params["prefer_address"] not in ("ipv4", "ipv6"):
         try:
             ipaddress.ip_network(params["prefer_address"], strict=False)
@@ -89,8 +82,7 @@ def _rendered(values: Params, names: Iterable[str], render: Callable[[Any], Any]
     rendered = {}
     for name in (name for name in names if values.get(name) is not None):
         try:
-            # Through JSON, which sheds Ansible's subclasses of str and dict.
-            rendered[name] = json.loads(json.dumps(render(values[name]), default=str))
+            rendered[name] = plain(render(values[name]))
         except AnsibleError as error:
             raise invalid_option(
                 f"The value of {name} cannot be worked out: {str(error).rstrip('.')}.",
