@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from .._core.errors import Failure
@@ -31,10 +32,11 @@ class BrokerClient:
 
     @contextlib.contextmanager
     def request(self, operation: str, route: Route, **arguments: Any) -> Iterator[Wire]:
-        require("paramiko", "cryptography")
+        if not (self._path or self._private):
+            require("paramiko", "cryptography")
         try:
             with contextlib.closing(Wire(self._connect())) as wire:
-                wire.send_message({"operation": operation, "route": asdict(route), "arguments": arguments})
+                wire.send_message({"operation": operation, "route": _as_json(route), "arguments": arguments})
                 yield wire
         except PeerGoneError:
             raise Failure(
@@ -69,6 +71,11 @@ class BrokerClient:
 
                 self._private = Broker()
             return self._private
+
+
+@lru_cache(maxsize=64)
+def _as_json(route: Route) -> dict[str, Any]:
+    return asdict(route)
 
 
 def connect_unix(path: str) -> socket.socket | None:

@@ -72,10 +72,12 @@ class Remote:
         self._route = route
         self._log = log
         self._announced = False
+        self._description: str | None = None
 
     def describe(self) -> str:
         """Return the route as text, without logging in."""
-        return str(self._client.ask("describe", self._route))
+        self._description = self._description or str(self._client.ask("describe", self._route))
+        return self._description
 
     def connect(self) -> None:
         self._ask("connect")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -32,10 +33,13 @@ class NodeDialer:
         self._gateway = gateway
         self._overrides = overrides
         self._reached: dict[str, Remote] = {}
+        self._dialling: dict[str, threading.Lock] = {}
 
     def reach(self, node: str) -> Remote:
-        if node not in self._reached:
-            self._reached[node] = self._dial(node)
+        # Threads that want one node share the search for its address.
+        with self._dialling.setdefault(node, threading.Lock()):
+            if node not in self._reached:
+                self._reached[node] = self._dial(node)
         return self._reached[node]
 
     def _dial(self, node: str) -> Remote:

@@ -19,9 +19,9 @@ with contextlib.suppress(ImportError):
     from paramiko.channel import Channel
     from paramiko.ssh_exception import SSHException
 
-# Together they stay under sshd's default MaxSessions of 10.
+# Together they stay within sshd's default MaxSessions of 10.
 _COMMANDS_AT_ONCE = 7
-_SFTP_SESSIONS = 2
+_SFTP_SESSIONS = 3
 _REFUSALS_WHEN_IDLE = 5
 _PROHIBITED = 1
 # How often an idle connection is asked for a sign of life, so that no firewall forgets it.
