@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import io
 import math
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +18,7 @@ from .._core.errors import Failure, invalid_option
 from .._core.settings import ApiLogin
 from .._core.waiting import attempts
 from .._ssh.gateway import Gateway
-from .client import HttpClient, NeverSentError, StatusError, UnansweredError, presented_fingerprint
+from .client import SPARE_CONNECTIONS, HttpClient, NeverSentError, StatusError, UnansweredError, presented_fingerprint
 from .password import Password, Ticket, is_fresh
 from .refusals import ProxyFailure, Refused, bad_status, rejected
 from .sharing import Sharing
@@ -45,6 +48,11 @@ class Api:
         self.warn = warn
         self._gateway = gateway
         self._ticket: Ticket | None = None
+        self._http: HttpClient | None = None
+        self._tries: Password | None = None
+        self._making = threading.Lock()
+        self._unopened = threading.Semaphore(SPARE_CONNECTIONS)
+        self._spares = threading.Semaphore(0)
 
     def waiting_for(self, what: str) -> Callable[[int], None]:
         """The `tell` of a wait that the user should see."""
@@ -65,6 +73,28 @@ class Api:
             if time.monotonic() >= deadline:
                 break
         raise lost
+
+    def open_spare_connections(self) -> None:
+        """In the background, ahead of a long series of requests. For a few, the handshakes cost more than they save."""
+
+        def open_one() -> None:
+            with suppress(Failure):
+                self.request("GET", "version")
+                self._spares.release()
+
+        while self._unopened.acquire(blocking=False):
+            threading.Thread(target=open_one, daemon=True).start()
+
+    def together(self, *reads: Callable[[], Any]) -> list[Any]:
+        """The answers in order, or the first failure. The reads overlap as far as there are spare connections."""
+        with ExitStack() as stack:
+            width = 1
+            while width < len(reads) and self._spares.acquire(blocking=False):
+                stack.callback(self._spares.release)
+                width += 1
+            if width == 1:
+                return [read() for read in reads]
+            return list(stack.enter_context(ThreadPoolExecutor(width)).map(lambda read: read(), reads))
 
     def request(self, method: str, where: str, /, **params: Any) -> Any:
         """Send one request. It is repeated only after a refused ticket, which Proxmox checks before it acts."""
@@ -115,8 +145,14 @@ class Api:
             raise self._unreachable("it answers, but not as the Proxmox VE API does")
         return answer
 
-    @cached_property
+    @property
     def _client(self) -> HttpClient:
+        # From Python 3.12, cached_property would give each of the first threads a client of its own.
+        with self._making:
+            self._http = self._http or self._new_client()
+            return self._http
+
+    def _new_client(self) -> HttpClient:
         login = self.login
         if isinstance(login.verify, str) and not Path(login.verify).exists():
             raise invalid_option(
@@ -129,9 +165,11 @@ class Api:
     def _proxy(self) -> str | None:
         return self._gateway.proxy_url(self.login.host)
 
-    @cached_property
+    @property
     def _password(self) -> Password:
-        return Password(self.login, self._gateway.run_directory())
+        with self._making:
+            self._tries = self._tries or Password(self.login, self._gateway.run_directory())
+            return self._tries
 
     def _never_sent(self, reason: str) -> Failure:
         if "Fingerprints did not match" in reason:

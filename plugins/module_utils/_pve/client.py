@@ -32,10 +32,12 @@ else:
     _NOT_IMPORTED = ""
     # Done before Ansible forks, this is once and not for every host. OpenSSL sets itself up for the first context.
     create_urllib3_context()
-    list(map(problem_with, _LIBRARIES))
+    list(map(problem_with, (*_LIBRARIES, "PySocks", "paramiko", "cryptography")))
 
 # The most that one client keeps open, and so the most threads that should share it.
 CONNECTIONS = 16
+# And beside those, for one thread's reads that do not depend on each other.
+SPARE_CONNECTIONS = 2
 
 
 class NeverSentError(Exception):
@@ -59,7 +61,6 @@ class HttpClient:
         require(*_LIBRARIES, *(["PySocks"] if proxy else []))
         if _NOT_IMPORTED:
             raise missing_library(_NOT_IMPORTED, sys.executable)
-        self._address = login.address
         self._proxmox = proxmoxer.ProxmoxAPI(
             login.address, user=login.user, token_name=login.token_name or "", token_value=login.secret
         )
@@ -74,10 +75,12 @@ class HttpClient:
         session.auth.verify_ssl = os.devnull if login.fingerprint else bundle
         session.mount("https://", _ProxmoxTls(login))
         session.hooks["response"].append(_refuse_unless_success)
-        if proxy:
-            session.proxies["https"] = proxy
-            # requests lets https_proxy outrank a session's own proxy, which would take the API off the bastion.
-            session.trust_env = False
+        url = f"https://{login.address}/"
+        self._ambient = None if proxy else requests.utils.select_proxy(url, requests.utils.get_environ_proxies(url))
+        if way := proxy or self._ambient:
+            session.proxies["https"] = way
+        # requests would search the environment for each request, and let https_proxy take the API off the bastion.
+        session.trust_env = False
 
     def use_ticket(self, ticket: str, csrf_token: str) -> None:
         # A new mapping, since other threads may be reading the old one.
@@ -96,8 +99,7 @@ class HttpClient:
     @property
     def environment_proxy(self) -> str | None:
         """The proxy that https_proxy or all_proxy puts in the way, without its login."""
-        url = f"https://{self._address}/"
-        proxy = self._session.trust_env and requests.utils.select_proxy(url, requests.utils.get_environ_proxies(url))
+        proxy = self._ambient
         return str(proxy).rpartition("@")[2].rpartition("://")[2].rstrip("/") if proxy else None
 
 
@@ -127,7 +129,7 @@ class _ProxmoxTls(HTTPAdapter):
     """
 
     def __init__(self, login: ApiLogin) -> None:
-        super().__init__(pool_maxsize=CONNECTIONS)
+        super().__init__(pool_maxsize=CONNECTIONS + SPARE_CONNECTIONS)
         self._fingerprint = login.fingerprint
         self._context = create_urllib3_context(
             cert_reqs=ssl.CERT_REQUIRED if login.verify else ssl.CERT_NONE,
@@ -140,6 +142,9 @@ class _ProxmoxTls(HTTPAdapter):
         conn.assert_fingerprint = self._fingerprint
         conn.conn_kw["ssl_context"] = self._context
         conn.ConnectionCls = _telling(type(conn).ConnectionCls)
+        # Proxmox closes a connection with each refusal, and urllib3 would dial again although others are open.
+        with conn.pool.mutex:
+            conn.pool.queue.sort(key=lambda idle: bool(idle and idle.sock))
         super().cert_verify(conn, url, False if self._fingerprint else verify, cert)
 
 

@@ -92,8 +92,14 @@ class Cluster:
         online = {node: self._nodes[node] for node in self.nodes if self.is_online(node)}
         return {node: int(entry.get("maxmem", 0)) - int(entry.get("mem", 0)) for node, entry in online.items()}
 
-    def bridges(self, node: str) -> list[str]:
-        return sorted(entry["iface"] for entry in self.api.get(path("nodes", node, "network"), type="any_bridge"))
+    def bridges(self, node: str, wanted: Collection[str | None] = ()) -> list[str]:
+        """Read again if one of `wanted` is missing."""
+
+        def ask() -> list[str]:
+            return sorted(entry["iface"] for entry in self.api.get(path("nodes", node, "network"), type="any_bridge"))
+
+        known: list[str] = self.api.sharing.answer(f"bridges {node}", ask)
+        return known if self.api.sharing.directory is None or set(wanted) <= {None, *known} else ask()
 
     @cached_property
     def storages(self) -> dict[str, Storage]:
@@ -161,6 +167,9 @@ class Cluster:
             return []
         entries = self.api.sharing.answer("guests", lambda: self.api.get("cluster/resources", type="vm"))
         return list(map(_parse_guest, entries))
+
+    def is_likely_new(self, name: str | None, vmid: int | None) -> bool:
+        return self.api.sharing.directory is not None and self.hint(name, vmid) is None
 
     def forget_hints(self) -> None:
         self.api.sharing.forget("guests")
@@ -236,9 +245,10 @@ class Cluster:
         """By id, what `read` makes of each guest's path. Unless `live`, the hosts of a task share the answers."""
 
         def one(guest: Listed) -> Any:
-            ask = partial(self._follow, read, guest)
+            ask, question = partial(self._follow, read, guest), f"{read.__name__} {guest.vmid}"
             try:
-                return ask() if live else self.api.sharing.answer(f"{read.__name__} {guest.vmid}", ask)
+                # Reading every guest again and again would make a long task longer still.
+                return ask() if live else self.api.sharing.answer(question, ask, as_long_as=str(guest.name))
             except Refused as refused:
                 if certain or not is_node_down(refused):
                     raise

@@ -25,20 +25,23 @@ class Sharing:
     task: str = ""
     cluster: str = ""
 
-    def answer(self, question: str, ask: Callable[[], Any]) -> Any:
-        """What `ask` returned to any fork in this task. Neither a failure nor None is kept."""
+    def answer(self, question: str, ask: Callable[[], Any], *, as_long_as: str | None = None) -> Any:
+        """What `ask` returned to any fork in this task. Neither a failure nor None is kept.
+
+        An answer lasts for two minutes, or with `as_long_as` until that text is another.
+        """
         if self.directory is None:
             return ask()
         file = self._file(question)
-        if (known := self._load(file)) is not None:
+        if (known := self._load(file, as_long_as)) is not None:
             return known
         with file.with_suffix(".lock").open("a") as lock:
             if _take(lock):
-                known = self._load(file)
-                return self._store(file, ask()) if known is None else known
+                known = self._load(file, as_long_as)
+                return self._store(file, ask(), as_long_as) if known is None else known
             fcntl.flock(lock, fcntl.LOCK_SH)
         # If that fork failed, the rest ask side by side. In a queue, each would sit out a timeout of its own.
-        known = self._load(file)
+        known = self._load(file, as_long_as)
         return ask() if known is None else known
 
     def forget(self, question: str) -> None:
@@ -63,17 +66,17 @@ class Sharing:
     def _file(self, name: str) -> Path:
         return Path(str(self.directory), "drawbridge-" + hashlib.sha256(f"{self.cluster} {name}".encode()).hexdigest())
 
-    def _load(self, file: Path) -> Any:
+    def _load(self, file: Path, as_long_as: str | None) -> Any:
         with suppress(FileNotFoundError):
-            task, asked_at, answer = json.loads(file.read_bytes())
-            if task == self.task and time.monotonic() - asked_at < _OLDEST_SECONDS:
+            scope, asked_at, answer = json.loads(file.read_bytes())
+            if scope == [self.task, as_long_as] and (as_long_as or time.monotonic() - asked_at < _OLDEST_SECONDS):
                 return answer
         return None
 
-    def _store(self, file: Path, answer: Any) -> Any:
+    def _store(self, file: Path, answer: Any, as_long_as: str | None) -> Any:
         draft = file.with_suffix(f".{os.getpid()}")
         with suppress(OSError):
-            draft.write_text(json.dumps([self.task, time.monotonic(), answer]))
+            draft.write_text(json.dumps([[self.task, as_long_as], time.monotonic(), answer]))
             draft.replace(file)
         return answer
 

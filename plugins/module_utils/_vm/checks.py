@@ -46,7 +46,7 @@ def _new_values(step: VmStep) -> Iterator[tuple[str, str]]:
 def _check_bridges(cluster: Cluster, values: Mapping[str, str], node: str) -> None:
     # Proxmox accepts any bridge, and the VM then fails to start.
     wanted = {fields_of(slot, values[slot]).get("bridge") for slot in filter(NIC.fullmatch, values)} - {None}
-    bridges = cluster.bridges(node) if wanted else []
+    bridges = cluster.bridges(node, wanted) if wanted else []
     for bridge in sorted(map(str, wanted - set(bridges))):
         raise Failure(
             "bridge_not_found",

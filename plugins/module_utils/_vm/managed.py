@@ -41,6 +41,8 @@ class ManagedVm:
         self._session = session
         self._cluster = cluster = session.cluster
         self._lookup = Lookup(cluster, params["timeout"])
+        if params["state"] != "absent" and cluster.is_likely_new(params["name"], params["vmid"]):
+            cluster.api.open_spare_connections()
         self.before = existing(self._lookup, params)
         self.params = as_stored(params, self.before)
         self._seed_files = SeedFiles(cluster, session.snippets, self.params)
@@ -79,7 +81,7 @@ class ManagedVm:
             result |= readiness.reach(after, self.effects(plan, after), self.apply) if after else {}
         if result.get("host_keys") or result["addresses"]:
             # The guest was asked by its id.
-            remote.current(anew=time.monotonic() - began > _LONG_WAIT_SECONDS or bool(plan.steps))
+            remote.refuse_replaced(look=time.monotonic() - began > _LONG_WAIT_SECONDS or bool(plan.steps))
         return result
 
     def predict(self, plan: VmPlan, readiness: Readiness) -> dict[str, Any]:

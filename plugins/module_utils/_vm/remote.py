@@ -47,6 +47,7 @@ class RemoteVm:
         self._freeing = Freeing(cluster)
         self._tracked = self._track(vm) if vm else None
         self._written: list[RemoveSeedFile] = []
+        self._written_for: Vm | None = None  # the last reading before the last file
         self._owes_a_start = False
 
     def apply(self, step: VmStep) -> None:
@@ -75,7 +76,7 @@ class RemoteVm:
     def finish(self) -> Vm | None:
         """The VM after the last step."""
         self._leftovers.close()
-        vm = None if self._params["state"] == "absent" else self.current(anew=bool(self._written))
+        vm = None if self._params["state"] == "absent" else self.current(anew=self._tracker.last is self._written_for)
         self._freeing.refuse_left_behind()
         return vm
 
@@ -85,6 +86,10 @@ class RemoteVm:
         except Gone as gone:
             self._take_files_back(gone)
             raise
+
+    def refuse_replaced(self, *, look: bool) -> None:
+        """Without `look`, only a write since the last reading is a reason to ask."""
+        self.current(anew=look and self._tracker.unchanged_at() is None)
 
     @contextmanager
     def blaming_its_removal(self) -> Iterator[None]:
@@ -131,8 +136,10 @@ class RemoteVm:
                 self._tracked = self._track(Claim(self._cluster, self._lookup, self._timeout).make(step))
             case WriteSnippets():
                 self._written += self._seed_files.write(step, self._tracker.current())
+                self._written_for = self._tracker.last
             case UploadSeed():
                 self._written += self._seed_files.upload(step, with_password(self._api, self._tracker.current()))
+                self._written_for = self._tracker.last
             case CopySnippet():
                 self._seed_files.copy(step)
             case RemoveSeedFile():

@@ -54,8 +54,7 @@ class Survey:
 
     def source(self) -> Vm:
         wanted = self._params["clone"].strip()
-        found = [vm for vm in [self._lookup.by_id(int(wanted))] if vm] if wanted.isdecimal() else []
-        found = found or self._lookup.by_name(wanted)
+        found = self._lookup.templates(f"templates {wanted}", lambda: self._search(wanted), self._params["node"])
         # Clusters without shared storage often keep a template of the same name on every node.
         found = [vm for vm in found if vm.template] or found
         found = [vm for vm in found if vm.node == self._params["node"]] or found
@@ -64,6 +63,10 @@ class Survey:
         if not found:
             raise self._no_template(wanted)
         return found[0]
+
+    def _search(self, wanted: str) -> list[Vm]:
+        vm = self._lookup.by_id(int(wanted)) if wanted.isdecimal() else None
+        return [vm] if vm else self._lookup.by_name(wanted)
 
     def _no_template(self, wanted: str) -> Failure:
         listing = self._cluster.api.get("cluster/resources", type="vm")
@@ -103,7 +106,7 @@ class Survey:
         return source.node if source else ranked[0]
 
     def _has_bridges(self, node: str, bridges: set[str | None]) -> bool:
-        return not any(bridges) or bridges <= {None, *self._cluster.bridges(node)}
+        return not any(bridges) or bridges <= {None, *self._cluster.bridges(node, bridges)}
 
 
 def with_password(api: Api, vm: Vm) -> Vm:

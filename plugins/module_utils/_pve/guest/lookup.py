@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..._core.errors import Failure
@@ -59,6 +60,26 @@ class Lookup:
         """With `certain`, an empty answer is proof; without, offline nodes and unfinished clones are passed over."""
         return spelled_best(name, self._alike(name, certain=certain))
 
+    def templates(self, question: str, search: Callable[[], list[Vm]], node: str | None) -> list[Vm]:
+        """Those on `node`, or else all. A task searches once, and each host reads them where they were found."""
+        searched: list[list[Vm]] = []
+
+        def places() -> list[tuple[int | None, str, str, str | None]] | None:
+            searched.append(search())
+            return [(vm.vmid, vm.node, vm.name, vm.pool) for vm in searched[0] if vm.template] or None
+
+        known = self._api.sharing.answer(question, places)
+        if searched:
+            return searched[0]
+        with suppress(Refused):
+            listed = [Listed(vmid, where, name, None, pool=pool) for vmid, where, name, pool in known]
+            listed = [each for each in listed if each.node == node] or listed
+            found = [self._read_config(each) for each in listed]
+            if [vm.name for vm in found if vm.template and "lock" not in vm.config] == [each.name for each in listed]:
+                return found
+        self._api.sharing.forget(question)
+        return search()
+
     def _alike(self, name: str, *, certain: bool) -> list[Vm]:
         guests = [guest for guest in self._cluster.guests() if not guest.container]
         found = self._named(name, (guest for guest in guests if same_name(guest.name, name)))
@@ -90,7 +111,9 @@ class Lookup:
         denials = 0
         for _attempt in attempts(self._timeout, tell=tell):
             try:
-                vm = self._with_status(self._read_config(listed))
+                vm, status = self._api.together(
+                    partial(self._read_config, listed), partial(self._api.get, f"{listed.path}/status/current")
+                )
             except Refused as refused:
                 moved = self._cluster.relocated(listed, refused)
                 if moved is None or moved.container:
@@ -101,7 +124,7 @@ class Lookup:
                 listed = moved
                 continue
             if vm.config.get("lock") not in _IN_FLUX:
-                return vm
+                return Vm.with_status(vm, status)
         raise Failure(
             "vm_locked",
             f"VM {listed.vmid} on {listed.node} is still being cloned, moved or removed after {self._timeout:g} s.",
@@ -158,7 +181,8 @@ class Lookup:
 
     def _live(self, guests: Iterable[Listed]) -> list[Listed]:
         nodes = sorted({guest.node for guest in guests})
-        return [guest for node in nodes if self._cluster.is_online(node) for guest in self._cluster.vms_on(node)]
+        reads = (partial(self._cluster.vms_on, node) for node in nodes if self._cluster.is_online(node))
+        return [guest for listing in self._api.together(*reads) for guest in listing]
 
     def _refuse_unknown(self, name: str, guests: list[Listed]) -> None:
         unknown = [guest for guest in guests if guest.name is None and not self._cluster.is_online(guest.node)]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from ..._core.errors import Failure
@@ -66,14 +67,20 @@ class Tracker:
         for _look in range(_LOOKS):
             vm = self.current()
             # A VM that is being destroyed looks whole until the end, and our write would queue behind that task.
-            await_running_tasks(self._api, self._timeout, vm.node, int(vm.vmid or 0), kind="qmdestroy")
-            asked = time.monotonic()
-            with suppress(Refused):
-                unchanged = self._api.get(vm_path(vm, "config"))["digest"] == vm.config["digest"]
-                if unchanged and time.monotonic() - asked < _PROMPT_SECONDS:
-                    return vm
+            destroys = partial(await_running_tasks, self._api, self._timeout, vm.node, int(vm.vmid or 0), "qmdestroy")
+            waited, asked = self._api.together(destroys, self.unchanged_at)
+            if not waited and asked is not None and time.monotonic() - asked < _PROMPT_SECONDS:
+                return vm
             self._stale = True
         return self.read()
+
+    def unchanged_at(self) -> float | None:
+        """When Proxmox was asked, if the id still has the very config that was last read."""
+        asked = time.monotonic()
+        with suppress(Refused):
+            if self._api.get(vm_path(self.last, "config"))["digest"] == self.last.config["digest"]:
+                return asked
+        return None
 
     def expect(self, vm: Vm) -> None:
         """Say what the next write makes of the VM, which may change the very things that identify it."""

@@ -25,6 +25,8 @@ _CONFIGS = ("/var/lib/cloud/instance/cloud-config.txt", "/var/lib/cloud/instance
 # Written anew by each provisioning, whether a new instance id or cloud-init clean brought it about.
 _PROVISIONED = "/var/lib/cloud/instance/sem/consume_data"
 _POWER_STATE_RAN = "/var/lib/cloud/instance/sem/config_power_state_change"
+# Just after a start only the status is read. Each file that is not there yet costs a connection.
+_EARLY_LOOKS = 2
 # How long after its delay a reboot may take to silence the agent, if it is certain and if a condition decides.
 _REBOOT_SECONDS = {True: 120, False: 15}
 
@@ -66,11 +68,12 @@ class Provisioning:
         status = None
         for attempt in self._watch.attempts(f"cloud-init to finish in {self._vm}"):
             status, result = self._read(_STATUS), None
-            if not is_finished(status) and (result := self._read(_RESULT)):
+            look = attempt - (_EARLY_LOOKS if self._start.booted else 0)
+            if look >= 0 and not is_finished(status) and (result := self._read(_RESULT)):
                 status = self._read(_STATUS)  # It has finished in between, and only the status has its warnings.
             if report := parse_report(status, result):
                 return report
-            if status is None and attempt % 5 == 0:
+            if status is None and look % 5 == 0:
                 if self._read(_DISABLED) is not None:
                     return Report(skipped="it is disabled, or found no data source")
                 never_ran = (self._record.get(CLOUD_INIT), self._record.get(PROVISIONING)) == (ACCEPTED, "none")
