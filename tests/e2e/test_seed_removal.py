@@ -19,7 +19,7 @@ each_way = pytest.mark.parametrize("cloud_init", WAYS.values(), ids=WAYS)
 
 @pytest.fixture
 def lab(shared_lab):
-    shared_lab.cluster.set_timing(task=0)
+    shared_lab.cluster.set_timing(task=0, fork=0)
     yield shared_lab
     for each in guests(shared_lab):
         vm(shared_lab, vmid=each["vmid"], state="absent")

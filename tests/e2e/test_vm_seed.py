@@ -17,7 +17,7 @@ both = pytest.mark.parametrize("delivery", ["snippet", "iso"])
 
 @pytest.fixture
 def lab(lab):
-    lab.cluster.set_timing(agent_ping=0.01)
+    lab.cluster.set_timing(agent_ping=0.01, task=0, fork=0)
     return lab
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from .control import Proxy
+from .journal import Journal
 from .plan import Isolation, LabUnavailable, Settings
 
 TESTS = Path(__file__).resolve().parent.parent
@@ -30,6 +31,8 @@ class Lab:
     env: dict[str, str]
     dir: Path
     cluster: Any  # forwards method calls to the simulator's Cluster
+    requests: Journal  # every API request so far: method, path, status, bytes
+    logins: Journal  # every successful SSH login so far: host, user
 
     def __init__(
         self, pve: int = 9, rtt: float = 0, direct: bool = False, windows: bool = False, image: Path | None = None
@@ -48,19 +51,12 @@ class Lab:
             stack.callback(_stop, supervisor)
             self.env = _await_ready(supervisor) | _client_environment(self.dir)
             self.cluster = self._proxy("cluster")
+            self.requests, self.logins = Journal(self.dir / "api.jsonl"), Journal(self.dir / "logins.jsonl")
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
-
-    def requests(self) -> list[dict[str, Any]]:
-        """Every API request so far: `method`, `path`, `status`, `bytes`."""
-        return _read_lines(self.dir / "api.jsonl")
-
-    def logins(self) -> list[dict[str, str]]:
-        """Every successful SSH login so far: `host`, `user`."""
-        return _read_lines(self.dir / "logins.jsonl")
 
     def run_inside(
         self,
@@ -163,8 +159,3 @@ def _stop(supervisor: subprocess.Popen[bytes]) -> None:
     except subprocess.TimeoutExpired:
         supervisor.kill()
         supervisor.wait()
-
-
-def _read_lines(path: Path) -> list[Any]:
-    # What follows the last newline is still being written.
-    return [json.loads(line) for line in path.read_text().split("\n")[:-1]]

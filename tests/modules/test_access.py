@@ -16,13 +16,12 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors im
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module import PREFLIGHT
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.privileges import PRIVILEGES, USES, role_for
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
-from support.modules import call, vm, writes
+from support.modules import both_versions, call, vm, writes
 
 ROOT = Path(__file__).parents[2]
 OPTIONS = {option.name: option.default for option in ACCESS.options if option.default is not None}
 DEFAULT_USES, WITH_WINDOWS = ["vms", "images"], ["vms", "windows", "images"]
 TOKEN = "fleet@pve!fleet"
-only_on_9 = pytest.mark.parametrize("pve", [9], indirect=True)
 
 
 @pytest.fixture
@@ -46,6 +45,7 @@ def works(pve, file):
     return call(PREFLIGHT, pve.env | token_in(file), vms=[{"name": "a", "clone": "debian-13"}])["problems"] == []
 
 
+@both_versions
 def test_it_plans_makes_keeps_and_narrows(pve, access, file):
     pve.cluster.call("PUT", "/storage/local", content="iso,backup")
     plan = access(check=True)
@@ -67,7 +67,7 @@ def test_it_plans_makes_keeps_and_narrows(pve, access, file):
     assert (list(held), "Sys.AccessNetwork" in held["/vms"]) == (["/vms"], False)
 
 
-@only_on_9
+@both_versions
 def test_root_in_the_guests_is_given_and_taken_only_on_request(pve, access, tmp_path):
     def is_root():
         return "VM.GuestAgent.Unrestricted" in pve.cluster.call("GET", "/access/permissions", userid=TOKEN)["/"]
@@ -92,7 +92,6 @@ def test_a_further_token_takes_nothing_from_one_that_lives_on_its_user():
         list(plan_access(OPTIONS | {"uses": None, "token_file": "token.env"}, actual))
 
 
-@only_on_9
 def test_a_secret_that_never_arrived_is_replaced_by_the_next_run(pve, access, file):
     pve.cluster.inject("POST", "/token/", drop="after")
     cut = access()
@@ -101,7 +100,6 @@ def test_a_secret_that_never_arrived_is_replaced_by_the_next_run(pve, access, fi
     assert works(pve, file)
 
 
-@only_on_9
 def test_a_secret_is_replaced_only_on_request(pve, access, file, tmp_path):
     access()
     moved = file.rename(tmp_path / "moved")
@@ -116,7 +114,6 @@ def test_a_secret_is_replaced_only_on_request(pve, access, file, tmp_path):
     assert (writes(pve, mark), works(pve, file)) == ([], True)
 
 
-@only_on_9
 @pytest.mark.parametrize(
     ("options", "code"),
     [
@@ -135,7 +132,6 @@ def test_refusals_come_before_any_change(pve, access, file, options, code):
     assert (access(**options)["code"], writes(pve), file.exists()) == (code, [], False)
 
 
-@only_on_9
 def test_the_token_gets_nothing_that_its_user_has_besides(pve, access):
     pve.cluster.add_user("fleet@pve", "password", ["Sys.Console"])
     granted = access()["privileges"]
@@ -144,14 +140,12 @@ def test_the_token_gets_nothing_that_its_user_has_besides(pve, access):
     assert ("would take the role" in access(seed_storages=["shared"])["cause"], writes(pve, mark)) == (True, [])
 
 
-@only_on_9
 def test_volumes_may_be_deleted_on_the_seed_storages_only(pve, access):
     access(seed_storages=["shared"])
     held = pve.cluster.call("GET", "/access/permissions", userid=TOKEN)
     assert [path for path in held if "Datastore.Allocate" in held[path]] == ["/storage/shared"]
 
 
-@only_on_9
 def test_a_second_token_takes_nothing_from_the_first(pve, access, file, tmp_path):
     access()
     second, mark = {"token": "ci", "token_file": str(tmp_path / "ci.env")}, len(pve.requests())
@@ -222,6 +216,7 @@ STAGES = {
 
 
 @pytest.mark.parametrize("uses", [WITH_WINDOWS, ["pools", "devices"]], ids=["windows", "others"])
+@both_versions
 def test_without_any_one_privilege_preflight_names_it_and_vm_is_refused(pve, access, file, uses):
     pve.cluster.call("POST", "/pools", poolid="web")
     vm(pve, name="old")

@@ -11,7 +11,6 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain
 from support.forks import cluster_of, confine_to_pool
 from support.modules import config_of, vm
 
-pytestmark = pytest.mark.parametrize("pve", [9], indirect=True)
 RECORD = AccountRecord("corp.example.com", "app01", "S-1-5-21-7-8-9-1105")
 WINDOWS = {"clone": "windows-2025", "owner": "prod", "state": "stopped"}
 

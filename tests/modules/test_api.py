@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from lab.pve import serve
-from support.modules import in_this_process, vm, vm_failure, writes
+from support.modules import both_versions, in_this_process, vm, vm_failure, writes
 from support.ports import closed_port
 
 ABSENT = {"name": "web01", "state": "absent"}
@@ -43,6 +43,7 @@ def test_the_chain_and_the_name_are_verified_unless_that_is_switched_off(pve, ow
     assert vm_failure(pve, **ABSENT)["code"] == "api_certificate_untrusted"
 
 
+@both_versions
 def test_a_password_logs_in_once_and_a_wrong_one_is_sent_once(pve):
     pve.cluster.set_timing(unauthorized=0)
     vm(pve, name="web01", api_user="root@pam", api_password=pve.root_password)

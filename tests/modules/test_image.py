@@ -16,7 +16,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.session im
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import execute
 from lab.pve.access import ROOT, usual_privileges
 from lab.pve.api.transfers import loopback_address
-from support.modules import call, vm, writes
+from support.modules import both_versions, call, vm, writes
 
 QCOW2 = b"QFI\xfb" + bytes(20) + (2 << 30).to_bytes(8) + b"clusters"
 ISO = b"an installer\r\n" * 100
@@ -91,6 +91,7 @@ def sha256(data):
     return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
+@both_versions
 def test_check_mode_predicts_the_transfer_and_a_rerun_sends_no_write(pve, source):
     planned = image(pve, check=True, **source, checksum=sha256(ISO).upper())
     assert writes(pve) == []
@@ -188,6 +189,7 @@ def test_a_file_that_does_not_fit_is_not_sent(pve, tmp_path):
     assert writes(pve) == []
 
 
+@both_versions
 def test_a_missing_privilege_is_named_before_the_old_file_goes(pve, source):
     stored(pve).write_bytes(b"old")
     grant(pve, *(["Datastore.AllocateTemplate"] if "url" in source else []))

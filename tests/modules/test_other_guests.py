@@ -10,7 +10,6 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm_info.module
 from support.forks import cluster_of, confine_to_pool, guest_reads
 from support.modules import call, guests, vm
 
-pytestmark = pytest.mark.parametrize("pve", [9], indirect=True)
 DISK = "shared:200/vm-200-disk-0.qcow2"
 
 

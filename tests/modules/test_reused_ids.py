@@ -8,7 +8,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._snapshot.modul
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from lab.pve.access import ROOT
 from support.ansible import playbook
-from support.modules import call, guests, in_this_process, vm, vm_failure
+from support.modules import both_versions, call, guests, in_this_process, vm, vm_failure
 from support.takeover import MISHAPS, Takeover
 
 WEB = {"name": "web01", "clone": "debian-13", "owner": "team", "node": "pve1", "agent": False}
@@ -35,14 +35,12 @@ WRITES = {
     "roll back": ("stopped", SNAPSHOT, {**SNAP, "state": "rolled_back", "start": True}, "POST", "/rollback"),
 }
 WITH_DIGEST = ["edit", "add a disk", "grow", "move", "destroy a disk"]
-only_9 = pytest.mark.parametrize("pve", [9], indirect=True)
 
 pytestmark = in_this_process
 
 
 def prepared(pve, write):
     state, module, task, method, path = WRITES[write]
-    pve.cluster.set_timing(fork=0)
     pve.cluster.call("POST", "/pools", poolid="blue")
     pve.cluster.grant(pve.env["PROXMOX_USER"], ["Pool.Allocate", "Pool.Audit"], "/pool/blue")
     vm(pve, **WEB, disks=[DISK], state=state)
@@ -51,7 +49,6 @@ def prepared(pve, write):
     return lambda: call(module, pve.env, **task), method, path
 
 
-@only_9
 @pytest.mark.parametrize("mishap", MISHAPS)
 @pytest.mark.parametrize("write", WRITES)
 def test_the_stranger_is_unchanged(pve, write, mishap):
@@ -66,6 +63,7 @@ def test_the_stranger_is_unchanged(pve, write, mishap):
 
 
 @pytest.mark.parametrize("write", WITH_DIGEST)
+@both_versions
 def test_a_digest_closes_the_window_between_the_last_look_and_the_write(pve, write):
     run, method, path = prepared(pve, write)
     takeover = Takeover(pve.cluster, 100).at(method, path, "none")
@@ -73,7 +71,6 @@ def test_a_digest_closes_the_window_between_the_last_look_and_the_write(pve, wri
     assert takeover.left_the_stranger_alone()
 
 
-@only_9
 @pytest.mark.parametrize("mishap", ["lost answer", "late answer"])
 def test_a_stranger_is_not_taken_for_the_new_clone(pve, mishap):
     takeover = Takeover(pve.cluster, 100, {"description": "theirs"}).at("POST", "/clone", mishap)
@@ -81,7 +78,6 @@ def test_a_stranger_is_not_taken_for_the_new_clone(pve, mishap):
     assert takeover.left_the_stranger_alone()
 
 
-@only_9
 def test_a_stranger_that_took_the_id_of_the_source_is_not_cloned(pve):
     vm(pve, **WEB)
     Takeover(pve.cluster, 100).at("POST", "/clone", "lock")
@@ -89,7 +85,6 @@ def test_a_stranger_that_took_the_id_of_the_source_is_not_cloned(pve):
     assert len(guests(pve)) == 1
 
 
-@only_9
 def test_a_look_whose_answer_comes_late_is_taken_again(pve):
     run, _method, _path = prepared(pve, "destroy")
     handle, takeover = pve.cluster.handle, Takeover(pve.cluster, 100)
@@ -106,7 +101,6 @@ def test_a_look_whose_answer_comes_late_is_taken_again(pve):
     assert takeover.left_the_stranger_alone()
 
 
-@only_9
 def test_no_write_queues_behind_the_task_that_destroys_the_vm(pve):
     run, _method, _path = prepared(pve, "start")
     pve.cluster.set_timing(qmdestroy=1)
@@ -115,7 +109,6 @@ def test_no_write_queues_behind_the_task_that_destroys_the_vm(pve):
     assert not any(each["path"].endswith("/start") for each in pve.requests())
 
 
-@only_9
 @pytest.mark.parametrize("mishap", ["lock", "late answer"])
 def test_a_vm_without_a_uuid_is_told_from_a_stranger(pve, mishap):
     vm(pve, **WEB, unset=["smbios1"], state="started")
@@ -133,7 +126,6 @@ def test_a_task_may_change_what_identifies_its_own_vm(pve):
     assert vm(pve, **BY_ID, name="web02", rename=True, nics=[nic], state="started")["name"] == "web02"
 
 
-@only_9
 def test_a_vm_that_another_owner_adopts_during_a_wait_is_left_to_that_owner(pve):
     vm(pve, **WEB, state="started")
     handle = pve.cluster.handle
@@ -152,7 +144,6 @@ def test_a_vm_that_another_owner_adopts_during_a_wait_is_left_to_that_owner(pve)
 
 @pytest.mark.parametrize("mishap", ["lost request", "lost answer", "lock"])
 @pytest.mark.parametrize("write", ["stop to remove", "destroy", "destroy a disk", "migrate", "roll back"])
-@only_9
 def test_without_a_stranger_the_write_survives(pve, write, mishap):
     run, method, path = prepared(pve, write)
     fault = (
@@ -166,7 +157,6 @@ def test_without_a_stranger_the_write_survives(pve, write, mishap):
     assert write == "roll back" or not run()["changed"]
 
 
-@only_9
 def test_a_removal_that_another_run_finishes_first_reports_only_its_own_steps(pve):
     run, _method, _path = prepared(pve, "stop to remove")
     handle = pve.cluster.handle
@@ -181,7 +171,6 @@ def test_a_removal_that_another_run_finishes_first_reports_only_its_own_steps(pv
     assert (result["status"], result["steps"]) == ("absent", ["stop"])
 
 
-@only_9
 def test_down_leaves_every_stranger_alone(pve):
     cases = [(request, mishap) for request in (("POST", "/status/stop"), ("DELETE", "$")) for mishap in MISHAPS]
     takeovers = []

@@ -9,7 +9,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._snapshot.modul
 from lab.pve.access import usual_privileges
 from support.ansible import playbook
 from support.forks import confine_to_pool
-from support.modules import call, writes
+from support.modules import both_versions, call, writes
 from support.waiting import until
 
 VM = "/nodes/pve1/qemu/100"
@@ -98,6 +98,7 @@ def test_ram_that_cannot_be_saved_is_a_warning(site):
     ("running", "wish", "status"),
     [(True, None, "running"), (False, None, "stopped"), (True, False, "stopped"), (False, True, "running")],
 )
+@both_versions
 def test_a_rollback_restores_the_config_and_the_power_state(site, running, wish, status):
     snapshot(site)
     site.cluster.call("PUT", f"{VM}/config", memory=4096)
@@ -109,6 +110,7 @@ def test_a_rollback_restores_the_config_and_the_power_state(site, running, wish,
     assert site.cluster.call("GET", f"{VM}/status/current")["status"] == result["status"] == status
 
 
+@both_versions
 def test_a_snapshot_with_ram_resumes_the_vm(site):
     start(site)
     assert snapshot(site, ram=True)["snapshots"][0]["ram"]
@@ -151,6 +153,7 @@ def test_a_raw_file_is_refused_before_any_write(site):
     assert writes(site) == []
 
 
+@both_versions
 def test_a_missing_privilege_is_named(site):
     grant(site, "VM.Audit")
     result = attempt(site)
@@ -194,6 +197,7 @@ def test_a_rollback_that_failed_unheard_is_reported_and_not_repeated(site):
     assert len(tasks(site, "qmrollback")) == 1
 
 
+@both_versions
 def test_a_failed_start_still_reports_the_rollback(site):
     snapshot(site)
     site.cluster.fail_task("qmstart", "start failed: QEMU exited with code 1", times=2)
@@ -203,14 +207,13 @@ def test_a_failed_start_still_reports_the_rollback(site):
 
 
 def test_two_runs_at_once_take_one_snapshot(site):
-    site.cluster.set_timing(task=0.3)
+    site.cluster.set_timing(task=0.3, fork=0.01)
     with ThreadPoolExecutor() as threads:
         results = list(threads.map(lambda _run: attempt(site), range(2)))
     assert [result.get("msg") for result in results] == [None, None]
     assert sorted(result["changed"] for result in results) == [False, True]
 
 
-@pytest.mark.parametrize("pve", [9], indirect=True)
 def test_through_ansible_in_process_and_as_a_process(site):
     steps = [
         {"drawbridge.proxmox.snapshot": {"name": "web", "snapshot": "one", "state": state}, "vars": variables}

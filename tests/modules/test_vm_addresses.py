@@ -6,7 +6,6 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module i
 from support.forks import fork, guest_reads
 from support.modules import call, guests, vm, vm_failure, writes
 
-pytestmark = pytest.mark.parametrize("pve", [9], indirect=True)
 TAKEN, FREE = "127.20.0.50/16", "127.20.0.51/16"
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 
-from support.modules import config_of, guests, in_this_process, vm, vm_failure, writes
+from support.modules import both_versions, config_of, guests, in_this_process, vm, vm_failure, writes
 
 WHOLE = {
     "name": "web01",
@@ -19,6 +19,7 @@ WHOLE = {
     "state": "started",
     "agent": False,
 }
+AT_WORK = {"task": 0.06, "fork": 0.01}
 WRITES = [("POST", "/clone"), ("POST", "/config"), ("PUT", "/resize"), ("POST", "/status/start")]
 
 
@@ -36,20 +37,22 @@ class Cut(BaseException):
 
 
 @in_this_process
-@pytest.mark.parametrize("server_acts", [False, True], ids=["before", "after"])
-def test_a_run_cut_at_any_request_is_finished_by_the_next(pve, monkeypatch, server_acts):
-    # Long enough that the next run begins while the task of the last is still at work.
-    pve.cluster.set_timing(task=0.06, qmstop=0, qmdestroy=0, fork=0)
+@both_versions
+def test_a_run_cut_at_any_request_is_finished_by_the_next(pve, monkeypatch):
+    """Proxmox gets the request at which the run is cut. A cut just before it is the cut at the previous one."""
     send = requests.adapters.HTTPAdapter.send
     for position in itertools.count():
         counter = itertools.count()
 
-        def cutting(*args, counter=counter, position=position, **kwargs):
-            if next(counter) < position:
-                return send(*args, **kwargs)
-            if server_acts:
-                send(*args, **kwargs)
-            raise Cut
+        def cutting(adapter, request, counter=counter, position=position, **kwargs):
+            left = position - next(counter)
+            if request.method != "GET":
+                # A task that starts just before the cut is still at work when the next run begins.
+                pve.cluster.set_timing(**(AT_WORK if left in (0, 1) else dict.fromkeys(AT_WORK, 0)))
+            answer = send(adapter, request, **kwargs)
+            if left == 0:
+                raise Cut
+            return answer
 
         with monkeypatch.context() as patch:
             patch.setattr(requests.adapters.HTTPAdapter, "send", cutting)
@@ -57,17 +60,17 @@ def test_a_run_cut_at_any_request_is_finished_by_the_next(pve, monkeypatch, serv
                 vm(pve, **WHOLE)
                 break
             except Cut:
-                pass
-        vm(pve, **WHOLE)
-        assert_one_correct_vm(pve)
-        vm(pve, name="web01", owner="team", state="absent")
+                vm(pve, **WHOLE)
+            assert_one_correct_vm(pve)
+            vm(pve, name="web01", owner="team", state="absent")
     assert position > 20
 
 
 @pytest.mark.parametrize(("method", "path"), WRITES)
 @pytest.mark.parametrize("drop", ["before", "after"])
+@both_versions
 def test_a_write_with_a_lost_answer_is_looked_up_and_repeated_only_if_it_did_not_happen(pve, method, path, drop):
-    pve.cluster.set_timing(task=0.2)
+    pve.cluster.set_timing(task=0.2, fork=0.01)
     pve.cluster.inject(method, path, drop=drop)
     assert vm(pve, **WHOLE)["changed"]
     assert_one_correct_vm(pve)
@@ -111,6 +114,7 @@ def test_lock_timeouts_are_retried_and_the_retries_are_bounded(pve):
 
 
 @in_this_process
+@both_versions
 def test_an_edit_by_someone_else_between_read_and_write_is_kept(pve, monkeypatch):
     made = vm(pve, name="web01", clone="debian-13")
     nic = config_of(pve, made)["net0"]
@@ -127,13 +131,14 @@ def test_an_edit_by_someone_else_between_read_and_write_is_kept(pve, monkeypatch
 
 
 def test_parallel_clones_without_ids_all_succeed(pve):
-    pve.cluster.set_timing(task=0.1)
+    pve.cluster.set_timing(task=0.1, fork=0.01)
     with ThreadPoolExecutor(10) as pool:
         results = list(pool.map(lambda number: vm(pve, name=f"web{number}", clone="debian-13"), range(10)))
     assert sorted(result["vmid"] for result in results) == [int(each["vmid"]) for each in guests(pve)]
     assert len(guests(pve)) == 10
 
 
+@both_versions
 def test_a_missing_privilege_is_named_with_the_command_that_grants_it(pve):
     privileges = ["VM.Audit", "VM.Clone", "VM.Allocate", "Datastore.AllocateSpace"]
     token, secret = pve.cluster.add_token(privileges)
@@ -143,6 +148,7 @@ def test_a_missing_privilege_is_named_with_the_command_that_grants_it(pve):
     assert guests(pve) == []
 
 
+@both_versions
 def test_the_agent_privilege_is_the_one_of_the_clusters_version(pve):
     vm(pve, name="web01", clone="debian-13", state="started")
     token, secret = pve.cluster.add_token(["VM.Audit"])

@@ -3,11 +3,12 @@
 import pytest
 
 from support.keys import public_key
-from support.modules import config_of, guests, vm, vm_failure, writes
+from support.modules import both_versions, config_of, guests, vm, vm_failure, writes
 
 WEB = {"name": "web01", "clone": "debian-13"}
 
 
+@both_versions
 def test_the_same_task_with_keys_addresses_and_a_password_writes_nothing_the_second_time(pve):
     task = {
         **WEB,
@@ -39,6 +40,7 @@ def test_memory_and_cpu_of_a_clone_apply_before_its_first_boot(pve):
     assert (running["memory"], running["cores"], running["cpu"], result["pending"]) == ("4096", 4, "host", [])
 
 
+@both_versions
 def test_a_vm_from_nothing_gets_modern_defaults_and_an_existing_one_none(pve):
     disks = [{"slot": "scsi0", "size": 64}]
     windows = config_of(pve, vm(pve, name="win", ostype="win11", storage="local-lvm", disks=disks))
@@ -69,6 +71,7 @@ def test_a_nic_keeps_its_mac_and_the_fields_that_are_left_out(pve):
     assert "mtu" not in config_of(pve, vm(pve, name="web01", unset=["net0.mtu"]))["net0"]
 
 
+@both_versions
 def test_raw_config_compares_by_meaning_and_keeps_volumes_and_macs(pve):
     raw = {"scsi1": "local-lvm:8,ssd=on", "net0": "bridge=vmbr1,model=virtio", "agent": "true", "cpulimit": 2.0}
     mac = config_of(pve, vm(pve, **WEB))["net0"].split(",")[0]
@@ -86,6 +89,7 @@ def test_a_smaller_size_is_refused_before_any_write_with_both_sizes(pve):
     assert writes(pve) == []
 
 
+@both_versions
 def test_a_disk_moves_grows_and_changes_options(pve):
     vm(pve, **WEB)
     disk = {"slot": "scsi0", "storage": "local-lvm", "size": "10.5G", "discard": True}

@@ -9,7 +9,7 @@ import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm_info.module import VM_INFO
 from support.ansible import playbook
-from support.modules import call, vm, writes
+from support.modules import both_versions, call, vm, writes
 
 
 def create(site, vmid, name, node="pve1", running=False, **config):
@@ -133,8 +133,8 @@ def test_the_owner_is_read_from_the_mark(pve):
     assert "version 99" in result["warnings"][0]
 
 
+@both_versions
 def test_addresses_come_from_the_agent_and_else_from_the_config(pve):
-    pve.cluster.set_timing(agent_ping=0)
     static = {"ide2": "local-lvm:cloudinit", "ipconfig0": "ip=127.0.0.9/8"}
     docker = interface("02:42:00:00:00:01", "127.17.0.1")
     create_with_agent(pve, 100, Guest([docker, interface(MAC, "fe80::1", "127.0.0.5")]), **static)
@@ -158,6 +158,7 @@ def test_slow_agents_leave_a_worker_free_and_a_vm_costs_two_requests(pve):
     assert len(pve.requests()) == 5 + 2 * 8
 
 
+@both_versions
 def test_missing_privileges_are_warnings(pve):
     pve.cluster.call("POST", "/pools", poolid="shop")
     create_with_agent(pve, 100, Guest([]), pool="shop")
@@ -193,7 +194,6 @@ def test_an_unknown_node_is_refused(pve):
     assert call(VM_INFO, pve.env, node="pve9")["code"] == "node_not_found"
 
 
-@pytest.mark.parametrize("pve", [9], indirect=True)
 def test_through_ansible_in_process_and_as_a_process(pve):
     create(pve, 100, "web", description="{{ 6 * 7 }}")
     steps = [

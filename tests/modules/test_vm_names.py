@@ -7,7 +7,6 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._snapshot.modul
 from support.forks import fork
 from support.modules import call, guests, vm, vm_failure, writes
 
-pytestmark = pytest.mark.parametrize("pve", [9], indirect=True)
 OURS = {"clone": "debian-13", "owner": "lab"}
 
 

@@ -6,7 +6,6 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module i
 from support.mirror import QCOW2
 from support.modules import call, config_of, vm, vm_failure, writes
 
-pytestmark = pytest.mark.parametrize("pve", [9], indirect=True)
 NAMES = [f"web{number}" for number in range(12)]
 
 

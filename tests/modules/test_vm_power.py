@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from support.modules import config_of, guests, in_this_process, vm, vm_failure, writes
+from support.modules import both_versions, config_of, guests, in_this_process, vm, vm_failure, writes
 
 WEB = {"name": "web01", "clone": "debian-13", "agent": False}
 
@@ -117,8 +117,8 @@ def test_a_vm_that_was_shut_down_for_a_change_that_fails_runs_again(pve):
     assert (result["code"], guests(pve)[0]["status"]) == ("api_rejected_value", "running")
 
 
+@both_versions
 def test_the_agent_is_asked_as_the_vm_runs_now_not_as_it_is_planned(pve):
-    pve.cluster.set_timing(agent_ping=0)
     vm(pve, **WEB, node="pve1", state="started")
     assert vm(pve, name="web01", agent=True, wait_for_address="auto")["pending"] == ["agent"]
     vm(pve, name="web01", state="restarted")

@@ -4,7 +4,7 @@ import random
 import re
 
 from support.keys import public_key
-from support.modules import config_of, in_this_process, vm, writes
+from support.modules import both_versions, config_of, in_this_process, vm, writes
 
 PAIRS_PER_VERSION = 160
 KEYS = [public_key("one"), public_key("two words")]
@@ -96,8 +96,9 @@ def disks(config):
 
 
 @in_this_process
+@both_versions
 def test_check_mode_predicts_the_run_which_converges_and_loses_nothing(pve, subtests):
-    pve.cluster.set_timing(fork=0, shutdown=0)
+    pve.cluster.set_timing(shutdown=0)
     pve.env["PROXMOX_TOKEN_ID"], pve.env["PROXMOX_TOKEN_SECRET"] = pve.cluster.add_root_token()
     for seed in range(PAIRS_PER_VERSION):
         with subtests.test(seed=seed):

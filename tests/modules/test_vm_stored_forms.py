@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.password import hashed
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm_info.module import VM_INFO
-from support.modules import call, config_of, guests, vm, vm_failure, writes
+from support.modules import both_versions, call, config_of, guests, vm, vm_failure, writes
 
 WEB = {"name": "web01", "clone": "debian-13", "node": "pve1"}
 WINDOWS = {"name": "app01", "clone": "windows-2025", "node": "pve1"}
@@ -34,6 +34,7 @@ def tagged(pve, tag):
     return [each["tags"] for each in call(VM_INFO, pve.env, tags=[tag])["vms"]]
 
 
+@both_versions
 def test_tags_keep_their_case_only_where_the_cluster_does(pve):
     made = settled(pve, **WEB, tags=["Prod", "db"])
     assert (config_of(pve, made)["tags"], tagged(pve, "PROD")) == ("db;prod", [["db", "prod"]])
@@ -107,6 +108,7 @@ def test_a_new_guest_is_not_named_after_the_first_number_of_an_address(pve):
     assert not vm(pve, **task)["changed"]
 
 
+@both_versions
 def test_a_disk_gets_its_format_whether_it_is_new_cloned_or_old(pve):
     disks = [{"slot": "scsi1", "storage": "shared", "size": "1G"}, {"slot": "scsi2", "storage": "shared", "size": "1G"}]
     disks[0]["format"] = "qcow2"

@@ -14,7 +14,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module impo
 from lab.pve.access import ROOT
 from support.ansible import playbook
 from support.forks import confine_to_pool, fork
-from support.modules import config_of, guests, in_this_process, vm, vm_failure, writes
+from support.modules import both_versions, config_of, guests, in_this_process, vm, vm_failure, writes
 from support.waiting import until
 
 OLD = {"name": "db-old", "clone": "debian-13", "node": "pve1", "owner": "team", "agent": False}
@@ -144,6 +144,7 @@ def test_what_happens_to_the_disks_during_a_slow_stop_is_seen(pve, meddling, cod
     assert VOLUME in volumes(pve)
 
 
+@both_versions
 def test_a_removal_names_each_volume_that_goes(pve):
     vm(pve, **OLD, disks=[DATA, {**DATA, "slot": "scsi2"}], state="started")
     vm(pve, **OLD, **DETACH)
@@ -220,6 +221,7 @@ def test_a_destruction_that_proxmox_left_pending_is_not_taken_for_done(pve):
 
 
 @pytest.mark.parametrize("task", [{"state": "absent"}, {"disks": [{"slot": "scsi1", "storage": "shared"}]}])
+@both_versions
 def test_a_volume_that_proxmox_could_not_free_fails_the_task(pve, task):
     vm(pve, **OLD, disks=[DATA])
     pve.cluster.fail_to_free(VOLUME)
@@ -228,6 +230,7 @@ def test_a_volume_that_proxmox_could_not_free_fails_the_task(pve, task):
     assert f"pvesm free {VOLUME}" in result["fix"]
 
 
+@both_versions
 def test_an_id_whose_cloud_init_volume_was_left_behind_is_passed_over(pve):
     vm(pve, **OLD)
     pve.cluster.fail_to_free(next(volume for volume in volumes(pve) if "cloudinit" in volume))
@@ -239,7 +242,7 @@ def test_an_id_whose_cloud_init_volume_was_left_behind_is_passed_over(pve):
 
 @in_this_process
 def test_forks_take_no_id_from_each_other_and_free_one_storage_in_turn(pve, tmp_path):
-    pve.cluster.set_timing(qmclone=0.3, qmdestroy=0.05)
+    pve.cluster.set_timing(qmclone=0.3, qmdestroy=0.05, fork=0.01)
     fleet = [{**OLD, "name": f"db{number}"} for number in range(8)]
     forks(pve, tmp_path, fleet)
     assert sum(request.endswith("/clone") for request in writes(pve)) == len(guests(pve)) == 8

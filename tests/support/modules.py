@@ -24,6 +24,8 @@ PATHS = {
 MODULE_PATH = os.environ.get("MODULE_PATH")
 
 in_this_process = pytest.mark.skipif(bool(MODULE_PATH), reason="It patches or times the client, or makes many calls")
+# For what differs: privileges, config keys and their locking, tags, starts within a task and wordings.
+both_versions = pytest.mark.parametrize("pve", [8, 9], indirect=True, ids=["pve8", "pve9"])
 
 
 def call(module: Module, env: Mapping[str, str], /, *, check: bool = False, **options: Any) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """The API alone, for tests that need neither SSH nor the rest of the lab."""
 
-import json
 import secrets
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from ..journal import Journal
 from ..machine import Hypervisor
 from .certificate import make_certificate
 from .cluster import Cluster
@@ -22,10 +21,7 @@ class Standalone:
     cluster: Cluster
     env: dict[str, str]
     root_password: str
-    log: Path
-
-    def requests(self) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in self.log.read_text(encoding="utf-8").splitlines()]
+    requests: Journal
 
 
 @contextmanager
@@ -53,4 +49,4 @@ def standalone(directory: Path, version: int = 9, hypervisor: Hypervisor | None 
             "PROXMOX_TOKEN_SECRET": secret,
             "PROXMOX_CA_PATH": str(ca),
         }
-        yield Standalone(cluster, env, password, log)
+        yield Standalone(cluster, env, password, Journal(log))
