@@ -29,10 +29,12 @@ test-paths: environment
 test-guest: environment
 	tests/guest/run
 
-# BENCH='--rounds 1 up' picks rounds and cases. The peer's current release needs Python 3.12, so it has its own environment.
+# BENCH='--rounds 1 up' picks rounds and cases, and CORE=2.19 the ansible-core. Python and the peer are the same for each.
+CORE ?= 2.22
 bench:
 	@tests/tools/install-lab
-	@UV_PROJECT_ENVIRONMENT=.tools/bench $(UV) sync --quiet --python '>=3.12' --compile-bytecode
+	@UV_PROJECT_ENVIRONMENT=.tools/bench $(UV) sync --quiet --python '>=3.13' --compile-bytecode
+	@$(UV) pip install --quiet --python .tools/bench/bin/python --compile-bytecode 'ansible-core~=$(CORE).0'
 	@PYTHONPATH=tests .tools/bench/bin/python -m bench $(BENCH)
 
 # Against your own cluster. See docs/acceptance.md.

@@ -1,4 +1,4 @@
-"""python -m bench [--rounds N] [CASE...]"""
+"""python -m bench [--rounds N] [--peer-rounds N] [CASE...]"""
 
 import argparse
 import json
@@ -12,11 +12,12 @@ from .rig import FORKS, RTT, Rig
 
 CASES = {
     "up": fleet.up,
+    "growth": scale.growth,
+    "down": scale.down,
+    "inventory": scale.inventory,
     "task": fleet.one_task,
     "snippets": files.snippets,
     "upload": files.upload,
-    "growth": scale.growth,
-    "inventory": scale.inventory,
     "broker": scale.broker,
 }
 
@@ -29,17 +30,22 @@ def peer_version():
 def main():
     parser = argparse.ArgumentParser(prog="bench")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--peer-rounds", type=int, default=1, help="of community.proxmox, which is slow; 0 skips it")
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}; all by default")
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
     print(
         f"Python {platform.python_version()}, ansible-core {version('ansible-core')}, "
-        f"community.proxmox {peer_version()}; {FORKS} forks, {RTT} ms round trip, medians of {args.rounds}\n"
+        f"community.proxmox {peer_version()}; {FORKS} forks, {RTT} ms round trip, medians of {args.rounds}, "
+        f"and of {args.peer_rounds} for the peer\n"
     )
     print("| Work | Ours | Against | Result | Target | Met |\n|---|---|---|---|---|---|", flush=True)
     for name in args.cases or CASES:
-        with tempfile.TemporaryDirectory(prefix="bench-") as scratch, Rig(Path(scratch), args.rounds) as rig:
+        with (
+            tempfile.TemporaryDirectory(prefix="bench-") as scratch,
+            Rig(Path(scratch), args.rounds, args.peer_rounds) as rig,
+        ):
             for row in CASES[name](rig):
                 print(row, flush=True)
 

@@ -1,46 +1,40 @@
-"""Fifty VMs with user-data: the whole of up, and one task."""
+"""Fifty VMs with user-data: up, plan, and one task."""
 
+from support.crowd import place, settings
 from support.modules import config_of, guests, writes
 
-from .rig import NODES, node_hosts, require
+from .rig import node_hosts, require
 from .rows import faster, within
 
 UP = "drawbridge.proxmox.up"
+PLAN = "drawbridge.proxmox.plan"
 SIZE = 50
 
 
 def declared(rig, count, **groups):
-    hosts = {f"web{n:04}": {"id": 1000 + n, "node": NODES[n % len(NODES)]} for n in range(count)}
-    vm = {
-        "vmid": "{{ id }}",
-        "node": "{{ node }}",
-        "clone": "debian-13",
-        "memory": 2048,
-        "cpu": {"cores": 2},
-        "cloud_init": {
-            "user": "ops",
-            "ssh_keys": [rig.env["LAB_SSH_PUBLIC_KEY"]],
-            "user_data": {"packages": ["nginx"]},
-        },
-    }
+    hosts = {each["name"]: {"id": each["vmid"], "node": each["node"]} for each in map(place, range(count))}
+    vm = {"vmid": "{{ id }}", "node": "{{ node }}", **settings(rig.lab)}
     return {
         "all": {"children": {"vms": {"hosts": hosts, "vars": {"provision_owner": "lab", "provision_vm": vm}}, **groups}}
     }
 
 
 def up(rig):
-    times = {name: [] for name in ("ours first", "ours again", "peer first", "peer again")}
-    with rig.peer_tunnel() as tunnel:
-        for _round in rig.rounds:
-            times["ours first"].append(rig.play(UP, declared(rig, SIZE)))
-            times["ours again"].append(unchanged(rig, UP, declared(rig, SIZE)))
-            _check_and_clear(rig)
-            for run in ("peer first", "peer again"):
-                times[run].append(rig.play("peer-up.yml", declared(rig, SIZE, nodes=node_hosts()), env=tunnel))
-                rig.lab.cluster.refresh_stats()
-            _check_and_clear(rig)
-    yield faster(f"`up`, {SIZE} VMs, nothing to change", times["ours again"], times["peer again"], 10)
-    yield faster(f"`up`, {SIZE} VMs, first run", times["ours first"], times["peer first"], 5)
+    inventory = declared(rig, SIZE)
+    first, peer, floor, again = [], [], [], {UP: [], PLAN: []}
+    for _round in rig.rounds:
+        first.append(rig.play(UP, inventory))
+        for playbook, seconds in again.items():
+            seconds.append(unchanged(rig, playbook, inventory))
+        floor.append(rig.play("debug.yml", inventory))
+        _check_and_clear(rig)
+    for name, playbook in (("up", UP), ("plan", PLAN)):
+        yield within(f"`{name}`, {SIZE} VMs, nothing to change", again[playbook], floor, 2, "`debug`")
+    for _round in rig.peer_rounds:
+        with rig.peer_tunnel() as tunnel:
+            peer.append(rig.play("peer-up.yml", declared(rig, SIZE, nodes=node_hosts()), env=tunnel))
+        _check_and_clear(rig)
+    yield faster(f"`up`, {SIZE} VMs, first run", first, peer, 8)
 
 
 def one_task(rig):
@@ -53,7 +47,7 @@ def one_task(rig):
 def unchanged(rig, playbook, inventory):
     rig.lab.cluster.refresh_stats()
     mark = len(rig.lab.requests())
-    seconds = rig.play(playbook, inventory)
+    seconds = rig.play(playbook, inventory, "-e", "plan_fail_on_drift=true")
     require(not writes(rig.lab, mark) and "changed: [" not in rig.output, "a rerun changed something")
     return seconds
 

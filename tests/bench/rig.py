@@ -2,27 +2,30 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from lab import Lab
 from support.ansible import BIN
+from support.crowd import NODES
 
 FORKS = 10
 RTT = 40
-NODES = ("pve1", "pve2", "pve3")
 PLAYS = Path(__file__).parent / "plays"
 
 
 class Rig(ExitStack):
-    def __init__(self, scratch, rounds):
+    def __init__(self, scratch, rounds, peer_rounds=1):
         super().__init__()
         self.scratch = scratch
         self.rounds = range(rounds)
+        self.peer_rounds = range(peer_rounds)
 
     def __enter__(self):
         super().__enter__()
@@ -72,6 +75,28 @@ class Rig(ExitStack):
     def play(self, playbook, inventory, *args, env=None):
         source = PLAYS / playbook if playbook.endswith(".yml") else playbook
         return self.timed(BIN / "ansible-playbook", source, "-i", self.file("hosts.json", inventory), *args, env=env)
+
+    def requests_of(self, work):
+        """What `work` returns, and how many API requests came meanwhile."""
+        mark = len(self.lab.requests())
+        return work(), len(self.lab.requests()) - mark
+
+    def peak_mebibytes(self, work):
+        """Of all processes of the commands that `work` runs, the broker included. Sampling slows them down."""
+        peak = 0
+        with ThreadPoolExecutor(1) as thread:
+            running = thread.submit(work)
+            while wait([running], 0.2).not_done:
+                peak = max(peak, sum(self._kibibytes()))
+        running.result()
+        return peak / 1024
+
+    def _kibibytes(self):
+        """A page that forks share counts once."""
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if self.env["ANSIBLE_CONFIG"].encode() in (process / "environ").read_bytes():
+                    yield from map(int, re.findall(r"(?m)^Pss:\s+(\d+)", (process / "smaps_rollup").read_text()))
 
     @contextmanager
     def peer_tunnel(self):

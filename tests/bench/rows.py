@@ -8,6 +8,8 @@ def row(work, ours, against, result, target, met):
 
 
 def faster(work, ours, peer, target, peer_name="peer"):
+    if not peer:
+        return f"| {work} | {median(ours):.1f} s | | | {target}x | not compared |"
     ratio = median(peer) / median(ours)
     against = f"{peer_name} {median(peer):.1f} s"
     return row(work, f"{median(ours):.1f} s", against, f"{ratio:.1f}x faster", f"{target}x", ratio >= target)
@@ -15,8 +17,8 @@ def faster(work, ours, peer, target, peer_name="peer"):
 
 def within(work, ours, floor, target, floor_name, unit="s"):
     ratio = median(ours) / median(floor)
-    against = f"{floor_name} {median(floor):.1f} {unit}"
-    return row(work, f"{median(ours):.1f} {unit}", against, f"{ratio:.2f}x", f"at most {target}x", ratio <= target)
+    ours, floor = (f"{median(each):,.{int(unit == 's')}f} {unit}" for each in (ours, floor))
+    return row(work, ours, f"{floor_name} {floor}", f"{ratio:.2f}x", f"at most {target}x", ratio <= target)
 
 
 def under(work, mebibytes, limit):

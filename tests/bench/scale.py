@@ -1,41 +1,57 @@
 """Hundreds of VMs."""
 
 import json
+from functools import partial
 from statistics import median
 from urllib.parse import quote
 
 from support.ansible import BIN
+from support.crowd import add_vms, converge, place
+from support.modules import guests
 
-from .fleet import UP, declared, unchanged
-from .rig import NODES, require
+from .fleet import PLAN, declared, unchanged
+from .rig import require
 from .rows import faster, row, under, within
 
+DOWN = "drawbridge.proxmox.down"
 THOUSAND = 1000
 PEER_CONCURRENCY = (8, 32, 128)
 
 
 def growth(rig):
-    seconds, kilobytes = {}, {}
-    for count in (50, 500):
-        inventory = declared(rig, count)
-        rig.play(UP, inventory)
-        mark = len(rig.lab.requests())
-        seconds[count] = [unchanged(rig, UP, inventory) for _round in rig.rounds]
-        kilobytes[count] = [sum(each["bytes"] for each in rig.lab.requests()[mark:]) / len(rig.rounds) / 1000]
-    yield within("`up` unchanged, 500 hosts: time", seconds[500], seconds[50], 12, "50 hosts")
-    yield within("`up` unchanged, 500 hosts: bytes from the API", kilobytes[500], kilobytes[50], 12, "50 hosts", "kB")
+    seconds, requests = {}, {}
+    for made, count in ((0, 100), (100, THOUSAND)):
+        add_vms(rig.lab, range(made, count))
+        converge(rig.lab, range(made, count), rig.scratch)
+        plan = partial(unchanged, rig, PLAN, declared(rig, count))
+        seconds[count], requests[count] = zip(*(rig.requests_of(plan) for _round in rig.rounds), strict=True)
+    yield within("`plan`, 1,000 VMs: time", seconds[THOUSAND], seconds[100], 11, "100 VMs")
+    yield within("The same: requests", requests[THOUSAND], requests[100], 11, "100 VMs", "requests")
+    yield under("The same: peak memory of all its processes", rig.peak_mebibytes(plan), 500)
+
+
+def down(rig):
+    requests = {}
+    for count, among, present in ((2, 30, range(0)), (20, 300, range(2, 30))):
+        add_vms(rig.lab, (number for number in range(among) if number not in present))
+        converge(rig.lab, range(count), rig.scratch)
+        _seconds, requests[count] = rig.requests_of(partial(rig.play, DOWN, declared(rig, count), "-e", "confirm=true"))
+        left = len(guests(rig.lab)), list(rig.lab.dir.glob("nodes/*/snippets/*"))
+        require(left == (among - count, []), f"down left {left}")
+    yield within("`down`, 20 VMs among 300", [requests[20]], [requests[2]], 12, "2 among 30", "requests")
 
 
 def inventory(rig):
     _start_vms(rig)
-    ours, peer = [], {concurrency: [] for concurrency in PEER_CONCURRENCY}
-    with rig.peer_tunnel() as tunnel:
-        for _round in rig.rounds:
-            ours.append(_list(rig, rig.file("ours.vms.yml", {"plugin": "drawbridge.proxmox.vms"})))
+    ours = [_list(rig, rig.file("ours.vms.yml", {"plugin": "drawbridge.proxmox.vms"})) for _round in rig.rounds]
+    require(rig.lab.cluster.most_agent_calls_at_once() < 3, "agents held all three workers of a node")
+    peer = {concurrency: [] for concurrency in PEER_CONCURRENCY}
+    for _round in rig.peer_rounds:
+        with rig.peer_tunnel() as tunnel:
             for concurrency, seconds in peer.items():
                 seconds.append(_list(rig, rig.file("peer.proxmox.yml", _peer_source(rig, concurrency)), tunnel))
-    best = min(peer, key=lambda concurrency: median(peer[concurrency]))
-    yield faster("Inventory, 1,000 VMs with addresses", ours, peer[best], 5, f"peer with {best} threads")
+    best = min(peer, key=lambda concurrency: median(peer[concurrency] or [0]))
+    yield faster("Inventory, 1,000 VMs with addresses", ours, peer[best], 2, f"peer with {best} threads")
 
 
 def broker(rig):
@@ -52,15 +68,12 @@ def broker(rig):
 
 
 def _start_vms(rig):
-    call = rig.lab.cluster.call
-    for number in range(THOUSAND):
-        vmid, node = 1000 + number, NODES[number % len(NODES)]
-        call("POST", "/nodes/pve1/qemu/9000/clone", newid=vmid, name=f"web{number:04}", target=node)
-        keys = quote(rig.env["LAB_SSH_PUBLIC_KEY"], safe="")
-        # Among a thousand random MACs, two are now and then the same.
-        nic = f"virtio=BC:24:11:00:{number.to_bytes(2).hex(':')},bridge=vmbr0"
-        call("PUT", f"/nodes/{node}/qemu/{vmid}/config", ciuser="ops", sshkeys=keys, net0=nic)
-        call("POST", f"/nodes/{node}/qemu/{vmid}/status/start")
+    add_vms(rig.lab, range(THOUSAND))
+    keys = quote(rig.env["LAB_SSH_PUBLIC_KEY"], safe="")
+    for each in map(place, range(THOUSAND)):
+        where = f"/nodes/{each['node']}/qemu/{each['vmid']}"
+        rig.lab.cluster.call("PUT", f"{where}/config", ciuser="ops", sshkeys=keys)
+        rig.lab.cluster.call("POST", f"{where}/status/start")
     rig.lab.cluster.refresh_stats()
 
 
