@@ -60,7 +60,7 @@ def gather(
 
 
 def parse_source(written: Params, given: Params) -> Source:
-    params = validated(OPTIONS + SETTINGS, given, see="-t inventory drawbridge.proxmox.vms")
+    params = validated(OPTIONS + SETTINGS, given, see="ansible-doc -t inventory drawbridge.proxmox.vms")
     if params["prefer_address"] not in ("ipv4", "ipv6"):
         try:
             ipaddress.ip_network(params["prefer_address"], strict=False)
