@@ -10,6 +10,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors im
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.libraries import LIBRARIES, _version, require
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve import client
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.password import hashed
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.seed.iso import build_iso
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.winrm.requirements import check_transports
 from lab.pve import standalone
@@ -60,6 +61,7 @@ def test_an_old_library_sends_nothing_and_gives_the_command(pve, pretend, packag
     ("package", "version", "use"),
     [
         ("paramiko", "2.12.0", lambda: Gateway({"ssh_config": "none"}).node("127.0.0.1").describe()),
+        ("passlib", "1.7.1", lambda: hashed("password", seed="web01")),
         ("pycdlib", "1.12.0", lambda: build_iso("", {})),
         ("pywinrm", "0.4.3", lambda: check_transports(["ntlm"])),
         ("requests-ntlm", "1.1.0", lambda: check_transports(["ntlm"])),

@@ -15,6 +15,7 @@ from .errors import Failure
 LIBRARIES = {
     "cryptography": ("cryptography", ">=41.0"),
     "paramiko": ("paramiko", ">=4.0,<6"),
+    "passlib": ("passlib", ">=1.7.4"),
     "proxmoxer": ("proxmoxer", ">=2.2,<3"),
     "pycdlib": ("pycdlib", ">=1.14"),
     "PySocks": ("socks", ">=1.7"),
