@@ -18,9 +18,6 @@ SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "blank-lines": lambda text: f"\n \n{text}\n\n".encode(),
-    "notepad": lambda text: b"\xff\xfe" + text.replace("\n", "\r\n").encode("utf-16-le"),
-    "utf-16-be": lambda text: b"\xfe\xff" + text.encode("utf-16-be"),
-    "utf-16-without-bom": lambda text: text.encode("utf-16-le"),
 }
 
 
@@ -80,6 +77,10 @@ def test_other_formats_pass_through_whole_beside_the_identity(text, expected):
     [
         ("#cloud-config\nruncmd:\n  - a\n password: hunter2\n", "line 4"),
         (looked_up("#cloud-config\na: Grüße hunter2".encode("cp1252")), "not UTF-8 at line 2"),
+        *(
+            (looked_up("#cloud-config\na: hunter2\n".encode(each)), "as UTF-16 does")
+            for each in ("utf-16", "utf-16-be")
+        ),
         ("files/hunter2.yaml", "file lookup"),
         (["hunter2"], "neither a mapping nor text"),
     ],
@@ -103,3 +104,16 @@ def test_password_hashes_agree_with_openssl(password):
     assert is_stored(password, stored, windows=False)
     assert not is_stored(password + "!", stored, windows=False)
     assert not is_stored(password, stored, windows=True)
+
+
+@pytest.mark.parametrize(
+    "stored", ["$6$salt$short", "$5$rounds=5$salt$" + "a" * 43, "$6$rounds=999999999$s$" + "a" * 86]
+)
+def test_a_hash_that_is_malformed_or_too_dear_is_not_the_password(stored):
+    assert not is_stored("hunter2", stored, windows=False)
+
+
+def test_a_password_that_cannot_be_hashed_is_refused_and_is_not_quoted():
+    with pytest.raises(Failure, match="NUL") as refused:
+        hashed("hunter2\0", seed="web01")
+    assert "hunter2" not in str(refused.value)

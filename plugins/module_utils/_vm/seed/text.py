@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -21,20 +20,20 @@ def clean_text(option: str, value: object) -> str:
     """Without a BOM or CRLF. Ansible hands over a file that is not UTF-8 with its bytes escaped as surrogates."""
     if not isinstance(value, str):
         raise invalid(option, "is neither a mapping nor text", fix="Give a mapping, or the text of a file.")
-    data = value.encode(errors="surrogateescape")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
-        order = "be" if data.startswith((codecs.BOM_UTF16_BE, b"\0")) else "le"
-        # The file lookup strips the last byte of a big-endian line break.
-        data += b"\n" if len(data) % 2 and order == "be" else b""
-        encoding = f"utf-16-{order}"
-    else:
-        encoding = "utf-8"
+    return _decoded(option, value.encode(errors="surrogateescape"))
+
+
+def _decoded(option: str, data: bytes) -> str:
+    fix = "Save it as UTF-8. Windows PowerShell writes UTF-16 unless it is given -Encoding utf8."
+    # Without a BOM, UTF-16 may well pass for UTF-8.
+    if b"\0" in data:
+        raise invalid(option, "is not UTF-8: it has NUL bytes, as UTF-16 does", fix=fix)
     try:
-        text = data.decode(encoding)
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = data[: error.start].count(b"\n") + 1
-        raise invalid(option, f"is not UTF-8 at line {line}", fix="Save it as UTF-8.") from None
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        line = error.object[: error.start].count(b"\n") + 1
+        raise invalid(option, f"is not UTF-8 at line {line}", fix=fix) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def as_mapping(option: str, value: object) -> dict[str, Any]:
@@ -75,7 +74,7 @@ def in_sorted_order(data: Any) -> Any:
 def same_but_for_order(left: bytes, right: bytes) -> bool:
     """For two YAML mappings, each under the same header or under none."""
     try:
-        first, second = (as_yaml(as_mapping("data", each.decode(errors="replace"))) for each in (left, right))
+        first, second = (as_yaml(as_mapping("data", _decoded("data", each))) for each in (left, right))
     except Failure:
         return False
     return first == second and left.startswith(b"#cloud-config\n") == right.startswith(b"#cloud-config\n")
