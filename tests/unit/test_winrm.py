@@ -3,6 +3,7 @@
 import hashlib
 import math
 import multiprocessing
+import socket
 import ssl
 import sys
 import time
@@ -141,7 +142,7 @@ def test_who_judges_a_password(user, host, domain):
 
 def test_the_probe_offers_what_a_hardened_host_demands():
     demanded = NegotiateFlags.key_128 | NegotiateFlags.extended_session_security | NegotiateFlags.seal
-    assert Negotiate.unpack(challenge.NEGOTIATE).flags & demanded == demanded
+    assert Negotiate.unpack(challenge.first_message()).flags & demanded == demanded
 
 
 def test_a_cut_challenge_names_nobody_and_raises_nothing():
@@ -178,7 +179,20 @@ def test_a_controller_whose_netlogon_is_paused_is_not_ready(opcode, ready):
 
     attribute = long_form(0x30, b"\x04\x08Netlogon" + long_form(0x31, bytes([4, 4, opcode, 0, 0, 0])))
     answer = long_form(0x30, b"\x02\x01\x01" + long_form(0x64, b"\x04\x00" + long_form(0x30, attribute)))
-    assert ldap_ping.says_ready(answer) is ready
+    assert _pinged(answer) is ready
+
+
+@pytest.mark.parametrize("answer", [b"", b"SSH-2.0-OpenSSH_9.9\r\n", b"\x30\x03\x02\x01\x01", b"\x30\x84\0\0\1\0\x02"])
+def test_what_does_not_speak_ldap_is_not_ready(answer):
+    assert not _pinged(answer)
+
+
+def _pinged(answer):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        theirs.sendall(answer)
+        theirs.shutdown(socket.SHUT_WR)
+        return ldap_ping.says_ready(ours, "corp.example.com")
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import socket
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from ....module_utils._core.errors import Failure, missing_library
+from ....module_utils._core.errors import Failure
+from ....module_utils._core.libraries import require
 from ....module_utils._ssh.gateway import Gateway
 from ..winrm import ldap_ping
 from ..winrm.attempts import attempt, domain_account
@@ -16,13 +16,10 @@ from .entry import ATTRIBUTES, ComputerAccount, parse_entry
 from .refusals import bind_reason, credentials_rejected
 from .wanted import Member
 
-try:
+# open_directory names the one that is missing.
+with suppress(ImportError):
     import sansldap
     import spnego
-except ImportError as error:
-    _MISSING = {"spnego": "pyspnego"}.get(str(error.name), "sansldap")
-else:
-    _MISSING = ""
 
 _SUCCESS, _SASL_GOES_ON, _NO_SUCH_OBJECT, _INVALID_CREDENTIALS, _HAS_CHILDREN = 0, 14, 32, 49, 66
 _TREE_DELETE = b"1.2.840.113556.1.4.805"
@@ -30,8 +27,7 @@ _TREE_DELETE = b"1.2.840.113556.1.4.805"
 
 @contextmanager
 def open_directory(wanted: Member, servers: Sequence[str], gateway: Gateway) -> Iterator[Directory]:
-    if _MISSING:
-        raise missing_library(_MISSING, sys.executable)
+    require("sansldap", "pyspnego")
     server = _first_ready(wanted.domain, servers, gateway)
     try:
         with ldap_ping.connect((server, ldap_ping.PORT), gateway.proxy_url(server)) as stream:

@@ -12,10 +12,6 @@ from .endpoint import split_user
 
 _SIGNATURE = b"NTLMSSP\0"
 _VERSION_FLAG = 0x02000000
-# Unicode, the target's name, signing, sealing, session security, version, 128-bit keys and key exchange. A hardened
-# host turns down a client that offers less.
-NEGOTIATE = _SIGNATURE + struct.pack("<II", 1, 0xE2088235) + struct.pack("<HHI", 0, 0, 40) * 2 + bytes(7) + b"\x0f"
-
 _COMPUTER, _NETBIOS_DOMAIN, _DNS_COMPUTER, _DNS_DOMAIN, _TIMESTAMP = 1, 2, 3, 4, 7
 _SECONDS_FROM_1601_TO_1970 = 11_644_473_600
 KERBEROS_TOLERANCE = 300
@@ -36,6 +32,13 @@ class Identity:
 
     def __str__(self) -> str:
         return f"{self.name} in {self.dns_domain or 'a workgroup'}"
+
+
+def first_message() -> bytes:
+    """As in a real login, with the sealing and the key length that a hardened host demands. It names nobody."""
+    import spnego
+
+    return spnego.client("nobody", "unused", protocol="ntlm", options=spnego.NegotiateOptions.use_ntlm).step() or b""
 
 
 def parse_challenge(token: bytes, now: float) -> Identity | None:

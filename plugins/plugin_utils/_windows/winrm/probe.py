@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ....module_utils._core.errors import Failure
-from .challenge import NEGOTIATE, Identity, parse_challenge
+from .challenge import Identity, first_message, parse_challenge
 from .endpoint import WinRmEndpoint, fingerprint
 from .web import causes, direct_to, innermost_reason
 
@@ -101,7 +101,7 @@ def _greet(endpoint: WinRmEndpoint) -> Greeting:
         scheme = next((each for each in offered if each.lower() in ("negotiate", "ntlm")), None)
         if scheme is None:
             return Greeting(offered, None, certificate)
-        headers["Authorization"] = f"{scheme} {base64.b64encode(NEGOTIATE).decode()}"
+        headers["Authorization"] = f"{scheme} {base64.b64encode(first_message()).decode()}"
         answer = session.post(endpoint.url, headers=headers, **how).headers.get("WWW-Authenticate", "")
     token = re.search(rf"{scheme} ((?:[A-Za-z0-9+/=]{{4}})+)", answer)
     return Greeting(offered, parse_challenge(base64.b64decode(token[1]), time.time()) if token else None, certificate)

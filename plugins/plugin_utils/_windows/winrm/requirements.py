@@ -26,7 +26,7 @@ def check_transports(transports: Iterable[str]) -> None:
             f"ansible_winrm_transport is {wanted}, which WinRM does not know.",
             fix=f"Choose from: {', '.join(sorted(_TRANSPORTS))}.",
         )
-    require("pywinrm", "requests", "urllib3")
+    require("pywinrm", "pyspnego", "requests", "urllib3")
     if not any(map(installed, wanted)):
         require(*_PACKAGES.get(wanted[0], ()))
         raise missing_library("pykerberos", sys.executable)
