@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from ....module_utils._core.errors import Failure
-from ....module_utils._core.waiting import attempts
 from ....module_utils._pve.api import Api, path
-from ....module_utils._pve.cluster import Cluster, Listed
+from ....module_utils._pve.cluster import Cluster
 from ....module_utils._pve.guest.account import AccountRecord, record_of
 from ....module_utils._pve.guest.lookup import Lookup, vm_path
 from ....module_utils._pve.guest.mark import account_of, described, notes_of, owner_of
 from ....module_utils._pve.guest.model import Vm
+from ....module_utils._pve.guest.tracker import Gone, Tracker, vanished
 from ....module_utils._pve.refusals import Refused
 from .entry import Holder
 from .proof import Witness
 
 TIMEOUT = 600
+_TRIES = 5
 
 
 class Ledger(Witness):
@@ -26,7 +27,6 @@ class Ledger(Witness):
     def __init__(self, cluster: Cluster, vm: Vm) -> None:
         self._cluster = cluster
         self._api = cluster.api
-        self._lookup = Lookup(cluster, TIMEOUT)
         self._vm = vm
         self.record = account_of(vm)
 
@@ -54,31 +54,18 @@ class Ledger(Witness):
 
     def write(self, record: AccountRecord) -> None:
         """Each try reads the VM anew and sends its digest, so that neither another VM nor an edit is overwritten."""
-        for _attempt in attempts(TIMEOUT, first_pause=0.5, longest_pause=5, tell=self._api.waiting_for(str(self._vm))):
-            vm = self._reread()
+        tracker = Tracker(self._api, Lookup(self._cluster, TIMEOUT), self._vm, TIMEOUT)
+        for tries_left in reversed(range(_TRIES)):
             try:
-                if record_of(vm) != record:
-                    description = described(notes_of(vm), owner_of(vm), vm.vmid, vm.uuid, record)
-                    self._api.request("PUT", vm_path(vm, "config"), description=description, digest=vm.config["digest"])
+                tracker.when_free(partial(_describe, tracker, record))
+                break
+            except Gone:
+                raise vanished(str(self._vm)) from None
             except Failure as failure:
-                passing = isinstance(failure, Refused) and (failure.busy or failure.stale_digest or failure.no_such_vm)
-                if not passing and failure.code != "api_answer_lost":
+                overtaken = isinstance(failure, Refused) and (failure.stale_digest or failure.no_such_vm)
+                if not tries_left or not (overtaken or failure.code == "api_answer_lost"):
                     raise
-                last = failure
-            else:
-                self.record = record
-                return
-        raise last
-
-    def _reread(self) -> Vm:
-        vm = self._lookup.read(Listed(int(self._vm.vmid or 0), self._vm.node, self._vm.name, None))
-        if vm is None or not vm.same_as(self._vm):
-            raise Failure(
-                "vm_vanished",
-                f"{self._vm} was removed before its computer account could be recorded on it.",
-                fix="Check for another run that removes it. Then run again.",
-            )
-        return vm
+        self.record = record
 
     @cached_property
     def _cluster_id(self) -> str | None:
@@ -92,6 +79,13 @@ class Ledger(Witness):
         """What each other VM claims, by id. It costs a request per VM, once per task."""
         vms = [guest for guest in self._cluster.guests() if not guest.container and guest.vmid != self._vm.vmid]
         return self._cluster.read_each(_claim, vms, certain=False, live=False)
+
+
+def _describe(tracker: Tracker, record: AccountRecord) -> None:
+    vm = tracker.read()
+    if record_of(vm) != record:
+        description = described(notes_of(vm), owner_of(vm), vm.vmid, vm.uuid, record)
+        tracker.write("PUT", vm_path(vm, "config"), description=description, digest=vm.config["digest"])
 
 
 def _claim(api: Api, base: str) -> dict[str, str | None]:
