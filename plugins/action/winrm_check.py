@@ -7,12 +7,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.utils.display import Display
 
 from ..module_utils._core.errors import Failure, invalid_option
-from ..module_utils._core.options import Params, argument_spec, refuse_unknown, without_nulls
+from ..module_utils._core.options import Params
 from ..module_utils._core.settings import SETTINGS
+from ..module_utils._core.validation import validated
 from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._controller.variables import Sources
 from ..plugin_utils._windows.winrm.check import OPTIONS, check
@@ -35,9 +35,10 @@ class ActionModule(OwnAction):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         try:
-            client = self._client(_validated(self._task.args), self._own_variables(task_vars or {}))
+            given = validated(_ALL_OPTIONS, self._task.args, see="drawbridge.proxmox.winrm_check")
+            client = self._client(given, self._own_variables(task_vars or {}))
         except Failure as failure:
-            return {"changed": False, "failed": True, "msg": str(failure), "passed": [], **failure.as_result()}
+            return {**failure.as_failed(), "passed": []}
         result = check(client)
         host = client.greeting and client.greeting.identity
         if host and host.clock_is_off:
@@ -75,12 +76,3 @@ class ActionModule(OwnAction):
         password = None if task.delegate_to else self._play_context.password
         keywords = {"remote_user": task.remote_user, "port": task.port, "password": password}
         return {name: value for name, value in keywords.items() if value}
-
-
-def _validated(given: Params) -> Params:
-    refuse_unknown(_ALL_OPTIONS, given)
-    outcome = ArgumentSpecValidator(argument_spec(_ALL_OPTIONS)).validate(without_nulls(_ALL_OPTIONS, given))
-    if outcome.error_messages:
-        cause = "; ".join(outcome.error_messages).rstrip(".") + "."
-        raise invalid_option(cause, fix="See ansible-doc drawbridge.proxmox.winrm_check.")
-    return dict(outcome.validated_parameters)

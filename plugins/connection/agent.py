@@ -152,18 +152,17 @@ from ansible.plugins.loader import get_shell_plugin
 from ansible.utils.display import Display
 
 from ..module_utils._core.errors import Failure, invalid_option
-from ..module_utils._core.settings import parse_login
-from ..module_utils._pve.api import Api
-from ..module_utils._pve.cluster import Cluster
+from ..module_utils._core.settings import API_SETTINGS
+from ..module_utils._core.ssh_settings import ROUTE_SETTINGS
 from ..module_utils._pve.guest.lookup import Lookup
-from ..module_utils._ssh.gateway import Gateway
+from ..module_utils._pve.session import open_session
 from ..plugin_utils._agent import posix, windows
 from ..plugin_utils._agent.channel import Channel, no_agent
 from ..plugin_utils._agent.session import AgentSession
-from ..plugin_utils._agent.settings import read_settings
-from ..plugin_utils._controller.broker import broker_socket
+from ..plugin_utils._controller.broker import settings_of
 from ..plugin_utils._controller.failures import failed, unreachable
 from ..plugin_utils._controller.locating import Target, find_vm, parse_target
+from ..plugin_utils._controller.run import invocation_of
 from ..plugin_utils._controller.variables import OwnOptions
 
 display = Display()
@@ -264,9 +263,8 @@ class Connection(OwnOptions, ConnectionBase):
 
     def _open(self) -> AgentSession:
         target, patience = self._target(), self.get_option("agent_timeout")
-        settings = read_settings(self.get_option, os.environ)
-        api = Api(parse_login(settings), Gateway(settings, broker_socket, display.v))
-        channel = Channel(api, lambda: find_vm(Lookup(Cluster(api), patience), target), patience)
+        cluster = open_session(settings_of(self, API_SETTINGS + ROUTE_SETTINGS), invocation_of()).cluster
+        channel = Channel(cluster.api, lambda: find_vm(Lookup(cluster, patience), target), patience)
         if not channel.vm.has_agent and "agent" not in channel.vm.pending:
             raise no_agent(channel.vm)
         if channel.vm.windows and not self._is_windows:

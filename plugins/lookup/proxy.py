@@ -62,6 +62,7 @@ from ..module_utils._core.settings import _parse_host, resolve_settings, variabl
 from ..module_utils._core.ssh_settings import ROUTE_SETTINGS
 from ..module_utils._ssh.gateway import Gateway
 from ..plugin_utils._controller.broker import broker_socket
+from ..plugin_utils._controller.host_variables import HostVariables
 from ..plugin_utils._controller.variables import own_templar
 
 
@@ -69,11 +70,10 @@ class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[str]:
         self.set_options(direct=kwargs)
         names = map(variable_name, ("api_host", *(option.name for option in ROUTE_SETTINGS)))
-        templar = own_templar(self._templar, variables)
-        own = templar.available_variables
-        rendered = {name: templar.template(own[name]) for name in names if name in own}
+        own = HostVariables(own_templar(self._templar, variables))
         try:
-            settings = resolve_settings(kwargs, rendered, os.environ)
+            # Only the route's: another setting may be locked in a vault, or be made with this lookup.
+            settings = resolve_settings(kwargs, {name: own.get(name) for name in names}, os.environ)
             gateway = Gateway(settings, broker_socket, Display().v)
             hosts = terms or [_parse_host(str(settings["api_host"]))[0] if "api_host" in settings else None]
             return [gateway.proxy_url(host, self.get_option("scheme")) or "" for host in hosts]

@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,10 @@ from ansible import constants
 from ansible.utils.display import Display
 
 from ...module_utils._core.errors import Failure
+from ...module_utils._core.options import Option
 from ...module_utils._core.settings import resolve_settings
 from ...module_utils._core.ssh_settings import ROUTE_SETTINGS
+from ...module_utils._core.validation import plain
 from ...module_utils._ssh.client import connect_unix
 from ...module_utils._ssh.gateway import Gateway
 
@@ -75,8 +78,12 @@ def broker_socket() -> str:
 
 def gateway_for(connection: Any) -> Gateway:
     """Return the gateway of a connection plugin that extends the doc fragment drawbridge.proxmox.route."""
-    settings = {option.name: connection.get_option(option.name) for option in ROUTE_SETTINGS}
-    return Gateway(resolve_settings(settings, {}, os.environ), broker_socket, Display().v)
+    return Gateway(settings_of(connection, ROUTE_SETTINGS), broker_socket, Display().v)
+
+
+def settings_of(connection: Any, rows: Iterable[Option]) -> dict[str, Any]:
+    """Ansible has read the variables into the plugin's options. The other sources count as for a module."""
+    return resolve_settings(plain({row.name: connection.get_option(row.name) for row in rows}), {}, os.environ)
 
 
 def _start_broker() -> str:

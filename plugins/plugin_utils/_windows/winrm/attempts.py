@@ -13,9 +13,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ansible import constants
-
 from ....module_utils._core.errors import Failure
+from ..._controller.broker import run_directory
 from .endpoint import split_user
 from .history import LoginHistory
 
@@ -31,9 +30,9 @@ class HeldBack(Failure):
         self.rejected_here = host in history.rejected_by
         hosts = " and ".join(dict.fromkeys(history.streak or [host]))
         until = "in this run" if math.isinf(seconds) else f"for {math.ceil(seconds)} seconds"
-        earlier = history.failure
-        cause = f"{earlier['cause']} After its rejection at {hosts}, the password is not sent again {until}."
-        super().__init__(earlier["code"], cause, fix=earlier["fix"])
+        earlier = Failure.from_result(history.failure)
+        cause = f"{earlier.cause} After its rejection at {hosts}, the password is not sent again {until}."
+        super().__init__(earlier.code, cause, fix=earlier.fix)
 
 
 @dataclass(frozen=True)
@@ -98,9 +97,7 @@ def attempt(
 
 
 def _file(account: str) -> Path:
-    # Ansible makes this directory before it forks, for its user only, and removes it when the run ends.
-    run_directory = Path(constants.DEFAULT_LOCAL_TMP)  # type: ignore[attr-defined]
-    return run_directory / f"drawbridge-logins-1-{hashlib.sha256(account.encode()).hexdigest()[:32]}"
+    return run_directory() / f"drawbridge-logins-1-{hashlib.sha256(account.encode()).hexdigest()[:32]}"
 
 
 def _password_id(password: str, file: Path) -> str:

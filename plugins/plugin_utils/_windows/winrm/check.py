@@ -66,7 +66,7 @@ def check(client: WinRmClient) -> dict[str, Any]:
     try:
         _take_steps(client)
     except Failure as failure:
-        finding = {"failed": True, "msg": str(failure), **failure.as_result()}
+        finding = failure.as_failed()
     greeting = client.greeting
     return {
         "url": client.endpoint.url,

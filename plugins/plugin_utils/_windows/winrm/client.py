@@ -11,6 +11,7 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 
 from ....module_utils._core.errors import Failure, invalid_option
+from ....module_utils._core.secrets import masked
 from ....module_utils._core.waiting import attempts
 from ....module_utils._ssh.gateway import Gateway
 from . import ldap_ping
@@ -204,7 +205,5 @@ class WinRmClient:
         # requests-credssp keeps only the statuses that pyspnego knows. The error below both has the host's own.
         native = (getattr(link, "base_error", None) for link in causes(error))
         status = next(filter(None, (getattr(each, "winerror", None) for each in native)), None)
-        text = " ".join(str(error).split())
-        if self.login.password:
-            text = text.replace(self.login.password, "********")
+        text = " ".join(masked(str(error), [self.login.password]).split())
         return Symptom(text, status and status % 2**32, getattr(error, "wsman_fault_code", None))
