@@ -54,7 +54,9 @@ class Scripted:
             raise answer
         if isinstance(answer, CommandResult):
             return answer
-        return CommandResult(0, b"noise\r\nanswer:" + base64.b64encode(json.dumps(answer).encode()) + b"\r\n", b"")
+        return CommandResult(
+            0, b"noise\r\nanswer:" + base64.b64encode(json.dumps({"value": answer}).encode()) + b"\r\n", b""
+        )
 
 
 @pytest.mark.parametrize(

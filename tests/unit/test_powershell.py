@@ -85,7 +85,7 @@ def findings(tmp_path_factory):
 
 
 def test_the_collection_uses_nothing_newer(findings):
-    assert "plugins/plugin_utils/_windows/bootstrap/read.ps1" in collection()
+    assert "plugins/plugin_utils/_windows/bootstrap/scripts/read.ps1" in collection()
     assert {name: findings[name] for name in collection() if findings[name]} == {}
 
 

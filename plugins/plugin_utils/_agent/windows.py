@@ -41,10 +41,10 @@ def command(text: str, data: bytes = b"") -> Call:
         program = _POWERSHELL[0] if match["program"].lower() == "powershell" else match["program"]
         return Call((program, *(word.strip("'\"") for word in match["words"].split())), data)
     loader = base64.b64encode(LOADER.encode("utf-16-le")).decode()
-    return Call((*_POWERSHELL, "-EncodedCommand", loader), loader_input(text, data))
+    return Call((*_POWERSHELL, "-EncodedCommand", loader), _loader_input(text, data))
 
 
-def loader_input(text: str, data: bytes) -> bytes:
+def _loader_input(text: str, data: bytes) -> bytes:
     script = base64.b64encode((text + _PASS_ON_FAILURE).encode(errors="surrogateescape"))
     return script + b"," + base64.b64encode(data) + b"\n"
 

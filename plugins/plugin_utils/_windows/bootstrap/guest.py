@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import base64
-import json
-import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from ....module_utils._core.errors import Failure
 from ....module_utils._core.waiting import attempts
+from ..powershell import ScriptFailed, call_script
 from .actual import SetupStep, WindowsState, parse_actual
 from .runners import ScriptRunner
 
-_ANSWER = re.compile(rb"^answer:([A-Za-z0-9+/=]+)\s*$", re.MULTILINE)
+_SCRIPTS = Path(__file__).parent / "scripts"
 # What a guest that is starting or restarting gives.
 LOST = ("guest_command_lost", "winrm_connection_lost")
 _NOT_UP = (*LOST, "guest_agent_silent", "winrm_unreachable")
@@ -57,25 +54,29 @@ class WindowsGuest:
 
     def apply(self, steps: Sequence[SetupStep]) -> tuple[int, Failure | None]:
         """How many steps were taken, and why not the next."""
-        answer = self._ask("apply.ps1", {"steps": [{"action": step.action, **step.arguments} for step in steps]})
-        if "done" not in answer:
+        given = {"steps": [{"action": step.action, **step.arguments} for step in steps]}
+        try:
+            answer = call_script(self._runner.run, _SCRIPTS / "apply.ps1", given)
+        except ScriptFailed as error:
             raise Failure(
                 "guest_command_lost",
-                f"A script in {self._name} ended without saying what it did: {answer['error']}.",
+                f"A script in {self._name} ended without saying what it did: {_one_line(error)}.",
                 fix="Run again, which carries on from the real state.",
-            )
+            ) from None
         done = int(answer["done"])
-        return done, self._refusal(steps[done], answer["error"]) if "error" in answer else None
+        return done, self._refusal(steps[done], _one_line(answer["error"])) if "error" in answer else None
 
     def _read_once(self, renamed_to: str | None) -> WindowsState:
-        answer = self._ask("read.ps1", {"patience": min(self._timeout, _SECONDS_PER_READ)})
-        if "error" in answer:
+        given = {"patience": min(self._timeout, _SECONDS_PER_READ)}
+        try:
+            answer = call_script(self._runner.run, _SCRIPTS / "read.ps1", given)
+        except ScriptFailed as error:
             raise Failure(
                 "windows_state_unreadable",
-                f"The settings of {self._name} could not be read: {answer['error']}.",
+                f"The settings of {self._name} could not be read: {_one_line(error)}.",
                 fix="The role needs Windows Server 2016 or Windows 10 or later, the 64-bit guest agent or an "
                 "administrator's login, and a WinRM service that accepts Negotiate.",
-            )
+            ) from None
         if answer["obstacle"]:
             raise self._obstacle(**answer["obstacle"])
         actual = parse_actual(answer)
@@ -86,17 +87,6 @@ class WindowsGuest:
                 fix="Look at its console. If it is installing updates, raise windows_bootstrap_timeout.",
             )
         return actual
-
-    def _ask(self, script: str, request: Mapping[str, Any]) -> dict[str, Any]:
-        text = "".join(Path(__file__).with_name(name).read_text(encoding="ascii") for name in ("frame.ps1", script))
-        outcome = self._runner.run(text, json.dumps(request).encode())
-        if found := _ANSWER.search(outcome.stdout):
-            answer: dict[str, Any] = json.loads(base64.b64decode(found[1]))
-        else:
-            answer = {"error": outcome.stderr.decode(errors="replace") or f"PowerShell's status is {outcome.status}"}
-        if "error" in answer:
-            answer["error"] = " ".join(str(answer["error"]).split()).rstrip(".")
-        return answer
 
     def _obstacle(self, what: str, state: str) -> Failure:
         if what == "setup":
@@ -140,6 +130,10 @@ class WindowsGuest:
 
     def _tell(self, waited: int) -> None:
         self._progress(f"Waiting for {self._awaited} ({waited} s)")
+
+
+def _one_line(error: object) -> str:
+    return " ".join(str(error).split()).rstrip(".")
 
 
 class _NotYet(Failure):

@@ -19,7 +19,7 @@ _CREDSSP = "credssp"
 
 class ScriptRunner(Protocol):
     def run(self, text: str, data: bytes) -> CommandResult:
-        """Run a script with `data` as its $input."""
+        """Run a command line with `data` on its standard input."""
 
 
 class WinRmRunner:
@@ -83,7 +83,7 @@ class WinRmRunner:
             self._connection._connect()
             # The wait for the listener can take minutes, and the script may hold a password.
             self._confirm()
-            outcome = CommandResult(*self._connection.exec_command(windows.LOADER, windows.loader_input(text, data)))
+            outcome = CommandResult(*self._connection.exec_command(text, data))
         except errors as error:
             # A host that is shutting down answers with faults of many kinds.
             raise getattr(error, "failure", None) or Failure(

@@ -6,10 +6,10 @@ import base64
 from dataclasses import dataclass
 
 from ..names import base_of
+from ..powershell import ScriptFailed
 from .entry import ATTRIBUTES, MARK_PATTERN, ComputerAccount, named, parse_entry
 from .host import WindowsHost
 from .refusals import bind_reason
-from .shell import ScriptFailed
 from .wanted import Account
 
 _LOGON_FAILURE, _NO_SUCH_DOMAIN = 1326, 1355

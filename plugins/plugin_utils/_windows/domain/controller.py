@@ -8,11 +8,11 @@ from functools import partial
 
 from ansible.errors import AnsibleConnectionFailure
 
+from ..powershell import ScriptFailed
 from .driver import DomainDriver
 from .plan import DomainStep, Kind, plan_controller
 from .proof import UNPROVEN, in_use
 from .refusals import promotion_failed
-from .shell import ScriptFailed
 from .wanted import Account, Controller
 
 _WHILE_STARTING = ("winrm_credentials_rejected", "winrm_domain_unavailable")

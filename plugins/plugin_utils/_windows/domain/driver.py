@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from ....module_utils._core.errors import Failure
 from ....module_utils._core.waiting import attempts
+from ..powershell import ScriptFailed
 from ..winrm.attempts import attempt, domain_account
 from .accounts import FoundAccount, find_account
 from .actual import DomainState
@@ -19,7 +20,6 @@ from .machine import ManagedMachine
 from .plan import DomainStep
 from .proof import Standing, Witness
 from .refusals import AFTER_LOGIN, refusal
-from .shell import ScriptFailed
 from .wanted import Account, Controller, Member
 
 Wanted = TypeVar("Wanted", Member, Controller)

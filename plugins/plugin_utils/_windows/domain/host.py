@@ -13,12 +13,14 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ....module_utils._core.errors import Failure
 from ....module_utils._core.waiting import attempts
+from ..._agent.model import CommandResult
 from ..._controller.failures import unreachable
+from ..powershell import ScriptFailed
 from ..winrm.attempts import HeldBack, attempt, domain_account
 from ..winrm.challenge import Identity
 from ..winrm.session import client_errors
 from .actual import DomainState
-from .shell import ScriptFailed, Shell
+from .shell import Shell
 from .wanted import Account, Controller, Member
 
 _SECONDS_TO_GO_DOWN = 120
@@ -51,7 +53,9 @@ class WindowsHost:
         self._connection = connection
         self._execute_module = execute_module
         self.question = dict(question)
-        self.shell = Shell(lambda command, data: connection.exec_command(command, in_data=data, sudoable=False))
+        self.shell = Shell(
+            lambda line, data: CommandResult(*connection.exec_command(line, in_data=data, sudoable=False))
+        )
         self._can_greet = hasattr(connection, "client")
         if self._can_greet:
             connection.needs_delegation = False  # every cmdlet is given its credentials

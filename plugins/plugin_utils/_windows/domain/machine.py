@@ -51,13 +51,7 @@ class ManagedMachine:
         if vm is None or not vm.running or not vm.as_running().has_agent:
             return None
         find = partial(find_vm, Lookup(self._cluster, TIMEOUT), Target(vm.vmid, vm.name, uuid=vm.uuid))
-        session = AgentSession(Channel(self._cluster.api, find, _AGENT_PATIENCE), windows)
-
-        def execute(command: str, data: bytes) -> tuple[int, bytes, bytes]:
-            outcome = session.run(command, data)
-            return outcome.status, outcome.stdout, outcome.stderr
-
-        return Shell(execute)
+        return Shell(AgentSession(Channel(self._cluster.api, find, _AGENT_PATIENCE), windows).run)
 
     @property
     def _cluster(self) -> Cluster:

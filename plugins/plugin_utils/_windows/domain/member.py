@@ -8,11 +8,11 @@ from typing import Any
 from ....module_utils._core.errors import Failure
 from ....module_utils._core.waiting import attempts
 from ....module_utils._pve.guest.account import AccountRecord
+from ..powershell import ScriptFailed
 from .actual import DomainState
 from .driver import DomainDriver
 from .plan import DomainStep, Kind, Verdict, plan_member, settled, trust_broken
 from .proof import UNPROVEN, in_use
-from .shell import ScriptFailed
 from .wanted import Account, Member
 
 _LEAVING = (Kind.LEAVE, Kind.DETACH)

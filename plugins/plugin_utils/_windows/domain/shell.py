@@ -1,35 +1,23 @@
-"""Runs the scripts in scripts/ on a host. A script costs a third of what a module does, which counts when polling."""
+"""The domain roles' scripts on one host."""
 
 from __future__ import annotations
 
-import base64
-import json
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ....module_utils._core.errors import Failure
-from ..._agent.clixml import plain_errors
+from ..powershell import Run, ScriptFailed, call_script
 from .actual import DomainState, parse_actual
 from .refusals import ERROR_NUMBERS
 
 _SCRIPTS = Path(__file__).parent / "scripts"
-_POWERSHELL = "PowerShell -NoProfile -NonInteractive -ExecutionPolicy Unrestricted -EncodedCommand"
-
-
-class ScriptFailed(Exception):
-    """A script or a module failed on the host. The argument is the host's message."""
-
-    def __init__(self, message: str, result: Mapping[str, Any]) -> None:
-        super().__init__(message)
-        self.result = result
 
 
 @dataclass(frozen=True)
 class Shell:
-    execute: Callable[[str, bytes], tuple[int, bytes, bytes]]  # a command line and its input
+    run: Run
 
     def read(self, question: Mapping[str, Any]) -> DomainState:
         try:
@@ -43,18 +31,4 @@ class Shell:
             ) from None
 
     def script(self, script: str, /, **given: Any) -> Any:
-        job = json.dumps({"script": _source(script), "given": given})
-        command = f"{_POWERSHELL} {base64.b64encode(_source('run').encode('utf-16-le')).decode()}"
-        status, stdout, stderr = self.execute(command, base64.b64encode(job.encode()) + b"\r\n")
-        if not (line := re.search(rb"answer:([\w+/=]+)", stdout)):
-            raise ScriptFailed(
-                f"PowerShell exited with {status}. {plain_errors(stderr).decode(errors='replace')[-500:]}", {}
-            )
-        answer = json.loads(base64.b64decode(line[1]))
-        if "error" in answer:
-            raise ScriptFailed(answer["error"], answer)
-        return answer["value"]
-
-
-def _source(name: str) -> str:
-    return (_SCRIPTS / f"{name}.ps1").read_text(encoding="utf-8")
+        return call_script(self.run, _SCRIPTS / f"{script}.ps1", given)

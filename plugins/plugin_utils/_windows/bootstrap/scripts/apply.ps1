@@ -1,4 +1,5 @@
-# Takes the request's steps in order, and answers how many it finished.
+# Takes the steps in order. Returns how many it finished, and why not the next.
+param($Given)
 
 $actions = @{}
 
@@ -153,11 +154,14 @@ $actions.rename = {
     }
 }
 
-Send-Answer {
-    param($answer)
-    $answer.done = 0
-    foreach ($step in $request.steps) {
-        & $actions[$step.action] $step
+$answer = @{ done = 0 }
+try {
+    foreach ($step in $Given.steps) {
+        $null = & $actions[$step.action] $step
         $answer.done++
     }
 }
+catch {
+    $answer.error = $_.Exception.Message
+}
+$answer

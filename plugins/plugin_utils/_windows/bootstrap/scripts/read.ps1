@@ -1,4 +1,5 @@
 # Describes the guest, and changes nothing.
+param($Given)
 
 function Get-NamedService([string]$Name) {
     Get-CimInstance -ClassName Win32_Service -Filter "Name='$Name'"
@@ -110,26 +111,25 @@ function Read-Rule {
     }
 }
 
-Send-Answer {
-    param($answer)
-    # Waiting here saves starting PowerShell again and again on a guest that is busy.
-    $clock = [Diagnostics.Stopwatch]::StartNew()
-    while (($answer.obstacle = Get-Obstacle) -and $clock.Elapsed.TotalSeconds -lt $request.patience) {
-        Start-Sleep -Seconds 1
-    }
-    if ($answer.obstacle) {
-        return
-    }
-    $system = Get-CimInstance -ClassName Win32_ComputerSystem
-    $winrm = Get-NamedService -Name WinRM
-    $answer.name = [string]$system.DNSHostName
-    $answer.member = [bool]$system.PartOfDomain
-    # A domain controller has no local accounts.
-    $answer.account = if ($system.DomainRole -lt 4) { Read-Account } else { $null }
-    $answer.record = if (Test-Path -LiteralPath $recordPath) { -join (Get-Content -LiteralPath $recordPath -Encoding UTF8) } else { '' }
-    $answer.adapters = @(Read-Adapter)
-    $answer.search_domains = @((Get-DnsClientGlobalSetting).SuffixSearchList | Where-Object { $_ } | ForEach-Object { [string]$_ })
-    $answer.winrm_automatic = $winrm.StartMode -eq 'Auto'
-    $answer.winrm = if ($winrm.State -eq 'Running') { Read-WinRM } else { $null }
-    $answer.rules = @(Read-Rule)
+$answer = @{}
+# Waiting here saves starting PowerShell again and again on a guest that is busy.
+$clock = [Diagnostics.Stopwatch]::StartNew()
+while (($answer.obstacle = Get-Obstacle) -and $clock.Elapsed.TotalSeconds -lt $Given.patience) {
+    Start-Sleep -Seconds 1
 }
+if ($answer.obstacle) {
+    return $answer
+}
+$system = Get-CimInstance -ClassName Win32_ComputerSystem
+$winrm = Get-NamedService -Name WinRM
+$answer.name = [string]$system.DNSHostName
+$answer.member = [bool]$system.PartOfDomain
+# A domain controller has no local accounts.
+$answer.account = if ($system.DomainRole -lt 4) { Read-Account } else { $null }
+$answer.record = if (Test-Path -LiteralPath $recordPath) { -join (Get-Content -LiteralPath $recordPath -Encoding UTF8) } else { '' }
+$answer.adapters = @(Read-Adapter)
+$answer.search_domains = @((Get-DnsClientGlobalSetting).SuffixSearchList | Where-Object { $_ } | ForEach-Object { [string]$_ })
+$answer.winrm_automatic = $winrm.StartMode -eq 'Auto'
+$answer.winrm = if ($winrm.State -eq 'Running') { Read-WinRM } else { $null }
+$answer.rules = @(Read-Rule)
+$answer

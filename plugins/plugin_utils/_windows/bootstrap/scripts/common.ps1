@@ -1,23 +1,7 @@
-# Precedes read.ps1 and apply.ps1. The request is JSON on the input, so that no value is ever part of a script.
+# What read.ps1 and apply.ps1 share.
 
-# The network's and the firewall's cmdlets are functions in modules, which see only the global value.
-$global:ErrorActionPreference = 'Stop'
-$request = ConvertFrom-Json -InputObject (@($input) -join '')
 # Only SYSTEM and administrators can read this directory.
 $recordPath = Join-Path -Path $env:SystemRoot -ChildPath 'System32\config\drawbridge-password.json'
-
-function Send-Answer([scriptblock]$Work) {
-    $answer = @{}
-    try {
-        $null = & $Work $answer
-    }
-    catch {
-        $answer.error = $_.Exception.Message
-    }
-    # In base64, which no code page can garble.
-    $json = ConvertTo-Json -InputObject $answer -Depth 8 -Compress
-    [Console]::Out.WriteLine('answer:' + [Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes($json)))
-}
 
 function Get-Administrator {
     # Its name differs between languages, and policy may change it.
