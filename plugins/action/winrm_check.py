@@ -35,7 +35,7 @@ class ActionModule(OwnAction):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         try:
-            given = validated(_ALL_OPTIONS, self._task.args, see="drawbridge.proxmox.winrm_check")
+            given = validated(_ALL_OPTIONS, self._task.args, see="ansible-doc drawbridge.proxmox.winrm_check")
             client = self._client(given, self._own_variables(task_vars or {}))
         except Failure as failure:
             return {**failure.as_failed(), "passed": []}

@@ -124,7 +124,7 @@ def test_a_listed_host_is_not_acted_on_in_another_cluster(twins):
     assert codes["pg2"][:4] == [*["vm_not_found"] * 3, None]
 
     up = playbook(near.env, UP, "-e", variables, inventory=source)
-    assert {each["code"] for each in failures(up)} == {"vm_uuid_mismatch", "vm_not_found"}
+    assert {each["code"] for each in failures(up)[0]["problems"]} == {"vm_uuid_mismatch", "vm_not_found"}
     assert writes(near, before) == []
 
 

@@ -36,7 +36,7 @@ def prepare(session: Session, params: Params) -> Plan[VmStep]:
             refuse_unplanned(params["planned"], vm.before, plan, bound=params["bound"])
         whole = checked(session, vm, plan)
     except Failure as failure:
-        raise with_origin(failure, params, params["origins"]) from None
+        raise with_origin(failure, params, params["origins"] or {}) from None
     more = {"new": is_new, "powered_on": any(step.kind in ("start", "resume") for step in plan.steps)}
     return replace(whole, predict=lambda: whole.predict() | more, report=lambda: whole.report() | more)
 

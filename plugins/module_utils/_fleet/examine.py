@@ -129,7 +129,8 @@ class Examiner:
             with found.noting():
                 vm.survey.source()
         node = params["node"] or next(filter(cluster.is_online, cluster.nodes))
-        found.unmet += self.verifier.unmet(needs_of_declaration(params, node), params["vmid"], params["pool"])
+        needs = needs_of_declaration(params, node, cluster.usual_storage("snippets", node))
+        found.unmet += self.verifier.unmet(needs, params["vmid"], params["pool"])
         said = {each.failure.code for each in found.unmet if isinstance(each, Unmet)}
         if not self.verifier.rights.anywhere("VM.Audit"):
             said.add("template_not_found")

@@ -35,7 +35,7 @@ PLAN_OPTIONS = (
     Option("fingerprints", "bool", "Whether a digest will be made of the plan.", default=False),
 )
 PROVISION_OPTIONS = (
-    Option("origins", "dict", "The layer that gave each value.", default={}),
+    Option("origins", "dict", "The layer that gave each value."),
     Option("planned", "dict", "The VM's entry in the fleet's plan, if there is one."),
     Option("bound", "bool", "Whether any step that O(planned) lacks is refused, and not only a harmful one."),
     Option("held", "dict", "The C(name) of the VM's template if that is missing, with its failure if it has failed."),

@@ -71,8 +71,7 @@ def _node(cluster: Cluster, template: Template) -> str:
 
 
 def _image_storage(cluster: Cluster, template: Template, node: str | None) -> str:
-    names = [storage.name for storage in cluster.storages_for("import", node)]
-    return template.image_storage or ("local" if "local" in names or not names else names[0])
+    return template.image_storage or cluster.usual_storage("import", node)
 
 
 def _needs_of_image(examiner: Examiner, template: Template, node: str) -> Iterator[Need]:

@@ -61,6 +61,9 @@ class _Api(Api):
         super().__init__(*args)
         self._memory = Memory()
 
+    def open_spare_connections(self) -> None:
+        """Each VM has a thread already."""
+
     def get(self, where: str, /, **params: Any) -> Any:
         get = super().get
         return self._memory.recall((where, *sorted(params.items())), lambda: get(where, **params))

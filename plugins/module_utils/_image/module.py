@@ -44,9 +44,7 @@ def _storage(cluster: Cluster, content: str, params: Params) -> Storage:
     name, node = params["storage"], params["node"]
     if node:
         cluster.require_node(node)
-    if name is None:
-        names = [storage.name for storage in cluster.storages_for(content, node)]
-        name = "local" if "local" in names or not names else names[0]
+    name = name or cluster.usual_storage(content, node)
     storage = cluster.storages.get(name)
     # The usual advice, to allow the content, cannot be followed on block storage.
     if storage and storage.snippet_directory is None and content not in storage.content:

@@ -134,6 +134,11 @@ class Cluster:
         fitting = (each for each in self.storages.values() if content in each.content)
         return sorted((each for each in fitting if node is None or each.serves(node)), key=lambda each: each.name)
 
+    def usual_storage(self, content: str, node: str | None) -> str:
+        """`local`, unless only others allow that content."""
+        names = [storage.name for storage in self.storages_for(content, node)]
+        return "local" if "local" in names or not names else names[0]
+
     def guests(self) -> list[Listed]:
         """Every guest. Ids, nodes and locks are live; names lag by seconds and may be a previous VM's."""
         return [_parse_guest(entry) for entry in self.api.get("cluster/resources", type="vm")]

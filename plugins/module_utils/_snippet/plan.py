@@ -19,7 +19,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class Change:
+class SnippetChange:
     name: str
     before: File | None
     after: File | None
@@ -30,7 +30,7 @@ class Sync:
     """All the changes on one node, which travel together."""
 
     node: str
-    changes: tuple[Change, ...]
+    changes: tuple[SnippetChange, ...]
 
     @property
     def names(self) -> list[str]:
@@ -60,7 +60,7 @@ def parse_mode(mode: object) -> int:
 
 
 def plan_node(node: str, wanted: Mapping[str, File | None], actual: Mapping[str, File | None]) -> list[Sync]:
-    changes = tuple(Change(name, actual[name], file) for name, file in wanted.items() if file != actual[name])
+    changes = tuple(SnippetChange(name, actual[name], file) for name, file in wanted.items() if file != actual[name])
     return [Sync(node, changes)] if changes else []
 
 
@@ -81,7 +81,7 @@ def _header(node: str, name: str, file: File | None) -> str:
     return f"{node}: {name}" if file else f"{node}: no {name}"
 
 
-def _shown(file: File | None, change: Change, with_content: bool) -> str:
+def _shown(file: File | None, change: SnippetChange, with_content: bool) -> str:
     """No pattern finds every secret, and a digest would let a short one be guessed."""
     if file is None:
         return ""

@@ -123,7 +123,7 @@ def needs_of_guest(params: Params, final: Vm, *, runs_commands: bool) -> Iterato
         yield on(THE_VM, "VM.GuestAgent.Unrestricted")
 
 
-def needs_of_declaration(params: Params, node: str) -> Iterator[Need]:
+def needs_of_declaration(params: Params, node: str, snippet_storage: str) -> Iterator[Need]:
     """What a new VM is sure to need, for one that cannot be planned."""
     yield from (on(THE_VM, "VM.Audit"), on(THE_VM, "VM.Allocate"))
     yield from [Pool(params["pool"])] if params["pool"] else []
@@ -132,8 +132,8 @@ def needs_of_declaration(params: Params, node: str) -> Iterator[Need]:
     for storage in filter(None, (params["storage"], *(disk["storage"] for disk in params["disks"] or ()))):
         yield from _disk_on(storage, node)
     wanted = params["cloud_init"] or {}
-    if asks_for_seed(params) and wanted["delivery"] != "iso" and wanted["storage"]:
-        yield Snippets(wanted["storage"], node)
+    if asks_for_seed(params) and wanted["delivery"] != "iso":
+        yield Snippets(wanted["storage"] or snippet_storage, node)
 
 
 def room_for(steps: Sequence[vm_steps.VmStep], final: Vm) -> list[Room]:

@@ -49,10 +49,7 @@ class SnippetStore:
 
     def storage(self, name: str | None, node: str | None) -> Storage:
         """The named storage, or else `local`, or else the first that allows snippets."""
-        if name is None:
-            names = [storage.name for storage in self._cluster.storages_for("snippets", node)]
-            name = "local" if "local" in names or not names else names[0]
-        return self._cluster.require_storage(name, "snippets", node)
+        return self._cluster.require_storage(name or self._cluster.usual_storage("snippets", node), "snippets", node)
 
     def read(self, place: Place, names: Collection[str]) -> dict[str, RemoteFile | None]:
         with self._files(place) as files:
