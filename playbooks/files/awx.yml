@@ -165,9 +165,8 @@ inventory_sources:
 job_templates:
   plan:
     description: Show what up would change
-    playbook: up.yml
-    job_type: check
-    diff_mode: true
+    playbook: plan.yml
+    job_type: run
     ask_limit_on_launch: true
     survey_enabled: true
     survey_spec: &adoption

@@ -8,9 +8,9 @@ DOCUMENTATION = r"""
 module: preflight
 short_description: Find what would stop a fleet of Proxmox VE VMs, before any change
 description:
-  - Works out from the VMs' options what M(drawbridge.proxmox.vm) will need, and checks only that. It prints a report,
+  - Plans each VM as M(drawbridge.proxmox.vm) would, and checks what the steps need. It prints a report,
     and fails if there is a problem.
-  - It writes nothing through the API, and its requests do not grow with the number of VMs.
+  - It writes nothing through the API.
   - B(It uses SSH) to the nodes of VMs whose cloud-init data are snippets, where it creates and removes an empty file.
 author:
   - The drawbridge.proxmox maintainers (!UNKNOWN)
@@ -58,7 +58,7 @@ checks:
   type: dict
   sample: {token: failed, privileges: not run}
 windows:
-  description: The names of the VMs that run Windows, going by their options and templates.
+  description: The names of the VMs that run Windows.
   returned: always
   type: list
   elements: str

@@ -97,7 +97,8 @@ def test_four_slices_at_once_give_exactly_the_declared_fleet(start_lab, tmp_path
 
         plan = Job(tmp_path / "plan", credentials).run("plan", sliced(inventory, 0, 4))
         assert (plan.rc, writes(lab)) == (0, []), plan.output
-        assert [each["steps"] for each in plan.artifacts["drawbridge_machines"].values()] == [["clone noble"]] * 2
+        published = plan.artifacts["drawbridge_plan"]
+        assert (published["totals"]["create"], sorted(published["digests"])) == (2, ["web01", "web05"])
 
         jobs = [Job(tmp_path / f"slice{number}", credentials) for number in range(4)]
         slices = list(pool.map(lambda number: jobs[number].run("up", sliced(inventory, number, 4), number), range(4)))

@@ -87,7 +87,7 @@ def mistakes(data):
         name = str(key)
         if name.startswith(f"{COLLECTION}."):
             yield from wrong_options(options_of(name.rpartition(".")[2]), value)
-        elif name == "provision_vm":
+        elif name.partition("__")[0] == "provision_vm":
             yield from wrong_options(options_of("vm"), value)
         elif name == "cloud_templates":
             for template in parse_templates(value).values():

@@ -52,13 +52,16 @@ def _any_owner(cluster: Cluster, template: Template) -> str:
 
 
 def _built(cluster: Cluster, template: Template) -> Vm | None:
+    claim = BuildClaim(cluster, template, 0)
     try:
-        vm = BuildClaim(cluster, template, 0).find()
+        if (vm := claim.find()) and vm.template:
+            claim.await_conversion(vm)
+            return vm
     except Failure as failure:
-        if failure.code != "vm_locked":
+        # With one of these, another run is building it.
+        if failure.code not in ("vm_locked", "template_not_ready"):
             raise
-        return None  # Another run is building it.
-    return vm if vm and vm.template else None
+    return None
 
 
 def _node(cluster: Cluster, template: Template) -> str:

@@ -1,0 +1,3 @@
+---
+- name: Plan the fleet
+  ansible.builtin.import_playbook: drawbridge.proxmox.plan
