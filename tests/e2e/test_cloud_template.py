@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -17,11 +16,11 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.build
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.declaration import parse_template
 from lab.pve import standalone
 from support.ansible import playbook
+from support.fleet import plan
 from support.mirror import QCOW2, Mirror, mirror
 from support.modules import config_of, guests, vm, writes
 
 UP, DOWN = "drawbridge.proxmox.up", "drawbridge.proxmox.down"
-STAGE = Path(__file__).parents[2] / "playbooks/plays/templates.yml"
 ROLE = [{"hosts": "all", "gather_facts": False, "roles": ["drawbridge.proxmox.cloud_template"]}]
 DOCUMENTED_PRIVILEGES = [
     *("Datastore.Audit", "Datastore.AllocateTemplate", "Datastore.AllocateSpace", "Sys.AccessNetwork", "SDN.Use"),
@@ -54,8 +53,7 @@ def failures(run):
 
 
 def stage(run):
-    """The results of the templates' play that cost a fork."""
-    return [each for each in run.results if "template" in each.task and not each.task.startswith(("Go on", "Pass"))]
+    return [each for each in run.results if each.task in ("Build the templates", "Provision")]
 
 
 def build(pve, entry, progress=print):
@@ -100,17 +98,27 @@ def test_up_builds_what_its_hosts_clone_once_and_down_leaves_it(pve, url):
 
     pve.cluster.call("DELETE", f"/nodes/pve2/storage/local/content/{IMAGE}")
     since = len(pve.requests())
-    again = playbook(pve.env, STAGE, inventory=inventory)
-    assert (again.rc, [each.status for each in stage(again)], writes(pve, since)) == (0, ["ok"], [])
-    assert len(pve.requests()) - since <= 12
+    again = playbook(pve.env, UP, "--limit", "web01", inventory=inventory)
+    assert (again.rc, stage(again), writes(pve, since)) == (0, [], [])
+    assert len(pve.requests()) - since <= 20
 
     assert playbook(pve.env, DOWN, "-e", "confirm=true", inventory=inventory).rc == 0
     assert [each["name"] for each in guests(pve)] == ["noble"]
 
 
-def test_without_templates_the_stage_runs_no_task(pve):
-    run = playbook(pve.env, STAGE, inventory={"all": {"hosts": {"web01": CLONE, "web02": CLONE}}})
-    assert (run.rc, run.results, pve.requests()) == (0, [], [])
+def test_the_plan_has_the_template_and_its_clones_and_binds_both(pve, url, tmp_path):
+    clone = {"provision_vm": {"clone": "noble", "state": "present", "disks": [{"slot": "scsi0", "size": 20}]}}
+    inventory = fleet({"noble": {"url": url}}, web01=clone)
+    run, document = plan(pve, inventory, tmp_path)
+    assert [(each["name"], each["action"]) for each in (*document["templates"], *document["vms"])] == [
+        ("noble", "create"),
+        ("web01", "create"),
+    ]
+    assert "+ template noble (pve1) will be created" in run.output and "url-secret" not in run.output + str(document)
+    bound = ("-e", f"plan_digest={document['vms'][0]['digest']}")
+    other = playbook(pve.env, UP, *bound, inventory=fleet({"noble": {"url": url.replace("noble", "x")}}, web01=clone))
+    assert ([each["code"] for each in failures(other).values()], writes(pve)) == (["plan_outdated"], [])
+    assert (playbook(pve.env, UP, *bound, inventory=inventory).rc, len(guests(pve))) == (0, 2)
 
 
 def test_check_mode_plans_the_image_the_template_and_its_clones(pve, url):
@@ -124,7 +132,7 @@ def test_check_mode_plans_the_image_the_template_and_its_clones(pve, url):
     assert len(re.findall(r"web0[12] .*awaits its template .*create", run.output)) == 2
 
 
-def test_mistakes_hold_back_only_the_new_clones_and_come_before_any_write(pve, url):
+def test_without_preflight_mistakes_hold_back_only_the_new_clones(pve, url):
     vm(pve, name="by-hand")
     vm(pve, name="old", owner="lab")
     since = len(pve.requests())
@@ -137,8 +145,10 @@ def test_mistakes_hold_back_only_the_new_clones_and_come_before_any_write(pve, u
     hosts = {f"of-{name}": {"provision_vm": {"clone": name}} for name in templates}
     elsewhere = {"provision_vm": {"clone": "bridge"}, "proxmox_api_host": "{{ ansible_host }}"}
     elsewhere["ansible_host"] = "http://127.0.0.1"
-    inventory = fleet(templates, **hosts, old={"provision_vm": {"clone": "packed"}}, elsewhere=elsewhere)
-    run = playbook(pve.env, STAGE, "-vvv", inventory=inventory)
+    inventory = fleet(
+        templates, **hosts, old={"provision_vm": {"clone": "packed", "state": "present"}}, elsewhere=elsewhere
+    )
+    run = playbook(pve.env, UP, "-vvv", "-e", "preflight_enabled=false", inventory=inventory)
     assert {host: result["code"] for host, result in failures(run).items()} == {
         "of-by-hand": "vm_not_owned",
         "of-adopting": "invalid_option",

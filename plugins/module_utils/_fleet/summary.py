@@ -26,7 +26,7 @@ def summed_up(found: Examined, *, with_fingerprint: bool) -> PlannedVm:
         vmid=vm.vmid if vm else declared.params["vmid"],
         uuid=before.uuid if before and before.uuid != NEW else None,
         node=vm.node if vm else declared.params["node"],
-        placed=found.is_new and not declared.params["node"],
+        placed=found.is_new and not declared.params["node"] and not declared.builds,
         os=("windows" if vm.windows else "linux") if vm else None,
         action=_action(found) if plan else "none",
         planned=plan is not None,
