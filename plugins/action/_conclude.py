@@ -62,7 +62,7 @@ def _steps_of(host: str, variables: Mapping[str, Any], findings: Findings) -> li
     for result in (variables.get(name) or {} for name in _REGISTERED):
         if "code" in result:
             findings.add("windows", Failure.from_result(result), host)
-        elif result.get("failed") or result.get("unreachable") or result.get("exception"):
+        elif result and not result.get("skipped") and "planned" not in result:
             cause = f"The steps inside Windows could not be planned: {str(result.get('msg')).rstrip('.')}."
             findings.add("windows", Failure("windows_not_planned", cause, fix="Put that right, then plan again."), host)
         steps += [{**step, "privileges": []} for step in result.get("planned", ())]  # type: ignore[typeddict-item]

@@ -40,7 +40,7 @@ class ActionModule(ModuleAction):
                 broker_socket()  # It loads while the hosts are declared.
         store.save(store.HOSTS, {})
         store.save(store.HAND_OVER, {})
-        preflight, options = PREFLIGHT.read(self.variables), PLAN.read(self.variables)
+        preflight, options = PREFLIGHT.read(self.variables), PLAN.read(self.variables) if playbook == "plan" else {}
         engine = Engine(self, list(hosts_of_the_play(self, task_vars)))
         approved = given_digests(host.variables for host in engine.hosts) if playbook == "up" else None
         whole = playbook == "plan" or approved is not None

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from .._pve.client import CONNECTIONS
 from .checks.addresses import check_addresses
 from .checks.clashes import computer_name_problem
 from .checks.needs import room_for
@@ -14,6 +13,9 @@ from .declared import Declared
 from .examine import Examined, Examiner
 from .findings import Findings, check_of
 from .templates import examine_template
+
+# More than there are connections to the API, since most wait for a node's SSH or for their turn at an agent.
+_VMS_AT_ONCE = 64
 
 
 def survey(examiner: Examiner, fleet: Sequence[Declared], owner: str | None, findings: Findings) -> list[Examined]:
@@ -26,7 +28,7 @@ def survey(examiner: Examiner, fleet: Sequence[Declared], owner: str | None, fin
             return examine_template(examiner, vm, vm.builds, owner)
         return examiner.examine(vm, sources.get(vm.source))
 
-    with ThreadPoolExecutor(CONNECTIONS) as threads:
+    with ThreadPoolExecutor(_VMS_AT_ONCE) as threads:
         while waiting := [vm for vm in fleet if vm not in done]:
             # What is cloned goes before its clones. VMs that clone each other go together.
             labels = {vm.label for vm in waiting}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.api import Api
+from .._pve.client import CONNECTIONS
 from .._pve.cluster import Cluster, Listed
 from .._pve.refusals import Refused
 from .._pve.session import Session
@@ -60,6 +61,11 @@ class _Api(Api):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self._memory = Memory()
+        self._connections = threading.Semaphore(CONNECTIONS)
+
+    def request(self, method: str, where: str, /, **params: Any) -> Any:
+        with self._connections:
+            return super().request(method, where, **params)
 
     def open_spare_connections(self) -> None:
         """Each VM has a thread already."""
@@ -97,12 +103,28 @@ class _Store(SnippetStore):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self._memory = Memory()
+        self._wanted: dict[Place, set[str]] = {}
+        self._files_read: dict[Place, dict[str, RemoteFile | None]] = {}
+        self._reading: dict[Place, threading.Lock] = {}
 
     def check_writable(self, place: Place) -> None:
         check = super().check_writable
         self._memory.recall(place, lambda: check(place))
 
     def read(self, place: Place, names: Collection[str]) -> dict[str, RemoteFile | None]:
-        read = super().read
+        """What the threads ask for while one read is under way goes into the next, which takes no longer for it."""
+        read, known, wanted = (
+            super().read,
+            self._files_read.setdefault(place, {}),
+            self._wanted.setdefault(place, set()),
+        )
+        wanted.update(names)
         self._memory.recall(place.node, lambda: read(place, ()))  # so that a node which is out of reach is dialled once
-        return read(place, names)
+        with self._reading.setdefault(place, threading.Lock()):
+            if any(name not in known for name in names):
+                # One file that may not be read is its own VM's problem, and no other's.
+                batch = wanted.copy()
+                wanted -= batch
+                with suppress(Failure):
+                    known.update(read(place, batch))
+        return {name: known[name] for name in names} if known.keys() >= set(names) else read(place, names)

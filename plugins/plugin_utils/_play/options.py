@@ -23,15 +23,17 @@ PLAN = Role(
     (
         Option("file", "path", "Where the plan is written as JSON."),
         Option("fail_on_drift", "bool", "Whether the plan fails if anything differs.", default=False),
-        Option("digest", "raw", "The digest of the plan that was approved, or those of its VMs."),
     ),
     docs="docs/plan.md",
 )
+# Apart, so that `up` holds no inventory's own plan_profile against it.
+_BINDING = Role("plan", (Option("digest", "raw", "The approved plan's digest, or those of its VMs."),))
 
 
 def given_digests(hosts: Iterable[Mapping[str, Any]]) -> list[str] | None:
     """None if the run is not bound. A survey that was left blank must not pass for that."""
-    values = [variables["plan_digest"] for variables in hosts if "plan_digest" in variables]
+    read = ((variables, _BINDING.read(variables)) for variables in hosts)
+    values = [rows["digest"] for variables, rows in read if "plan_digest" in variables]
     digests = {digest for value in values for digest in _digests(value)}
     if not all(re.fullmatch(r"sha256:[0-9a-f]{64}", digest) for digest in digests):
         raise invalid_option(
