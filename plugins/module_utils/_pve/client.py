@@ -89,12 +89,26 @@ class HttpClient:
 
     def send(self, method: str, where: str, params: dict[str, Any]) -> Any:
         try:
+            if method == "GET":
+                return self._get(where, params)
             return getattr(self._proxmox(where), method.lower())(**params)
         except requests.RequestException as error:
             if isinstance(error, ValueError):
                 # Its text can quote a proxy's password.
                 raise NeverSentError(f"requests cannot use the address ({type(error).__name__})") from None
             raise UnansweredError(_innermost(error)) from error
+
+    def _get(self, where: str, params: dict[str, Any]) -> Any:
+        """Nearly every request is one. Merging the same settings anew for each would be a third of its cost."""
+        session, store, request = self._session, self._proxmox._store, requests.PreparedRequest()
+        auth, url = session.auth, f"{store['base_url']}/{where}"
+        request.prepare("GET", url, session.headers, params=params, auth=auth, cookies=session.cookies)
+        adapter = session.get_adapter(url)
+        response = adapter.send(request, timeout=auth.timeout, verify=auth.verify_ssl, proxies=session.proxies)
+        _refuse_unless_success(response)
+        # A load balancer may keep a client on one node by a cookie.
+        session.cookies.update(response.cookies)
+        return store["serializer"].loads(response)
 
     @property
     def environment_proxy(self) -> str | None:
