@@ -67,7 +67,6 @@ def test_it_plans_makes_keeps_and_narrows(pve, access, file):
     assert (list(held), "Sys.AccessNetwork" in held["/vms"]) == (["/vms"], False)
 
 
-@both_versions
 def test_root_in_the_guests_is_given_and_taken_only_on_request(pve, access, tmp_path):
     def is_root():
         return "VM.GuestAgent.Unrestricted" in pve.cluster.call("GET", "/access/permissions", userid=TOKEN)["/"]

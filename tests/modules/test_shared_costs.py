@@ -3,12 +3,19 @@
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve import sharing
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.session import Invocation, open_session
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import validate
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.managed import ManagedVm
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from lab.pve.access import ROOT
-from support.crowd import add_vms, converge
+from support.crowd import NODES, OWNER, add_vms, converge, place, settings
 from support.forks import cluster_of, fork
 from support.modules import config_of, guests, vm
 from support.takeover import MISHAPS, Takeover
@@ -34,6 +41,26 @@ def test_removing_ten_times_the_vms_among_ten_times_as_many_costs_at_most_12_tim
         costs.append(len(lab.requests()) - mark)
         assert (len(guests(lab)), list(lab.dir.glob("nodes/*/snippets/*"))) == (14 * count, [])
     assert costs[1] <= 12 * costs[0], costs
+
+
+def test_sixteen_threads_on_one_session_log_in_once_and_each_gets_its_own_vm(lab, tmp_path):
+    lab.cluster.set_timing(task=0, fork=0, agent_ping=0)
+    add_vms(lab, range(16))
+    converge(lab, range(16), tmp_path)
+    password = {"api_user": "root@pam", "api_password": lab.env["LAB_ROOT_PASSWORD"]}
+    given = {**settings(lab), **resolve_settings(password, {}, lab.env), "owner": OWNER, "state": "started"}
+    requests, logins, start = len(lab.requests()), len(lab.logins()), threading.Barrier(16)
+
+    def read(number):
+        params = validate(VM, {**given, **place(number)})
+        start.wait()
+        managed = ManagedVm(session, params)
+        return managed.before.name, managed.plan().steps
+
+    with closing(open_session(given, Invocation())) as session, ThreadPoolExecutor(16) as threads:
+        assert list(threads.map(read, range(16))) == [(place(number)["name"], []) for number in range(16)]
+    assert [each["path"] for each in lab.requests()[requests:] if each["method"] != "GET"] == ["/access/ticket"]
+    assert sorted(each["host"] for each in lab.logins()[logins:]) == ["bastion", *NODES]
 
 
 def test_a_guest_under_a_reused_id_is_read_anew_within_a_task(pve, tmp_path):

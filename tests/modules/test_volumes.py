@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve import api
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.session import Invocation
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.sharing import Sharing
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import execute
@@ -98,7 +99,8 @@ def test_a_detached_disk_is_kept_while_a_vm_that_the_token_cannot_see_may_use_it
     assert vm(pve, **OLD, state="absent")["changed"]
 
 
-def test_a_node_that_hangs_holds_up_only_a_detached_disk(pve):
+def test_a_node_that_hangs_holds_up_only_a_detached_disk(pve, monkeypatch):
+    monkeypatch.setattr(api, "_READ_RETRY_SECONDS", 0.1)
     for name in ("a", "b"):
         vm(pve, **{**NEW, "name": name, "node": "pve3"})
     made = [vm(pve, **options, disks=[{**DATA, "storage": "shared"}])["vmid"] for options in (OLD, NEW)]

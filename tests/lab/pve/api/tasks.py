@@ -65,7 +65,8 @@ def _page(request: Request, items: list[Any]) -> Page:
 
 def _visible(request: Request) -> list[Task]:
     newest_first = reversed(request.state.tasks.values())
-    return [task for task in newest_first if _is_own(request, task) or request.may(f"/nodes/{task.node}", "Sys.Audit")]
+    audited = {node for node in request.state.nodes if request.may(f"/nodes/{node}", "Sys.Audit")}
+    return [task for task in newest_first if task.node in audited or _is_own(request, task)]
 
 
 @route("GET", "/nodes/{node}/tasks/{upid}/status")
