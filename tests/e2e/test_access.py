@@ -59,6 +59,16 @@ def test_the_token_and_the_account_run_the_demo(start_lab, tmp_path, version):
     assert 403 not in [request["status"] for request in lab.requests()]
 
 
+def test_a_storage_that_is_left_empty_is_none_and_not_the_default(lab, tmp_path):
+    lab.cluster.call("PUT", "/storage/local", content="iso")
+    plays = [
+        ROLE[0] | {"vars": {"access_token_file": tmp_path / "token", **more}} for more in ({}, {"access_storage": None})
+    ]
+    done = playbook(as_root(lab), plays, "--check")
+    planned = [each.result["steps"] for each in done.results if "steps" in each.result]
+    assert [any("snippets" in step for step in steps) for steps in planned] == [True, False], done.output
+
+
 def test_the_account_writes_its_own_snippets_and_nothing_more(lab, tmp_path):
     if isolation() != "root":
         pytest.skip("Only root can make accounts.")

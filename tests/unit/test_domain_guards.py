@@ -1,5 +1,6 @@
-"""What keeps the domain roles from locking an account."""
+"""What keeps the domain roles from locking an account, and from trusting what an earlier pass saw."""
 
+from dataclasses import asdict
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -11,6 +12,8 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors im
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain import host
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.actual import Answer, DomainState
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.controller import ControllerDriver
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.fleet import Fleet
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.machine import ManagedMachine
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.member import MemberDriver
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.wanted import (
     Account,
@@ -66,3 +69,19 @@ def test_a_refused_promotion_is_tried_again_only_if_windows_asks_for_a_restart(a
         driver.converge()
     assert raised.value.code == "domain_promotion_failed"
     assert (windows.restart.call_count, windows.module.call_count) == (restarts, restarts + 1)
+
+
+@pytest.mark.parametrize(("planning", "seen"), [(True, ["planned"]), (False, ["real"])])
+def test_a_pass_compares_sids_only_with_hosts_that_it_has_read_itself(planning, seen):
+    surveys = {
+        name: {"state": asdict(DomainState(name)), "planning": name == "planned"} for name in ("planned", "real")
+    }
+    hostvars = SimpleNamespace(raw_get=lambda name: {"__domain_join_survey": surveys[name]})
+    variables = {"hostvars": hostvars, "groups": {"all": [*surveys]}, "inventory_hostname": "app01"}
+    assert [name for name, _state in Fleet({**variables, "__drawbridge_planning": planning}).surveyed()] == seen
+
+
+@pytest.mark.parametrize("reachable", [True, False])
+def test_no_login_is_tried_behind_steps_of_windows_bootstrap_that_are_only_planned(reachable):
+    variables = {"provision_machine": {"reachable": True}, "__windows_bootstrap_task": {"reachable": reachable}}
+    assert ManagedMachine(variables, Mock()).ready is reachable
