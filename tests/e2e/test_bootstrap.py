@@ -1,34 +1,25 @@
-"""The role windows_bootstrap on each kind of template. PowerShell is slow to start, so the tests share their runs."""
+"""The role windows_bootstrap on each kind of template.
 
-import base64
+Setup takes long, so one first run serves the tests that only look. A test that changes a guest has its own.
+"""
+
 import hashlib
 import json
 import ssl
 from pathlib import Path
-from urllib.parse import quote_plus
 from uuid import uuid4
 
 import pytest
 
-from support.ansible import playbook
+from lab.windows.winrm import READY
+from support.bootstrap import INITIAL, Fleet, answers, outcomes, shown_in, steps
+from support.domain import LOCAL_PASSWORD, address, disk
 from support.modules import guests
+from support.stock import await_winrm, make_vm
 
 UP = "drawbridge.proxmox.up"
-PASSWORD, INITIAL = '@it\'s "$x" `Grüße\u20191', "Template-passw0rd"
 DNS = {"dns_servers": ["127.20.0.10"]}
 ROLE = [{"hosts": "all", "gather_facts": False, "roles": ["drawbridge.proxmox.windows_bootstrap"]}]
-WHERE_AM_I = r"""
-$cards = @{}
-Get-NetAdapter | ForEach-Object { $cards[[string]$_.InterfaceIndex] = $_.MacAddress }
-ConvertTo-Json @{
-    name = $env:COMPUTERNAME
-    manual = @(Get-NetIPAddress | Where-Object PrefixOrigin -eq Manual |
-        ForEach-Object { "$($cards[[string]$_.InterfaceIndex]) $($_.IPAddress)/$($_.PrefixLength)" })
-    gateways = @(Get-NetRoute | Where-Object DestinationPrefix -like '*/0' | ForEach-Object NextHop)
-    dns = @((Get-DnsClientServerAddress -AddressFamily IPv4).ServerAddresses | Select-Object -Unique)
-    search = @((Get-DnsClientGlobalSetting).SuffixSearchList)
-}
-"""
 
 
 def nic(slot, last, **more):
@@ -74,85 +65,27 @@ HOSTS = {
 }
 
 
-class Fleet:
-    def __init__(self, lab, directory):
-        self.lab = lab
-        self.log_in = directory / "log-in.yml"
-        tasks = [{"name": "log in", "ansible.builtin.raw": WHERE_AM_I, "changed_when": False}]
-        self.log_in.write_text(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
-
-    def run(self, plays, *args, hosts=None, rc=0):
-        shared = {"secret": "{{ lookup('env', 'SECRET') }}", "windows_bootstrap_admin_password": "{{ secret }}"}
-        inventory = {"all": {"vars": {"provision_owner": "lab", **shared}, "hosts": hosts or HOSTS}}
-        done = playbook({**self.lab.env, "SECRET": PASSWORD}, plays, *args, "-vvvv", "--diff", inventory=inventory)
-        assert done.rc == rc, [each for each in done.results if each.status in ("failed", "unreachable")] or done.output
-        assert not shown_in(done.output + json.dumps([each.result for each in done.results]))
-        return done
-
-    def disk(self, host):
-        vm = next(each for each in guests(self.lab) if each["name"] == host)
-        uuid = self.lab.cluster.call("GET", f"/nodes/{vm['node']}/qemu/{vm['vmid']}/config")["smbios1"].split("=")[1]
-        records = Path(self.lab.env["LAB_WINDOWS_DISKS"]).glob("*/Windows/System32/config/drawbridge-password.json")
-        return next(record.parents[3] for record in records if uuid in record.read_text())
-
-    def winrm(self, host, **changes):
-        file = self.disk(host) / "winrm.json"
-        settings = {**json.loads(file.read_text()), **changes}
-        if changes:
-            file.with_suffix(".new").write_text(json.dumps(settings))
-            file.with_suffix(".new").replace(file)
-        return settings
-
-    def certificate(self, host):
-        (name,) = [each["certificate"] for each in self.winrm(host)["listeners"] if each["transport"] == "HTTPS"]
-        return self.disk(host) / name
-
-    def rejections(self):
-        return Path(self.lab.env["LAB_WINDOWS_LOGONS"]).read_text().count("\trejected")
-
-
-def shown_in(text):
-    """The ways in which a password, or a telling part of it, is in the text."""
-    forms = ["Grüße", json.dumps("Grüße")[1:-1], quote_plus("Grüße"), "`Gr", INITIAL]
-    for encoded in (PASSWORD.encode(), PASSWORD.encode("utf-16-le"), json.dumps(PASSWORD).encode()):
-        forms += [base64.b64encode(encoded[skip : skip + 15]).decode() for skip in range(3)]
-    return [form for form in forms if form in text]
-
-
-def outcomes(done):
-    return {each.host: each.result for each in done.results if each.task.endswith("bootstrap : Set up Windows")}
-
-
-def steps(done):
-    return {host: result["steps"] for host, result in outcomes(done).items()}
-
-
-def answers(done):
-    return {each.host: json.loads(each.result["stdout"]) for each in done.results if each.task == "log in"}
+@pytest.fixture(scope="module")
+def fleet(ready_lab, tmp_path_factory):
+    return Fleet(ready_lab, tmp_path_factory.mktemp("plays"))
 
 
 @pytest.fixture(scope="module")
-def fleet(windows_lab, tmp_path_factory):
-    for name in ("windows-2025-cloudbase", "windows-2025-ready", "windows-11"):
-        windows_lab.cluster.add_template(name)
-    return Fleet(windows_lab, tmp_path_factory.mktemp("plays"))
-
-
-@pytest.fixture(scope="module")
-def planned(fleet):
-    done = fleet.run(UP, "--check", "--limit", "plain")
-    assert guests(fleet.lab) == []
+def first(fleet):
+    for name in ("windows-2025-cloudbase", "windows-11"):
+        fleet.lab.cluster.add_template(name)
+    before = fleet.rejections()
+    done = fleet.run(UP, fleet.log_in, hosts=HOSTS)
+    fleet.first_rejections = fleet.rejections() - before
     return done
 
 
-@pytest.fixture(scope="module")
-def first(fleet, planned):
-    return fleet.run(UP, fleet.log_in)
-
-
-def test_the_plan_for_a_vm_that_does_not_exist_is_what_then_happens(planned, first):
-    assert steps(planned)["plain"] == steps(first)["plain"]
-    assert len(steps(first)["plain"]) == 7
+def test_the_plan_for_a_vm_that_does_not_exist_is_what_then_happens(fleet, first):
+    unborn = {**HOSTS["plain"]["provision_vm"], "nics": [nic("net0", 47, gateway="127.20.0.1")]}
+    planned = steps(fleet.run(UP, "--check", hosts={"unborn": {"provision_vm": unborn}}))["unborn"]
+    assert [step.replace("unborn", "plain").replace(".47", ".41") for step in planned] == steps(first)["plain"]
+    assert len(planned) == 7
+    assert "unborn" not in [each["name"] for each in guests(fleet.lab)]
 
 
 def test_later_plays_reach_a_guest_that_is_as_declared(first):
@@ -188,105 +121,130 @@ def test_the_password_is_stored_nowhere(fleet, first):
     files = [file for host in HOSTS for file in fleet.disk(host).rglob("*") if file.is_file()]
     logs = [fleet.lab.dir / "api.jsonl", *files]
     assert [file for file in logs if shown_in(file.read_text(errors="replace"))] == []
-    # Only the guest without an agent had to be asked which of two passwords it has.
-    assert fleet.rejections() == 1
+
+
+def test_only_the_guest_without_an_agent_is_asked_which_of_two_passwords_it_has(fleet, first):
+    assert fleet.first_rejections == 1
 
 
 def test_a_rerun_changes_nothing_and_sends_no_wrong_password(fleet, first):
     before = fleet.rejections()
-    again = fleet.run(UP)
+    again = fleet.run(UP, hosts=HOSTS)
     assert (steps(again), fleet.rejections()) == ({host: [] for host in HOSTS}, before)
     assert [counts["changed"] for counts in again.stats.values()] == [0] * len(HOSTS)
 
 
-def test_a_rerun_repairs_what_check_mode_says_it_will(fleet, first):
-    fleet.certificate("plain").unlink()
-    fleet.winrm("plain", firewall=[], AllowUnencrypted=True)
-    rules = fleet.winrm("client")["firewall"]
-    fleet.winrm(
-        "client", running=False, start="Disabled", firewall=[{**each, "profiles": ["Domain"]} for each in rules]
+def repair(fleet, number, **variables):
+    """Check mode has to foresee the steps and take none, which the real run after it shows by taking them all."""
+    name = f"vm{number}"
+    done = fleet.run([{**ROLE[0], "check_mode": True}, *ROLE], fleet.log_in, hosts={name: variables})
+    planned, taken = (each.result for each in done.results if each.task.endswith("bootstrap : Set up Windows"))
+    assert planned["steps"] == taken["steps"]
+    return planned, answers(done)[name], done.output
+
+
+def test_a_rerun_repairs_the_password_the_address_and_the_listener(fleet, workgroup_vm):
+    name, old, new = f"vm{workgroup_vm}", f"{address(workgroup_vm)}/16", "127.20.0.46/16"
+    fleet.run(ROLE, hosts={name: {}})
+    fleet.certificate(name).unlink()
+    fleet.winrm(name, firewall=[], AllowUnencrypted=True)
+    declared = {"nics": [{"slot": "net0", "ip": new}]}
+    planned, answer, _output = repair(
+        fleet, workgroup_vm, provision_vm=declared, windows_bootstrap_admin_password="{{ secret }}2"
     )
-    fleet.winrm("no-agent", auth={"CredSSP": False, "Basic": True}, policy=["Basic"])
-    hosts = {host: HOSTS[host] for host in ("plain", "client", "no-agent")}
-    hosts["plain"] = {
-        "provision_vm": {"clone": "windows-2025", "nics": [{**nic("net0", 41), "ip": "127.20.0.46/16"}]},
-        "windows_bootstrap_admin_password": "{{ secret }}2",
-    }
-    broken = {host: fleet.winrm(host) for host in hosts}
-
-    plan = fleet.run(UP, "--check", hosts=hosts)
-    assert {host: fleet.winrm(host) for host in hosts} == broken
-    assert steps(plan) == {
-        "plain": [
-            "set the password of Administrator",
-            "remove 127.20.0.41/16 from net0",
-            "give net0 the address 127.20.0.46/16",
-            "turn AllowUnencrypted off",
-            "replace the HTTPS listener, with a new certificate",
-            "open port 5986 in every firewall profile",
-        ],
-        "client": [
-            "start WinRM, then set up what it lacks",
-            *(f"open port {port} in every firewall profile" for port in (5986, 5985)),
-        ],
-        "no-agent": ["turn CredSSP on"],
-    }
-    assert outcomes(plan)["plain"]["diff"]["before"]["net0 IPv4"] == "127.20.0.41/16"
-
-    repaired = fleet.run(UP, fleet.log_in, hosts=hosts)
-    assert steps(repaired) == steps(plan)
-    assert answers(repaired)["plain"]["manual"] == ["BC-24-11-00-00-41 127.20.0.46/16"]
-    assert "On renamed, Group Policy keeps Basic on for WinRM" in repaired.output
+    assert planned["steps"] == [
+        "set the password of Administrator",
+        f"remove {old} from net0",
+        f"give net0 the address {new}",
+        "turn AllowUnencrypted off",
+        "replace the HTTPS listener, with a new certificate",
+        "open port 5986 in every firewall profile",
+    ]
+    assert planned["diff"]["before"]["net0 IPv4"] == old
+    assert [each.split()[1] for each in answer["manual"]] == [new]
 
 
-def test_the_role_alone_carries_on_when_an_answer_is_lost(fleet, first):
-    vmid = next(each["vmid"] for each in guests(fleet.lab) if each["name"] == "cloudbase")
-    fleet.certificate("cloudbase").with_suffix(".key").unlink()
+def test_a_rerun_starts_a_disabled_service_and_widens_a_narrowed_rule(fleet, workgroup_vm):
+    name = f"vm{workgroup_vm}"
+    fleet.run(ROLE, hosts={name: {}})
+    rules = [{**each, "profiles": ["Domain"]} for each in fleet.winrm(name)["firewall"]]
+    fleet.winrm(name, running=False, start="Disabled", firewall=rules)
+    assert repair(fleet, workgroup_vm)[0]["steps"] == [
+        "start WinRM, then set up what it lacks",
+        "open port 5986 in every firewall profile",
+    ]
+
+
+def test_what_group_policy_holds_is_a_warning_and_no_step(fleet, workgroup_vm):
+    settings = {**READY, "auth": {"CredSSP": False, "Basic": True}, "policy": ["Basic"]}
+    (disk(fleet.lab, workgroup_vm) / "winrm.json").write_text(json.dumps(settings))
+    name = f"vm{workgroup_vm}"
+    done = fleet.run(ROLE, hosts={name: {"windows_bootstrap_credssp": True}})
+    assert [step for step in steps(done)[name] if step.startswith("turn ")] == ["turn CredSSP on"]
+    assert f"On {name}, Group Policy keeps Basic on for WinRM" in done.output
+
+
+def test_the_role_carries_on_when_an_answer_is_lost(fleet, workgroup_vm):
+    name = f"vm{workgroup_vm}"
+    vmid = next(each["vmid"] for each in guests(fleet.lab) if each["name"] == name)
     fleet.lab.cluster.inject("POST", f"/{vmid}/agent/exec$", drop="before", skip=1)
-    done = fleet.run(ROLE, fleet.log_in, hosts={"cloudbase": HOSTS["cloudbase"]})
-    assert steps(done) == {"cloudbase": ["replace the HTTPS listener, with a new certificate"]}
-    assert answers(done)["cloudbase"]["name"] == "CLOUDBASE"
+    done = fleet.run(ROLE, fleet.log_in, hosts={name: {}})
+    assert steps(done)[name].count("set the password of Administrator") == 1
+    assert answers(done)[name]["name"] == name.upper()
 
 
-def test_failures_name_their_cause_and_fix(fleet, first):
-    state = fleet.disk("client") / "HKLM/SOFTWARE/Microsoft/Windows/CurrentVersion/Setup/State/ImageState"
+@pytest.fixture(scope="module")
+def refused(fleet):
+    """A host for each row of the table below."""
+    unfinished, running = make_vm(fleet.lab), make_vm(fleet.lab)
+    await_winrm(fleet.lab, unfinished, running)
+    state = disk(fleet.lab, unfinished) / "HKLM/SOFTWARE/Microsoft/Windows/CurrentVersion/Setup/State/ImageState"
     state.write_text("IMAGE_STATE_SPECIALIZE_RESEAL_TO_OOBE")
-    plain = {"proxmox_vmid": next(each["vmid"] for each in guests(fleet.lab) if each["name"] == "plain")}
-    namesake = {"vmid": plain["proxmox_vmid"], "name": "plain", "config": {"smbios1": {"uuid": str(uuid4())}}}
-    cases = {
-        "namesake": ({"proxmox_vm": namesake}, "vm_uuid_mismatch", "has the UUID", "own cluster"),
-        "client": ({"windows_bootstrap_timeout": 2}, "windows_setup_timeout", "RESEAL_TO_OOBE", "answer file"),
-        "plain": ({"windows_bootstrap_admin_password": "grüße"}, "windows_password_refused", "complexity", "digits"),
-        "no-agent": ({}, "invalid_option", "needs the connection", "ansible_connection"),
-        "forced": ({"proxmox_vmid": 9000}, "invalid_option", "l26", "ostype"),
-        "stopped": ({"proxmox_vmid": 9001}, "vm_not_running", "windows-2025", "Start it"),
-        "typo": ({"windows_bootstrap_timout": 1}, "invalid_option", "no variable", "_timeout?"),
-        "sixteen-letters1": (plain, "computer_name_invalid", "16 characters", "windows_bootstrap_name"),
+    ids = {each["name"]: each["vmid"] for each in guests(fleet.lab)}
+    vmid, name = ids[f"vm{running}"], f"vm{running}"
+    hosts = {
+        "namesake": {"proxmox_vm": {"vmid": vmid, "name": name, "config": {"smbios1": {"uuid": str(uuid4())}}}},
+        "in-setup": {"proxmox_vmid": ids[f"vm{unfinished}"], "windows_bootstrap_timeout": 2},
+        "weak": {"proxmox_vmid": vmid, "windows_bootstrap_admin_password": "grüße"},
+        "unconnected": {"proxmox_vmid": vmid, "windows_bootstrap_method": "winrm"},
+        "linux": {"proxmox_vmid": 9000},
+        "stopped": {"proxmox_vmid": 9001},
+        "typo": {"windows_bootstrap_timout": 1},
+        "sixteen-letters1": {"proxmox_vmid": vmid},
     }
-    done = fleet.run(ROLE, hosts={host: case[0] for host, case in cases.items()}, rc=2)
-    state.write_text("IMAGE_STATE_COMPLETE")
-    for host, (_variables, code, cause, fix) in cases.items():
-        result = outcomes(done)[host]
-        assert (result["code"], result["changed"]) == (code, False), result
-        assert cause in result["cause"] and fix in result["fix"], result
+    return outcomes(fleet.run(ROLE, hosts=hosts, rc=2))
 
 
-def test_over_winrm_a_member_with_a_domain_login_is_left_alone(fleet, first):
-    env = fleet.lab.env
+@pytest.mark.parametrize(
+    ("host", "code", "cause", "fix"),
+    [
+        ("namesake", "vm_uuid_mismatch", "has the UUID", "own cluster"),
+        ("in-setup", "windows_setup_timeout", "RESEAL_TO_OOBE", "answer file"),
+        ("weak", "windows_password_refused", "complexity", "digits"),
+        ("unconnected", "invalid_option", "needs the connection", "ansible_connection"),
+        ("linux", "invalid_option", "l26", "ostype"),
+        ("stopped", "vm_not_running", "windows-2025", "Start it"),
+        ("typo", "invalid_option", "no variable", "_timeout?"),
+        ("sixteen-letters1", "computer_name_invalid", "16 characters", "windows_bootstrap_name"),
+    ],
+)
+def test_a_failure_names_its_cause_and_fix(refused, host, code, cause, fix):
+    result = refused[host]
+    assert (result["code"], result["changed"]) == (code, False), result
+    assert cause in result["cause"] and fix in result["fix"], result
+
+
+def test_over_winrm_a_member_with_a_domain_login_is_left_alone(fleet, member_vm):
+    name, logons = f"vm{member_vm}", Path(fleet.lab.env["LAB_WINDOWS_LOGONS"])
     member = {
-        **HOSTS["no-agent"],
-        "ansible_winrm_transport": "ntlm",
-        "domain_join_name": "renamed",
-        "domain_join_domain": env["LAB_DOMAIN"],
-        "domain_join_user": env["LAB_JOIN_USER"],
-        "domain_join_password": env["LAB_JOIN_PASSWORD"],
-        "domain_join_login_user": env["LAB_DOMAIN_ADMIN_USER"],
-        "domain_join_login_password": env["LAB_DOMAIN_ADMIN_PASSWORD"],
+        "ansible_connection": "drawbridge.proxmox.winrm",
+        "ansible_host": address(member_vm),
+        "ansible_port": 5985,
+        "ansible_user": "Administrator",
+        "windows_bootstrap_method": "winrm",
+        "windows_bootstrap_admin_password": LOCAL_PASSWORD,
+        "domain_join_login_user": fleet.lab.env["LAB_DOMAIN_ADMIN_USER"],
     }
-    fleet.run(UP, hosts={"no-agent": member})
-    logons = Path(env["LAB_WINDOWS_LOGONS"])
     before = logons.read_text()
-    roles = [{**ROLE[0], "roles": ["drawbridge.proxmox.provision", *ROLE[0]["roles"]]}]
-    again = fleet.run(roles, fleet.log_in, hosts={"no-agent": member})
-    assert steps(again) == {"no-agent": []}
+    assert steps(fleet.run(ROLE, fleet.log_in, hosts={name: member})) == {name: []}
     assert logons.read_text().removeprefix(before).count("\n") == 1  # the later play's

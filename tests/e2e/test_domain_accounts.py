@@ -1,147 +1,184 @@
-"""Two inventories that share a real Samba domain, and members that the roles did not join.
-
-Each fixture is a stage, as in test_domain_join.py. The VM of `app01` is vm1, and that of `app01.staging` is vm4.
-"""
+"""Whose computer account is whose, in a real Samba domain that two inventories share, and what `down` does with it."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import pytest
 
 from lab import Lab
+from lab.windows.domains import BASE, OU
 from support.ansible import Run
-from support.domain import accounts, address, assert_failure, disk, inventory, run, steps, vms
+from support.domain import accounts, address, assert_failure, disk, inventory, modify, outcomes, role, run, steps, vms
 from support.modules import config_of, vm, writes
-from support.winrm import Guest, join
+from support.stock import add_account, claim_account, make_vm
+from support.winrm import PASSWORD, WRONG, add_domain_users
 
-UP, DOWN = "drawbridge.proxmox.up", "drawbridge.proxmox.down"
-PROD, STAGING = {"number": 1}, {"number": 4, "provision_owner": "staging"}
-# vm2 is a member from before there were records, and vm3 one that was made and joined by hand.
-OLD, ERP = {"number": 2}, {"number": 3, "provision_adopt": True}
-
-Accounts = dict[str, dict[str, str]]
-
-
-@dataclass(frozen=True)
-class Stage:
-    run: Run
-    before: Accounts
-    after: Accounts
-    writes: list[str]
-
-
-def stage(lab: Lab, plays: str, hosts: dict[str, Any], *args: str, **shared: Any) -> Stage:
-    before, since = accounts(lab), len(lab.requests())
-    done = run(lab, plays, inventory(lab, hosts, **shared), *args)
-    return Stage(done, before, accounts(lab), [each for each in writes(lab, since) if "/agent" not in each])
-
-
-def description(lab: Lab, name: str) -> str:
-    return str(config_of(lab, vms(lab)[name])["description"])
-
-
-def describe(lab: Lab, name: str, text: str) -> None:
-    lab.cluster.call("PUT", "/nodes/{node}/qemu/{vmid}/config".format(**vms(lab)[name]), description=text)
+UP, DOWN, JOIN = "drawbridge.proxmox.up", "drawbridge.proxmox.down", role("domain_join")
+NOBODY = address(99)
 
 
 @pytest.fixture(scope="module")
-def lab(windows_lab: Lab) -> Lab:
-    windows_lab.cluster.add_template("windows-2025-ready")
-    return windows_lab
+def lab(ready_lab: Lab) -> Lab:
+    return ready_lab
 
 
-@pytest.fixture(scope="module")
-def first(lab: Lab) -> Stage:
-    alone = {"domain_join_state": "absent"}
-    done = stage(lab, UP, {"app01": PROD, "vm2": OLD | alone, "vm3": ERP | alone})
-    assert done.run.rc == 0, steps(done.run, "app01")
-    join(lab, *(Guest(f"vm{number}", address(number), disk(lab, number)) for number in (2, 3)))
-    describe(lab, "vm2", description(lab, "vm2").splitlines()[-1])
-    describe(lab, "vm3", "Made by hand")
-    return done
+def description(lab: Lab, number: int) -> str:
+    return str(config_of(lab, vms(lab)[f"vm{number}"])["description"])
 
 
-@pytest.fixture(scope="module")
-def second(lab: Lab, first: Stage) -> Stage:
-    return stage(lab, UP, {"app01.staging": STAGING, "vm2": OLD, "erp-prod": ERP})
+def describe(lab: Lab, number: int, text: str) -> None:
+    lab.cluster.call("PUT", "/nodes/{node}/qemu/{vmid}/config".format(**vms(lab)[f"vm{number}"]), description=text)
 
 
-def test_a_join_is_recorded_on_the_vm_and_marked_in_the_directory(lab: Lab, first: Stage) -> None:
-    account, vmid = first.after["app01"], vms(lab)["vm1"]["vmid"]
-    assert steps(first.run, "app01") == ["join corp.example.com as app01"]
-    assert f" domain=corp.example.com name=app01 sid={account['objectSid']}\n" in description(lab, "vm1")
-    mark = rf"drawbridge\.proxmox: v1 machine=S-1-5-21\S+ owner=lab cluster=\w{{16}} vmid={vmid} uuid=\S+ vm=vm1"
-    assert re.fullmatch(mark, account["description"])
+def drop_record(lab: Lab, number: int) -> None:
+    """Leave only the owner's mark, as on a VM from before there were records."""
+    describe(lab, number, description(lab, number).splitlines()[-1])
 
 
-def test_a_second_inventory_does_not_take_over_a_live_servers_account(second: Stage) -> None:
-    assert_failure(second.run, "app01.staging", "domain_account_in_use", "belongs to vm1 (VM", "domain_join_name")
-    assert second.after["app01"] == second.before["app01"]
+def changes(lab: Lab, since: int) -> list[str]:
+    return [each for each in writes(lab, since) if "/agent" not in each]
 
 
-def test_a_member_from_before_there_were_records_is_unchanged(lab: Lab, second: Stage) -> None:
-    assert (steps(second.run, "vm2"), second.run.stats["vm2"]["changed"]) == ([], 0)
-    assert not [each for each in second.writes if f"/{vms(lab)['vm2']['vmid']}/" in each]
-    assert second.after["vm2"] == second.before["vm2"]
+def stopped_member(lab: Lab, name: str, **options: Any) -> int:
+    """All that `down` or a rival sees of a member is its account, the mark on that, and the record on its VM."""
+    number = make_vm(lab, state="stopped", **options)
+    add_account(lab, f"CN={name},{OU}")
+    claim_account(lab, number, name)
+    return number
 
 
-def test_an_adopted_member_keeps_its_name(lab: Lab, second: Stage) -> None:
-    assert steps(second.run, "erp-prod") == ["record the computer account vm3"]
-    assert second.after.keys() == {"app01", "vm2", "vm3"}
-    assert f"name=vm3 sid={second.after['vm3']['objectSid']}" in description(lab, "vm3")
+def test_a_rebuilt_vm_joins_over_its_account_and_records_and_marks_it(lab: Lab, member_vm: int, workgroup_vm: int):
+    claim_account(lab, member_vm)
+    name = f"vm{member_vm}"
+    sid = accounts(lab)[name]["objectSid"]
+    vm(lab, name=name, state="absent", owner="lab")
+    host = {"number": workgroup_vm, "domain_join_server": lab.env["LAB_DC_ADDRESS"]}
+    assert steps(run(lab, JOIN, inventory(lab, {name: host})), name) == [f"join corp.example.com as {name}"]
+    assert f" domain=corp.example.com name={name} sid={sid}\n" in description(lab, workgroup_vm)
+    own = rf"vmid={vms(lab)[f'vm{workgroup_vm}']['vmid']} uuid=\S+ vm=vm{workgroup_vm}"
+    mark = rf"drawbridge\.proxmox: v1 machine=S-1-5-21\S+ owner=lab cluster=\w{{16}} {own}"
+    assert re.fullmatch(mark, accounts(lab)[name]["description"])
 
 
-def test_check_mode_plans_the_domain_behind_the_steps_of_windows_bootstrap(lab: Lab, second: Stage) -> None:
-    hosts = {"app01": PROD | {"domain_join_state": "absent"}, "erp-prod": ERP | {"domain_join_name": "erp"}}
-    planned = stage(lab, UP, hosts, "--check", windows_bootstrap_method="agent")
-    bootstrap = [entry for entry in planned.run.results if entry.task.endswith("windows_bootstrap : Set up Windows")]
-    assert [entry.status for entry in bootstrap] == ["changed"] * 2
-    assert steps(planned.run, "app01") == ["leave corp.example.com"]
-    assert steps(planned.run, "erp-prod") == ["rename to erp"]
-    assert (planned.after, planned.writes) == (planned.before, [])
+def test_a_second_inventory_does_not_take_over_a_live_servers_account(lab: Lab, workgroup_vm: int) -> None:
+    holder = stopped_member(lab, "app01", owner="prod")
+    before = accounts(lab)["app01"]
+    done = run(lab, JOIN, inventory(lab, {"app01": {"number": workgroup_vm}}))
+    assert_failure(done, "app01", "domain_account_in_use", f"belongs to vm{holder} (VM", "domain_join_name")
+    assert accounts(lab)["app01"] == before
 
 
-@pytest.fixture(scope="module")
-def rebuilt(lab: Lab, second: Stage) -> Stage:
-    """vm1 goes without `down`. Staging tries again under a name that only a member with no record has."""
-    vm(lab, name="vm1", state="absent", owner="lab")
-    (disk(lab, 3) / "clock.json").write_text('{"offset": -3600}')
+def test_an_account_that_nobody_has_marked_is_not_taken_over(lab: Lab, member_vm: int, workgroup_vm: int) -> None:
+    name = f"vm{member_vm}"
+    before = accounts(lab)[name]
+    done = run(lab, JOIN, inventory(lab, {name: {"number": workgroup_vm}}))
+    assert_failure(done, name, "domain_account_in_use", "nothing shows", "disable or delete it")
+    assert accounts(lab)[name] == before
+
+
+def test_a_member_from_before_there_were_records_is_unchanged(lab: Lab, member_vm: int) -> None:
+    drop_record(lab, member_vm)
+    name, before, since = f"vm{member_vm}", accounts(lab), len(lab.requests())
+    done = run(lab, JOIN, inventory(lab, {name: {"number": member_vm}}))
+    assert (steps(done, name), done.stats[name]["changed"]) == ([], 0)
+    assert (changes(lab, since), accounts(lab)) == ([], before)
+
+
+def test_an_adopted_member_keeps_its_name(lab: Lab, member_vm: int) -> None:
+    describe(lab, member_vm, "Made by hand")
+    name = f"vm{member_vm}"
+    done = run(lab, UP, inventory(lab, {"erp-prod": {"number": member_vm, "provision_adopt": True}}))
+    assert steps(done, "erp-prod") == [f"record the computer account {name}"]
+    assert "erp-prod" not in accounts(lab)
+    assert f"name={name} sid={accounts(lab)[name]['objectSid']}" in description(lab, member_vm)
+
+
+def test_a_member_is_renamed_when_a_name_is_given_and_a_skewed_clock_only_warns(lab: Lab, member_vm: int) -> None:
+    sid = accounts(lab)[f"vm{member_vm}"]["objectSid"]
+    (disk(lab, member_vm) / "clock.json").write_text('{"offset": -3600}')
+    done = run(lab, JOIN, inventory(lab, {"host": {"number": member_vm, "domain_join_name": "erp"}}))
+    assert steps(done, "host") == ["rename to erp"]
+    assert f"name=erp sid={sid}" in description(lab, member_vm)
+    assert "60 minutes behind" in " ".join(done.output.split())
+
+
+def test_check_mode_plans_the_domain_behind_the_steps_of_windows_bootstrap(
+    lab: Lab, member_vm: int, other_member_vm: int
+) -> None:
     hosts = {
-        "app01": PROD | {"domain_join_server": lab.env["LAB_DC_ADDRESS"]},
-        "erp-prod": ERP | {"domain_join_name": "erp"},
-        "vm2.staging": STAGING,
+        "leaving": {"number": member_vm, "domain_join_state": "absent"},
+        "renamed": {"number": other_member_vm, "domain_join_name": "crm"},
     }
-    return stage(lab, UP, hosts)
+    before, since = accounts(lab), len(lab.requests())
+    done = run(lab, UP, inventory(lab, hosts, windows_bootstrap_method="agent"), "--check")
+    bootstrap = [entry for entry in done.results if entry.task.endswith("windows_bootstrap : Set up Windows")]
+    assert [entry.status for entry in bootstrap] == ["changed"] * 2
+    assert (steps(done, "leaving"), steps(done, "renamed")) == (["leave corp.example.com"], ["rename to crm"])
+    assert (changes(lab, since), accounts(lab)) == ([], before)
 
 
-def test_a_rebuilt_vm_joins_over_its_account_also_with_a_controller_given_by_address(rebuilt: Stage) -> None:
-    assert steps(rebuilt.run, "app01") == ["join corp.example.com as app01"]
-    old, new = rebuilt.before["app01"], rebuilt.after["app01"]
-    assert old["objectSid"] == new["objectSid"]
-    assert old["description"] != new["description"]
+def test_down_deletes_the_accounts_that_its_dry_run_lists(lab: Lab, member_vm: int, other_member_vm: int) -> None:
+    """One is on record and has a child, one is proven by the guest's trust, and one is from before records."""
+    recorded = stopped_member(lab, "keyed")
+    modify(lab, f"dn: CN=key,CN=keyed,{OU}\nchangetype: add\nobjectClass: serviceConnectionPoint\n")
+    drop_record(lab, other_member_vm)
+    admin = {f"domain_join_{key}": lab.env[f"LAB_DOMAIN_ADMIN_{key.upper()}"] for key in ("user", "password")}
+    hosts = {
+        "keyed": {"number": recorded, **admin},
+        f"vm{member_vm}": {"number": member_vm},
+        f"vm{other_member_vm}": {"number": other_member_vm, "domain_join_server": "dc.invalid"},
+    }
+    before, since = accounts(lab), len(lab.requests())
+    dry = run(lab, DOWN, inventory(lab, hosts))
+    assert set(re.findall(r"would delete the computer account (\S+)", dry.output.lower())) == set(hosts)
+    assert (changes(lab, since), accounts(lab)) == ([], before)
+
+    assert run(lab, DOWN, inventory(lab, hosts), "-e", "confirm=true").rc == 0
+    assert accounts(lab) == {name: account for name, account in before.items() if name not in hosts}
 
 
-def test_a_member_is_renamed_when_a_name_is_given_and_a_skewed_clock_only_warns(lab: Lab, rebuilt: Stage) -> None:
-    assert steps(rebuilt.run, "erp-prod") == ["rename to erp"]
-    assert f"name=erp sid={rebuilt.before['vm3']['objectSid']}" in description(lab, "vm3")
-    assert "60 minutes behind" in " ".join(rebuilt.run.output.split())
+@pytest.fixture(scope="module")
+def spared(lab: Lab) -> tuple[Run, dict[str, int]]:
+    """A host for each row of the table below, and the numbers of their VMs."""
+    add_domain_users(lab, {"bob": "", "carol": ""}, {})
+    variables: dict[str, dict[str, Any]] = {
+        "foreign": {"provision_owner": "someone-else"},
+        "wrong": {"domain_join_user": "CORP\\carol", "domain_join_password": WRONG},
+        "away": {"domain_join_server": NOBODY},
+        "denied": {"domain_join_user": "bob@corp.example.com", "domain_join_password": PASSWORD},
+    }
+    numbers = {name: stopped_member(lab, name) for name in variables}
+    stopped_member(lab, "rival", owner="prod")
+    for name in ("unproven", "no-vm"):
+        add_account(lab, f"CN={name},CN=Computers,{BASE}")
+    numbers |= {"rival": make_vm(lab, state="stopped"), "unproven": make_vm(lab, state="stopped"), "no-vm": 1}
+    hosts = {name: {"number": number, **variables.get(name, {})} for name, number in numbers.items()}
+    return run(lab, DOWN, inventory(lab, hosts), "-e", "confirm=true"), numbers
 
 
-def test_an_account_that_nobody_has_marked_is_not_taken_over(rebuilt: Stage) -> None:
-    assert_failure(rebuilt.run, "vm2.staging", "domain_account_in_use", "nothing shows", "disable or delete it")
-    assert rebuilt.after["vm2"] == rebuilt.before["vm2"]
+@pytest.mark.parametrize(
+    ("host", "cause", "fix"),
+    [
+        ("unproven", "nothing shows", "delete it yourself"),
+        ("rival", "belongs to vm", "delete it yourself"),
+        ("away", NOBODY, "domain_join_server"),
+        ("denied", "did not let bob", "Delete it yourself"),
+    ],
+)
+def test_down_removes_the_vm_and_says_why_its_account_stays(lab: Lab, spared, host: str, cause: str, fix: str) -> None:
+    done, numbers = spared
+    assert_failure(done, host, "domain_account_not_removed", cause, fix)
+    assert (host in accounts(lab), f"vm{numbers[host]}" in vms(lab), done.stats[host]["failures"]) == (True, False, 0)
 
 
-def test_down_deletes_what_its_dry_run_lists_and_spares_another_inventorys_account(lab: Lab, rebuilt: Stage) -> None:
-    hosts = {"app01.staging": STAGING, "vm2": OLD | {"domain_join_server": "dc.invalid"}, "erp-prod": ERP}
-    dry = stage(lab, DOWN, hosts)
-    assert sorted(re.findall(r"Would delete the computer account (\S+)", dry.run.output.lower(), re.I)) == [
-        "erp",
-        "vm2",
-    ]
-    assert (dry.after, dry.writes) == (dry.before, [])
+def test_down_keeps_the_vm_when_the_password_is_rejected(lab: Lab, spared) -> None:
+    done, numbers = spared
+    cause, fix = "(data 52e). So the VM was kept", "domain_join_remove_account=false"
+    assert_failure(done, "wrong", "domain_credentials_rejected", cause, fix)
+    assert "wrong" in accounts(lab) and f"vm{numbers['wrong']}" in vms(lab)
 
-    real = stage(lab, DOWN, hosts, "-e", "confirm=true")
-    assert (real.run.rc, real.after, list(vms(lab))) == (0, {"app01": real.before["app01"]}, ["vm1"])
-    assert_failure(real.run, "app01.staging", "domain_account_not_removed", "belongs to vm1 (VM", "delete it yourself")
+
+@pytest.mark.parametrize("host", ["foreign", "no-vm"])
+def test_down_leaves_the_account_of_a_host_whose_vm_it_does_not_remove(lab: Lab, spared, host: str) -> None:
+    assert host in accounts(lab)
+    assert [result for result in outcomes(spared[0], host) if result.get("changed")] == []

@@ -1,6 +1,7 @@
 """Guests that become real Samba domain controllers, and a member in another job slice."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -44,77 +45,76 @@ def rejections(lab: Lab) -> list[str]:
 
 
 @pytest.fixture(scope="module")
-def lab(windows_lab: Lab) -> Lab:
-    windows_lab.cluster.add_template("windows-2025-ready")
-    return windows_lab
+def lab(ready_lab: Lab) -> Lab:
+    return ready_lab
+
+
+@dataclass(frozen=True)
+class Forest:
+    controllers: Run
+    member: Run
+    rejections: list[str]
+    bad_password_time: str
 
 
 @pytest.fixture(scope="module")
-def planned(lab: Lab) -> Run:
-    return run(lab, UP, fleet(lab, dc1=DC1, dc2=DC2, app=APP), "--check", **ADMINISTRATOR)
-
-
-@pytest.fixture(scope="module")
-def slices(lab: Lab, planned: Run) -> tuple[Run, Run]:
-    """As under AWX, each slice has only its own hosts."""
+def forest(lab: Lab) -> Forest:
+    """It takes too long to build one for each test, so none changes it. As under AWX, a slice has only its hosts."""
     with ThreadPoolExecutor() as pool:
         member = pool.submit(run, lab, UP, fleet(lab, app=APP), "-e", "awx_job_id=7", **ADMINISTRATOR)
         controllers = run(lab, UP, fleet(lab, dc1=DC1, dc2=DC2), "-e", "awx_job_id=8", **ADMINISTRATOR)
-        return controllers, member.result()
+    assert controllers.rc == 0, controllers.output
+    (administrator,) = search(lab, "(sAMAccountName=Administrator)", "badPasswordTime")
+    return Forest(controllers, member.result(), rejections(lab), administrator["badPasswordTime"])
 
 
-@pytest.fixture(scope="module")
-def again(lab: Lab, slices: object) -> Run:
-    hosts = {
-        "dc1": DC1,
-        "dc2": DC2,
-        "second": {"number": 2, "domain_controller_domain": DOMAIN, **SAFE_MODE},
-    }
-    return run(lab, role("domain_controller", WHOAMI), fleet(lab, **hosts), **ADMINISTRATOR)
-
-
-def test_check_mode_plans_a_whole_domain_on_an_empty_cluster(planned: Run) -> None:
+def test_check_mode_plans_a_whole_domain_of_vms_that_do_not_exist(lab: Lab) -> None:
+    hosts = {"dc1": DC1 | {"number": 11}, "dc2": DC2 | {"number": 12}, "app": APP | {"number": 13}}
+    planned = run(lab, UP, fleet(lab, **hosts), "--check", **ADMINISTRATOR)
     assert steps(planned, "dc1") == [f"create the forest {DOMAIN}", f"create OU=Servers,{BASE}", f"create {OU}"]
     assert steps(planned, "dc2") == [f"become a controller of {DOMAIN}"]
     assert steps(planned, "app") == [f"join {DOMAIN} as app in {OU}"]
 
 
-def test_a_forest_and_a_further_controller_are_built_in_order(lab: Lab, slices: tuple[Run, Run]) -> None:
-    assert steps(slices[0], "dc1")[:2] == ["rename to dc1", f"create the forest {DOMAIN}"]
-    assert steps(slices[0], "dc2") == [f"become a controller of {DOMAIN}"]
+def test_a_forest_and_a_further_controller_are_built_in_order(lab: Lab, forest: Forest) -> None:
+    assert steps(forest.controllers, "dc1")[:2] == ["rename to dc1", f"create the forest {DOMAIN}"]
+    assert steps(forest.controllers, "dc2") == [f"become a controller of {DOMAIN}"]
     assert {entry["cn"] for entry in search(lab, "(primaryGroupID=516)", "cn")} == {"DC1", "VM3"}
 
 
-def test_a_member_in_another_slice_waits_for_the_controller_and_its_ou(lab: Lab, slices: tuple[Run, Run]) -> None:
-    assert steps(slices[1], "app") == [f"join {DOMAIN} as app in {OU}"]
-    assert f"[app] Waiting for {DOMAIN} (" in slices[1].output
-    assert "of 1800 s). vm2 cannot resolve" in slices[1].output
+def test_a_member_in_another_slice_waits_for_the_controller_and_its_ou(lab: Lab, forest: Forest) -> None:
+    assert steps(forest.member, "app") == [f"join {DOMAIN} as app in {OU}"]
+    assert f"[app] Waiting for {DOMAIN} (" in forest.member.output
+    assert "of 1800 s). vm2 cannot resolve" in forest.member.output
     assert [entry["dn"] for entry in search(lab, "(sAMAccountName=APP$)", "cn")] == [f"CN=APP,{OU}"]
 
 
-def test_the_promotion_owns_its_restart_and_a_starting_controller_gets_no_password(
-    lab: Lab, slices: tuple[Run, Run], again: Run
-) -> None:
+def test_the_promotion_owns_its_restart_and_a_starting_controller_gets_no_password(forest: Forest) -> None:
     """The lab rejects every logon from the promotion until the directory has started, seconds after WinRM."""
-    assert slices[0].rc == 0
-    assert rejections(lab) == []
-    assert search(lab, "(sAMAccountName=Administrator)", "badPasswordTime")[0]["badPasswordTime"] == "0"
+    assert (forest.rejections, forest.bad_password_time) == ([], "0")
 
 
-def test_a_rerun_changes_nothing_and_later_tasks_use_the_domain_account(again: Run) -> None:
+def test_a_rerun_changes_nothing_and_later_tasks_use_the_domain_account(lab: Lab, forest: Forest) -> None:
+    before = rejections(lab)
+    again = run(lab, role("domain_controller", WHOAMI), fleet(lab, dc1=DC1, dc2=DC2), **ADMINISTRATOR)
     assert steps(again, "dc1") == steps(again, "dc2") == []
     assert who(again, "dc1") == who(again, "dc2") == "NEW\\Administrator"
+    assert rejections(lab) == before
 
 
-def test_a_second_forest_of_the_same_name_is_refused(again: Run) -> None:
-    assert_failure(again, "second", "domain_exists", f"dc1.{DOMAIN}", "domain_controller_mode to replica")
+def test_a_second_forest_of_the_same_name_is_refused(lab: Lab, forest: Forest) -> None:
+    second = {"number": 2, "domain_controller_domain": DOMAIN, **SAFE_MODE}
+    done = run(lab, role("domain_controller"), fleet(lab, second=second))
+    assert_failure(done, "second", "domain_exists", f"dc1.{DOMAIN}", "domain_controller_mode to replica")
 
 
-def test_a_controller_that_has_just_been_switched_on_is_not_taken_for_a_wrong_password(lab: Lab, again: Run) -> None:
-    call = lab.cluster.call
+def test_a_controller_that_has_just_been_switched_on_is_not_taken_for_a_wrong_password(
+    lab: Lab, forest: Forest
+) -> None:
+    call, before = lab.cluster.call, len(rejections(lab))
     vm = next(vm for vm in call("GET", "/cluster/resources", type="vm") if vm["name"] == "vm1")
     for verb in ("stop", "start"):
         call("POST", f"nodes/{vm['node']}/qemu/{vm['vmid']}/status/{verb}")
     done = run(lab, role("domain_controller"), fleet(lab, dc1=DC1 | {"proxmox_winrm_wait": 120}))
     assert steps(done, "dc1") == []
-    assert len(rejections(lab)) <= 1
+    assert len(rejections(lab)) - before <= 1

@@ -1,10 +1,5 @@
-"""Members of a real Samba domain, through the bastion.
+"""The role domain_join against a real Samba domain, through the bastion. No test meets another's guest or account."""
 
-PowerShell is slow to start, so the tests share twelve guests. Each fixture is a stage of their life: one playbook run,
-in which every case is a host.
-"""
-
-import json
 from typing import Any
 
 import pytest
@@ -27,23 +22,12 @@ from support.domain import (
     role,
     run,
     steps,
-    vms,
     who,
 )
-from support.winrm import PASSWORD, WRONG, Guest, add_domain_users, join
+from support.stock import add_account, await_winrm, claim_account, make_vm
+from support.winrm import PASSWORD, WRONG, add_domain_users
 
-UP, DOWN = "drawbridge.proxmox.up", "drawbridge.proxmox.down"
-TEN = {f"app{number}": {"number": number} for number in range(10)}
-TWINS = {f"twin{number}": {"number": number, "template": "windows-2025-copied"} for number in (10, 11)}
-NOBODY = address(99)
-# app0 goes the whole way: a new name, an OU, a local group, and a domain account that only this group lets in.
-APP0 = {
-    "number": 0,
-    "domain_join_ou": OU,
-    "domain_join_local_groups": {"S-1-5-32-544": ["CORP\\DnsAdmins"]},
-    "domain_join_login_user": "CORP\\bob",
-    "domain_join_login_password": PASSWORD,
-}
+JOIN, NOBODY = role("domain_join"), address(99)
 BUILTIN = {
     "ansible_connection": "ansible.builtin.winrm",
     "ansible_winrm_transport": "ntlm",
@@ -51,78 +35,69 @@ BUILTIN = {
 }
 
 
-def computer(dn: str) -> str:
-    name = dn.removeprefix("CN=").partition(",")[0]
-    return f"dn: {dn}\nchangetype: add\nobjectClass: computer\nsAMAccountName: {name}$\nuserAccountControl: 4096\n"
+@pytest.fixture(scope="module")
+def lab(ready_lab: Lab) -> Lab:
+    add_domain_users(ready_lab, {"bob": "", "carol": "", "dave": ""}, {"DnsAdmins": ["bob"]})
+    return ready_lab
+
+
+def as_domain_admin(lab: Lab, prefix: str) -> dict[str, str]:
+    return {f"{prefix}_{key}": lab.env[f"LAB_DOMAIN_ADMIN_{key.upper()}"] for key in ("user", "password")}
+
+
+def ten_hosts(lab: Lab, number: int, **shared: Any) -> dict[str, Any]:
+    """One guest stands for all: the domain counts the passwords that ten forks send, whoever passes them on."""
+    hosts = {f"host{each}": {"number": number} for each in range(10)}
+    return inventory(lab, hosts, domain_join_name=f"vm{number}", provision_vm=None, **shared)
+
+
+def test_a_wrong_join_password_on_ten_hosts_locks_nothing(lab: Lab, workgroup_vm: int) -> None:
+    account = {"PROXMOX_DOMAIN_USER": "CORP\\dave", "PROXMOX_DOMAIN_PASSWORD": WRONG}
+    done = run(lab, JOIN, ten_hosts(lab, workgroup_vm), "--forks=10", **account)
+    for each in range(10):
+        assert_failure(done, f"host{each}", "domain_credentials_rejected", "CORP\\dave", "PROXMOX_DOMAIN_PASSWORD")
+    assert 1 <= bad_password_count(lab, "dave") <= 2
+    assert not is_locked(lab, "dave")
+
+
+def test_a_wrong_login_password_on_ten_members_locks_nothing(lab: Lab, member_vm: int) -> None:
+    done = run(lab, JOIN, ten_hosts(lab, member_vm, ansible_user="CORP\\carol", ansible_password=WRONG), "--forks=10")
+    for each in range(10):
+        assert_failure(done, f"host{each}", "winrm_credentials_rejected", "carol", "ansible_password")
+    assert 1 <= bad_password_count(lab, "carol") <= 2
+    assert not is_locked(lab, "carol")
 
 
 @pytest.fixture(scope="module")
-def lab(windows_lab: Lab) -> Lab:
-    for template in ("windows-2025-ready", "windows-2025-copied"):
-        windows_lab.cluster.add_template(template)
-    add_domain_users(windows_lab, {"bob": "", "carol": ""}, {"DnsAdmins": ["bob"]})
-    return windows_lab
-
-
-@pytest.fixture(scope="module")
-def wrong_join_password(lab: Lab) -> tuple[Run, int, bool]:
-    # They keep their names, or whichever tries first would be left with a rename pending.
-    ten = {host: {**variables, "domain_join_name": "vm{{ number }}"} for host, variables in TEN.items()}
-    done = run(lab, UP, inventory(lab, ten | TWINS), "--forks=12", PROXMOX_DOMAIN_PASSWORD=WRONG)
-    return done, bad_password_count(lab, "joiner"), is_locked(lab, "joiner")
-
-
-@pytest.fixture(scope="module")
-def refused(lab: Lab, wrong_join_password: object) -> Run:
-    modify(lab, computer(f"CN=TAKEN,CN=Computers,{BASE}") + "nTSecurityDescriptor: O:DUG:DU\n")
+def refused(lab: Lab) -> Run:
+    """A host for each row of the table below. Those that get as far as Windows' join have a guest each."""
+    lab.cluster.add_template("windows-2025-copied")
+    twins = [make_vm(lab, clone="windows-2025-copied") for _twin in range(2)]
+    numbers = [make_vm(lab) for _guest in range(3)]
+    await_winrm(lab, *twins, *numbers)
+    add_account(lab, f"CN=TAKEN,CN=Computers,{BASE}", "nTSecurityDescriptor: O:DUG:DU\n")
     plain = {f"domain_join_{key}": lab.env[f"LAB_DOMAIN_PLAIN_{key.upper()}"] for key in ("user", "password")}
     cases: dict[str, dict[str, Any]] = {
         "a-name-of-16-chr": {"number": 99},
-        "nodns": {"number": 1, "domain_join_domain": "other.example.com"},
-        "nocontroller": {"number": 1, "domain_join_server": NOBODY},
-        "badou": {"number": 3, "domain_join_ou": f"OU=Nowhere,{BASE}"},
-        "denied": {"number": 4, **plain},
-        "taken": {"number": 5},
+        "misspelt": {"number": 99, "domain_join_uo": OU},
+        "twin1": {"number": twins[0]},
+        "twin2": {"number": twins[1]},
+        "nodns": {"number": numbers[0], "domain_join_domain": "other.example.com"},
+        "nocontroller": {"number": numbers[0], "domain_join_server": NOBODY},
+        "badou": {"number": numbers[0], "domain_join_ou": f"OU=Nowhere,{BASE}"},
+        "denied": {"number": numbers[1], **plain},
+        "taken": {"number": numbers[2]},
     }
-    return run(lab, role("domain_join"), inventory(lab, cases, domain_join_wait=0))
-
-
-@pytest.fixture(scope="module")
-def planned(lab: Lab, refused: Run) -> tuple[Run, list[str]]:
-    done = run(lab, UP, inventory(lab, {"app0": APP0, "new": {"number": 12}}), "--check", "--diff")
-    return done, list(accounts(lab))
-
-
-@pytest.fixture(scope="module")
-def joined(lab: Lab, planned: object) -> Run:
-    """vm1 had joined in a run that ended before the restart. The account of app0 was made ahead of it."""
-    modify(lab, computer(f"CN=APP0,{OU}"))
-    login = f"'{lab.env['LAB_JOIN_USER']}', (ConvertTo-SecureString '{lab.env['LAB_JOIN_PASSWORD']}' -AsPlainText)"
-    half = {
-        "ansible.builtin.raw": f"Add-Computer {lab.env['LAB_DOMAIN']} -Credential ([pscredential]::new({login}))",
-        "when": "number == 1",
-    }
-    hosts = inventory(lab, {"app0.corp.example.com": APP0, "vm1": {"number": 1, **BUILTIN}})
-    return run(lab, [{**role("domain_join", WHOAMI)[0], "pre_tasks": [half | {"no_log": True}]}], hosts)
-
-
-def test_a_wrong_join_password_on_ten_hosts_locks_nothing(wrong_join_password: tuple[Run, int, bool]) -> None:
-    done, bad_passwords, locked = wrong_join_password
-    for host in TEN:
-        assert_failure(done, host, "domain_credentials_rejected", "CORP\\joiner", "PROXMOX_DOMAIN_PASSWORD")
-    assert 1 <= bad_passwords <= 2
-    assert not locked
-
-
-def test_duplicate_sids_are_named_before_the_join(wrong_join_password: tuple[Run, int, bool]) -> None:
-    assert_failure(wrong_join_password[0], "twin10", "domain_duplicate_sid", "with twin11", "sysprep")
-    assert_failure(wrong_join_password[0], "twin11", "domain_duplicate_sid", "with twin10", "sysprep")
+    return run(lab, JOIN, inventory(lab, cases, domain_join_wait=0))
 
 
 @pytest.mark.parametrize(
     ("case", "code", "cause", "fix"),
     [
         ("a-name-of-16-chr", "computer_name_invalid", "16 characters", "domain_join_name"),
+        ("misspelt", "invalid_option", "no variable domain_join_uo", "domain_join_ou?"),
+        ("twin1", "domain_duplicate_sid", "with twin2", "sysprep"),
+        ("twin2", "domain_duplicate_sid", "with twin1", "sysprep"),
         ("nodns", "domain_not_found", "_ldap._tcp.dc._msdcs.other.example.com. It asked 127.20.0.10", "dns_servers"),
         ("nocontroller", "domain_controller_unreachable", NOBODY, "389"),
         ("badou", "domain_ou_not_found", "OU=Nowhere", "domain_join_ou"),
@@ -135,122 +110,93 @@ def test_a_refused_join_says_why(refused: Run, case: str, code: str, cause: str,
     assert not refused.stats[case]["changed"]
 
 
-def test_check_mode_plans_the_join_also_of_a_vm_that_does_not_exist(planned: tuple[Run, list[str]]) -> None:
-    done, names = planned
-    assert steps(done, "app0") == [f"join corp.example.com as app0 in {OU}", "add CORP\\DnsAdmins to S-1-5-32-544"]
+def test_check_mode_plans_the_join_also_of_a_vm_that_does_not_exist(lab: Lab, workgroup_vm: int) -> None:
+    hosts = {"planned": {"number": workgroup_vm, "domain_join_ou": OU}, "new": {"number": 1}}
+    done = run(lab, "drawbridge.proxmox.up", inventory(lab, hosts), "--check", "--diff")
+    assert steps(done, "planned") == [f"join corp.example.com as planned in {OU}"]
     assert steps(done, "new") == ["join corp.example.com as new"]
-    diff = next(result["diff"] for result in outcomes(done, "app0") if "summary" in result)
-    assert (diff["before"], diff["after"]["name"]) == ({"name": "vm0", "domain": None}, "app0")
-    assert "app0" not in names
+    diff = next(result["diff"] for result in outcomes(done, "planned") if "summary" in result)
+    assert (diff["before"], diff["after"]["name"]) == ({"name": f"vm{workgroup_vm}", "domain": None}, "planned")
+    assert "planned" not in accounts(lab)
 
 
-def test_a_host_is_renamed_and_joins_over_a_prestaged_account_with_one_restart(lab: Lab, joined: Run) -> None:
-    assert len(steps(joined, "app0.corp.example.com")) == 2
-    assert accounts(lab)["app0"]["dNSHostName"].lower() == "app0.corp.example.com"
-    assert joined.output.count("[app0.corp.example.com] Restarting") == 1
-
-
-def test_later_tasks_run_as_the_domain_account_that_a_local_group_lets_in(joined: Run) -> None:
-    assert who(joined, "app0.corp.example.com") == "CORP\\bob"
-
-
-def test_an_interrupted_join_is_finished_even_over_ansibles_own_connection(joined: Run) -> None:
-    assert steps(joined, "vm1") == ["restart to finish the join"]
-    assert who(joined, "vm1") == "VM1\\Administrator"
-
-
-def test_a_rerun_changes_nothing_even_when_policy_shuts_out_local_accounts(lab: Lab, joined: Run) -> None:
-    policy, logins = disk(lab, 0) / "logon.json", len(lab.logins())
-    policy.write_text('{"deny_local": true}')
-    cases = {
-        "app0": APP0,
-        "elsewhere": {"number": 1, "domain_join_domain": "other.example.com"},
-        "vm1": {"number": 1, "domain_join_local_groups": {"Users": ["CORP\\nobody"]}},
+def test_one_restart_takes_a_host_to_its_prestaged_account_and_its_domain_login(lab: Lab, workgroup_vm: int) -> None:
+    add_account(lab, f"CN=APP0,{OU}")
+    host = {
+        "number": workgroup_vm,
+        "domain_join_ou": OU,
+        # Only this group lets bob in.
+        "domain_join_local_groups": {"S-1-5-32-544": ["CORP\\DnsAdmins"]},
+        "domain_join_login_user": "CORP\\bob",
+        "domain_join_login_password": PASSWORD,
     }
-    done = run(lab, role("domain_join"), inventory(lab, cases))
-    policy.unlink()
-    assert steps(done, "app0") == []
-    assert not done.stats["app0"]["changed"]
+    name = "app0.corp.example.com"
+    done = run(lab, role("domain_join", WHOAMI), inventory(lab, {name: host}))
+    assert steps(done, name) == [f"join corp.example.com as app0 in {OU}", "add CORP\\DnsAdmins to S-1-5-32-544"]
+    assert accounts(lab)["app0"]["dNSHostName"].lower() == name
+    assert done.output.count(f"[{name}] Restarting") == 1
+    assert who(done, name) == "CORP\\bob"
+
+
+def test_an_interrupted_join_is_finished_even_over_ansibles_own_connection(lab: Lab, workgroup_vm: int) -> None:
+    login = f"'{lab.env['LAB_JOIN_USER']}', (ConvertTo-SecureString '{lab.env['LAB_JOIN_PASSWORD']}' -AsPlainText)"
+    half = {"ansible.builtin.raw": f"Add-Computer {lab.env['LAB_DOMAIN']} -Credential ([pscredential]::new({login}))"}
+    name, plays = f"vm{workgroup_vm}", [{**role("domain_join", WHOAMI)[0], "pre_tasks": [half | {"no_log": True}]}]
+    done = run(lab, plays, inventory(lab, {name: {"number": workgroup_vm, **BUILTIN}}))
+    assert steps(done, name) == ["restart to finish the join"]
+    assert who(done, name) == f"{name.upper()}\\Administrator"
+
+
+def test_a_rerun_changes_nothing_even_when_policy_shuts_out_local_accounts(lab: Lab, member_vm: int) -> None:
+    claim_account(lab, member_vm)
+    (disk(lab, member_vm) / "logon.json").write_text('{"deny_local": true}')
+    name, logins = f"vm{member_vm}", len(lab.logins())
+    done = run(lab, JOIN, inventory(lab, {name: {"number": member_vm}}, **as_domain_admin(lab, "domain_join_login")))
+    assert (steps(done, name), done.stats[name]["changed"]) == ([], 0)
     assert len(lab.logins()) - logins == 1
-    assert_failure(done, "elsewhere", "domain_already_joined", "corp.example.com", "domain_join_state: absent")
-    assert_failure(done, "vm1", "domain_principal_not_found", "CORP\\nobody", "domain_join_local_groups")
 
 
-@pytest.fixture(scope="module")
-def mended(lab: Lab, joined: Run) -> tuple[Run, Run]:
-    """The account of app0 has another password, as after a rollback to an old snapshot. That of vm1 is gone."""
-    # A controller still takes an account's last passwords.
-    resets = (password_line(f"An0ther-secret-{count}") for count in range(3))
-    modify(lab, "\n".join(f"dn: CN=APP0,{OU}\nchangetype: modify\nreplace: unicodePwd\n{reset}" for reset in resets))
-    ldap_tool(lab, "ldbdel", accounts(lab)["vm1"]["dn"])
-    hosts = inventory(lab, {"app0": APP0, "vm1": {"number": 1}}, domain_join_trust_timeout=0)
-    return run(lab, role("domain_join"), hosts, "--check"), run(lab, role("domain_join"), hosts)
-
-
-def test_a_broken_trust_is_repaired_without_a_restart(mended: tuple[Run, Run]) -> None:
-    planned, done = mended
-    assert steps(planned, "app0") == steps(done, "app0") == ["repair the trust with corp.example.com"]
-    assert "[app0] Restarting" not in done.output
-
-
-def test_a_member_whose_account_was_deleted_joins_again_as_planned(lab: Lab, mended: tuple[Run, Run]) -> None:
-    planned, done = mended
-    assert steps(planned, "vm1") == steps(done, "vm1") == ["leave corp.example.com", "join corp.example.com as vm1"]
-    assert "vm1" in accounts(lab)
-
-
-@pytest.fixture(scope="module")
-def wrong_login_password(lab: Lab, mended: object) -> Run:
-    join(lab, *(Guest(f"vm{number}", address(number), disk(lab, number)) for number in range(2, 10)))
-    return run(lab, UP, inventory(lab, TEN, ansible_user="CORP\\carol", ansible_password=WRONG), "--forks=10")
-
-
-def test_a_wrong_login_password_on_ten_members_locks_nothing(lab: Lab, wrong_login_password: Run) -> None:
-    for host in TEN:
-        assert_failure(wrong_login_password, host, "winrm_credentials_rejected", "carol", "ansible_password")
-    assert 1 <= bad_password_count(lab, "carol") <= 2
-    assert not is_locked(lab, "carol")
-
-
-@pytest.fixture(scope="module")
-def left(lab: Lab, wrong_login_password: Run) -> Run:
-    cases = {"vm1": {"number": 1, "domain_join_local_password": LOCAL_PASSWORD}, "app0": {"number": 0}}
-    admin = {f"ansible_{key}": lab.env[f"LAB_DOMAIN_ADMIN_{key.upper()}"] for key in ("user", "password")}
-    return run(lab, role("domain_join", WHOAMI), inventory(lab, cases, domain_join_state="absent", **admin))
-
-
-def test_leaving_while_connected_as_a_domain_user_uses_a_local_account(left: Run) -> None:
-    assert steps(left, "vm1") == ["leave corp.example.com"]
-    assert who(left, "vm1") == "VM1\\Administrator"
-    assert_failure(left, "app0", "domain_local_account_needed", "CORP\\operator", "domain_join_local_password")
-
-
-def test_down_deletes_the_accounts_of_the_vms_that_it_removes_and_no_others(lab: Lab, left: Run) -> None:
-    lab.cluster.call("POST", "nodes/{node}/qemu/{vmid}/status/stop".format(**vms(lab)["vm0"]))
-    modify(lab, f"dn: CN=key,CN=APP0,{OU}\nchangetype: add\nobjectClass: serviceConnectionPoint\n")
-    admin = {f"domain_join_{key}": lab.env[f"LAB_DOMAIN_ADMIN_{key.upper()}"] for key in ("user", "password")}
+def test_what_a_member_cannot_do_is_refused_with_its_fix(lab: Lab, member_vm: int) -> None:
     cases: dict[str, dict[str, Any]] = {
-        "app0": {"number": 0, **admin},
-        "vm2": {"number": 2},
-        # Its refused join left a rename pending, so it has no trust to show for the account of its old name.
-        "vm5": {"number": 5},
-        "vm6": {"number": 6, "provision_owner": "someone-else"},
-        "vm7": {"number": 7, "domain_join_user": "CORP\\bob", "domain_join_password": WRONG},
-        "vm8": {"number": 8, "domain_join_server": NOBODY},
-        "vm9": {"number": 9, "domain_join_user": "bob@corp.example.com", "domain_join_password": PASSWORD},
-        "taken": {"number": 13},
+        "elsewhere": {"domain_join_domain": "other.example.com"},
+        "nobody": {"domain_join_local_groups": {"Users": ["CORP\\nobody"]}},
+        "leaving": {"domain_join_state": "absent", **as_domain_admin(lab, "ansible")},
     }
-    before = set(accounts(lab))
-    listed = run(lab, DOWN, inventory(lab, {"app0": cases["app0"]}))
-    assert "Would delete the computer account app0" in listed.output
-    assert set(accounts(lab)) == before
+    done = run(lab, JOIN, inventory(lab, cases, number=member_vm, domain_join_name=f"vm{member_vm}"))
+    assert_failure(done, "elsewhere", "domain_already_joined", "corp.example.com", "domain_join_state: absent")
+    assert_failure(done, "nobody", "domain_principal_not_found", "CORP\\nobody", "domain_join_local_groups")
+    assert_failure(done, "leaving", "domain_local_account_needed", "CORP\\operator", "domain_join_local_password")
 
-    done = run(lab, DOWN, inventory(lab, cases), "-e", "confirm=true")
-    assert before - set(accounts(lab)) == {"app0", "vm2"}, json.dumps(outcomes(done, "vm2"))
-    assert_failure(done, "vm5", "domain_account_not_removed", "nothing shows", "delete it yourself")
-    assert_failure(
-        done, "vm7", "domain_credentials_rejected", "(data 52e). So the VM was kept", "domain_join_remove_account=false"
-    )
-    assert_failure(done, "vm8", "domain_account_not_removed", NOBODY, "domain_join_server")
-    assert_failure(done, "vm9", "domain_account_not_removed", "did not let bob", "Delete it yourself")
-    assert vms(lab).keys() & {"vm0", "vm2", "vm5", "vm6", "vm7", "vm8", "vm9"} == {"vm6", "vm7"}
+
+def mend(lab: Lab, number: int) -> tuple[list[str], str]:
+    """The steps, which check mode has to foresee, and the output."""
+    name, planning = f"vm{number}", {**JOIN[0], "check_mode": True}
+    done = run(lab, [planning, *JOIN], inventory(lab, {name: {"number": number}}, domain_join_trust_timeout=0))
+    planned = next(result["summary"]["steps"] for result in outcomes(done, name) if "summary" in result)
+    assert planned == steps(done, name)
+    return planned, done.output
+
+
+def test_a_broken_trust_is_repaired_without_a_restart(lab: Lab, member_vm: int) -> None:
+    """As after a rollback to an old snapshot. A controller still takes an account's last passwords."""
+    claim_account(lab, member_vm)
+    change = f"dn: {accounts(lab)[f'vm{member_vm}']['dn']}\nchangetype: modify\nreplace: unicodePwd\n"
+    modify(lab, "\n".join(change + password_line(f"An0ther-secret-{count}") for count in range(3)))
+    taken, output = mend(lab, member_vm)
+    assert taken == ["repair the trust with corp.example.com"]
+    assert "] Restarting" not in output
+
+
+def test_a_member_whose_account_was_deleted_joins_again_as_planned(lab: Lab, member_vm: int) -> None:
+    name = f"vm{member_vm}"
+    ldap_tool(lab, "ldbdel", accounts(lab)[name]["dn"])
+    assert mend(lab, member_vm)[0] == ["leave corp.example.com", f"join corp.example.com as {name}"]
+    assert name in accounts(lab)
+
+
+def test_leaving_while_connected_as_a_domain_user_uses_a_local_account(lab: Lab, member_vm: int) -> None:
+    name = f"vm{member_vm}"
+    host = {"number": member_vm, "domain_join_state": "absent", "domain_join_local_password": LOCAL_PASSWORD}
+    done = run(lab, role("domain_join", WHOAMI), inventory(lab, {name: host}, **as_domain_admin(lab, "ansible")))
+    assert steps(done, name) == ["leave corp.example.com"]
+    assert who(done, name) == f"{name.upper()}\\Administrator"

@@ -32,9 +32,8 @@ def last(done, host, task):
 
 
 @pytest.fixture(scope="module")
-def lab(windows_lab):
-    windows_lab.cluster.add_template("windows-2025-ready")
-    return windows_lab
+def lab(ready_lab):
+    return ready_lab
 
 
 def test_the_real_pass_over_winrm_takes_the_steps_that_were_planned_in_the_same_run(lab):
@@ -52,7 +51,7 @@ def test_the_real_pass_over_winrm_takes_the_steps_that_were_planned_in_the_same_
         "windows_bootstrap_initial_password": "{{ old }}",
         "windows_bootstrap_admin_password": WRONG,
     }
-    noted = {"name": "noted", "ansible.builtin.debug": {"var": "windows_bootstrap_result.steps"}}
+    noted = {"name": "noted", "ansible.builtin.debug": {"msg": "{{ [windows_bootstrap_result.steps, ansible_port] }}"}}
     plays = [*PROVISION, planning("all", BOOTSTRAP, noted), *role("windows_bootstrap", WHOAMI)]
     done = run(lab, plays, {"all": {"hosts": {"win": host}}})
     assert who(done, "win") == "WIN\\Administrator"
@@ -60,7 +59,7 @@ def test_the_real_pass_over_winrm_takes_the_steps_that_were_planned_in_the_same_
     assert planned == last(done, "win", "Set up Windows")["planned"]
     assert [step["kind"] for step in planned] == ["password", "search", "rule"]
     assert [step["changes"][0]["after"] for step in planned if step["kind"] == "search"] == ["layer.example.com"]
-    assert last(done, "win", "noted")["windows_bootstrap_result.steps"] == []
+    assert last(done, "win", "noted")["msg"] == [[], 5985]
 
 
 def test_a_member_is_planned_against_a_forest_that_is_only_planned(lab):
