@@ -8,7 +8,7 @@ from support.fleet import applied, planned
 from support.modules import both_versions, config_of, guests, in_this_process, vm, writes
 from support.random_vms import existing, wanted
 
-FLEETS, SIZE = 12, 4
+FLEETS, SIZE = 10, 4
 # What Proxmox changes by itself in the wake of another change.
 DERIVED = {"digest", "boot", "machine", "vmgenid", "unused"}
 

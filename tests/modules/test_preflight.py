@@ -10,13 +10,12 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module i
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from lab.pve.access import usual_privileges
 from lab.pve.api import listings
-from support.modules import call, in_this_process, vm, writes
+from support.modules import both_versions, call, in_this_process, vm, writes
 
 CLONE = {"name": "web01", "clone": "debian-13", "node": "pve1"}
 ISO = {"user_data": {"packages": ["nginx"]}, "delivery": "iso"}
 TEMPLATES = {"noble": {"url": "https://127.0.0.1/noble.img"}}
 GIB = 1 << 30
-only_on_9 = pytest.mark.parametrize("pve", [9], indirect=True)
 
 
 def preflight(pve, *vms, **options):
@@ -102,12 +101,10 @@ def test_one_vm_gets_all_its_problems_at_once(pve):
         ({}, {"name": "windows-appserver", "clone": "windows-2025"}, ["computer_name_invalid"]),
     ],
 )
-@only_on_9
 def test_the_fleet_is_held_against_itself(pve, first, second, expected):
     assert codes(preflight(pve, CLONE | first, CLONE | {"name": "web02"} | second)) == expected
 
 
-@only_on_9
 def test_a_wrong_option_hides_nothing_else_of_its_vm(pve):
     wrong = {"memroy": "2G", "on_boot": "maybe", "vmid": 200, "balloon": "lots", "clone": "debian-12"}
     result = preflight(pve, CLONE | wrong | nic(bridge="vmbr7"), CLONE | {"name": "web02", "vmid": 200})
@@ -117,14 +114,12 @@ def test_a_wrong_option_hides_nothing_else_of_its_vm(pve):
     assert [each["cause"] for each in preflight(pve, misspelt)["problems"]] == ["There is no option clonee. Affects a."]
 
 
-@only_on_9
 def test_a_running_windows_vm_with_an_ostype_and_a_password_is_no_problem(pve):
     options = {"name": "app", "clone": "windows-2025", "ostype": "win10", "cloud_init": {"password": "pa55word"}}
     vm(pve, **options, state="started")
     assert codes(preflight(pve, options)) == []
 
 
-@only_on_9
 def test_a_declared_template_that_was_made_by_hand_stops_only_new_clones(pve):
     templates = {"debian-13": TEMPLATES["noble"]}
     vm(pve, **CLONE)
@@ -132,7 +127,6 @@ def test_a_declared_template_that_was_made_by_hand_stops_only_new_clones(pve):
     assert (problem["code"], problem["vms"]) == ("vm_not_owned", ["web02"])
 
 
-@only_on_9
 def test_a_right_on_one_vlan_is_enough(pve):
     pve.cluster.grant(without(pve, "SDN.Use"), ["SDN.Use"], "/sdn/zones/localnetwork/vmbr1/7")
     assert codes(preflight(pve, {"name": "web01"} | nic(bridge="vmbr1", vlan=7))) == []
@@ -150,6 +144,7 @@ def test_what_depends_on_a_failed_check_is_not_run(pve):
     assert [preflight(pve, CLONE)["checks"][name] for name in ("certificate", "token")] == ["failed", "not run"]
 
 
+@both_versions
 def test_a_separated_token_without_rights_is_one_problem(pve):
     user = pve.env["PROXMOX_USER"]
     secret = pve.cluster.call("POST", f"/access/users/{user}/token/bare")["value"]
@@ -176,6 +171,7 @@ def test_quorum_and_offline_nodes(pve):
     assert codes(preflight(pve, {"name": "web01", "vmid": 200}))[0] == "no_quorum"
 
 
+@both_versions
 def test_the_commands_in_the_fixes_mend_the_privileges(pve):
     fleet = [CLONE | {"state": "started", "memory": "2G", "storage": "local-lvm"} | nic(bridge="vmbr1", vlan=7)]
     without(pve, "VM.Config.Memory", "VM.PowerMgmt", "Datastore.AllocateSpace", "SDN.Use")
@@ -194,6 +190,7 @@ def test_the_commands_in_the_fixes_mend_the_privileges(pve):
     assert vm(pve, **fleet[0])["status"] == "running"
 
 
+@both_versions
 def test_rights_on_a_pool_and_on_single_paths_are_enough(pve):
     pve.cluster.call("POST", "/pools", poolid="web")
     token = use_token(pve, None, "/pool/web")
@@ -217,6 +214,7 @@ def test_root_may_do_what_no_token_may(pve):
     assert codes(preflight(pve, options, api_user="root@pam", api_password=pve.root_password)) == []
 
 
+@both_versions
 def test_a_vm_that_exists_needs_only_what_its_changes_need(pve):
     options = CLONE | {
         "memory": "2G",
@@ -260,6 +258,7 @@ def test_a_template_that_does_not_fit_hides_nothing_else(pve):
     assert (codes(result), result["checks"]["privileges"]) == (["disk_would_shrink", "bridge_not_found"], "partly run")
 
 
+@both_versions
 def test_a_template_that_the_run_builds_is_no_problem(pve):
     clone = CLONE | {"clone": "noble", "node": "pve2", "disks": [{"slot": "scsi0", "size": 20}]}
     assert codes(preflight(pve, clone, templates=TEMPLATES | {"unused": {}})) == []
@@ -286,7 +285,6 @@ def test_free_space(pve, kind, sizes, problems, notices):
 
 
 @in_this_process
-@only_on_9
 def test_a_new_vm_costs_no_request_and_one_that_exists_two(pve):
     def cost(count):
         common = {"clone": "debian-13", "memory": "1G", "cloud_init": {"password": "pa55word"}}

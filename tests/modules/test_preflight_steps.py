@@ -7,7 +7,6 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module impo
 from lab.pve.access import usual_privileges
 from support.modules import call, vm
 
-pytestmark = pytest.mark.parametrize("pve", [9], indirect=True)
 WEB = {"name": "web01", "clone": "debian-13", "vmid": 100, "node": "pve1"}
 
 

@@ -29,15 +29,14 @@ def write_and_wait(api: Api, timeout: float, method: str, where: str, /, **param
     return answer
 
 
-def await_running_tasks(api: Api, timeout: float, node: str, vmid: int, kind: str | None = None) -> bool:
-    """Wait for whatever a write with a lost answer may have started, and say whether there was anything."""
+def await_running_tasks(api: Api, timeout: float, node: str, vmid: int, kind: str | None = None) -> None:
+    """Wait for whatever a write with a lost answer may have started. Its outcome shows in the VM."""
     active = api.get(path("nodes", node, "tasks"), source="active", vmid=vmid, typefilter=kind)
     # Consoles are tasks too, and stay open for hours.
     tasks = [task for task in active if task["type"].startswith(("qm", "ha")) or task["type"] == "resize"]
     for task in tasks:
         with suppress(Refused):
             _await_task(api, task["upid"], timeout)
-    return bool(tasks)
 
 
 def tasks_of(api: Api, node: str, vmid: int, kind: str) -> dict[str, str]:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any, TypeVar
 
 from ..._core.errors import Failure
@@ -67,9 +66,9 @@ class Tracker:
         for _look in range(_LOOKS):
             vm = self.current()
             # A VM that is being destroyed looks whole until the end, and our write would queue behind that task.
-            destroys = partial(await_running_tasks, self._api, self._timeout, vm.node, int(vm.vmid or 0), "qmdestroy")
-            waited, asked = self._api.together(destroys, self.unchanged_at)
-            if not waited and asked is not None and time.monotonic() - asked < _PROMPT_SECONDS:
+            # So the config is read after that wait, and not beside it.
+            await_running_tasks(self._api, self._timeout, vm.node, int(vm.vmid or 0), "qmdestroy")
+            if (asked := self.unchanged_at()) is not None and time.monotonic() - asked < _PROMPT_SECONDS:
                 return vm
             self._stale = True
         return self.read()
