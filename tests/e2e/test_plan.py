@@ -107,9 +107,11 @@ def test_a_digest_binds_a_later_run(pve, tmp_path):
     by_hand(pve, "b", cores=2, cpulimit=1)
     edited_inventory = playbook(pve.env, UP, *bound, inventory=fleet(a={"memory": "8G"}, new={}))
     blank = playbook(pve.env, UP, "-e", "plan_digest=", inventory=hosts)
-    misspelt = playbook(pve.env, UP, "-e", "plan_digets=x", inventory=hosts)
-    codes = [each["code"] for run in (edited_by_hand, edited_inventory, blank, misspelt) for each in failures(run)]
-    assert (codes, writes(pve, mark)) == (["plan_outdated"] * 2 + ["invalid_option"] * 2, [])
+    misspelt = [
+        playbook(pve.env, UP, "-e", f"{name}=1", inventory=hosts) for name in ("plan_digets", "provision_adpot")
+    ]
+    codes = [each["code"] for run in (edited_by_hand, edited_inventory, blank, *misspelt) for each in failures(run)]
+    assert (codes, writes(pve, mark)) == (["plan_outdated"] * 2 + ["invalid_option"] * 3, [])
     run = playbook(pve.env, UP, *bound, inventory=hosts)
     assert (run.rc, {host: each["changed"] for host, each in run.stats.items()}) == (
         0,

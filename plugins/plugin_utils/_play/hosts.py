@@ -14,10 +14,7 @@ from .._controller.listed import VM_VARIABLE
 from .._controller.own_action import OwnAction
 from .declaration import Declaration, owner_of
 from .layers import layer_names
-from .roles import PROVISION
 
-# The role brings these, and a declaration may refer to them.
-_DEFAULTS = {f"provision_{row.name}": row.default for row in PROVISION.options if row.default is not None}
 _DOMAINS = ("domain_join_domain", "domain_controller_domain")
 
 
@@ -53,7 +50,7 @@ class FleetHost:
 def hosts_of_the_play(action: OwnAction, task_vars: Mapping[str, Any]) -> Iterator[FleetHost]:
     """Ansible gathers the variables of each, as it would for a task of its own. That saves a fork for every host."""
     for name in task_vars["ansible_play_hosts"]:
-        written = {**_DEFAULTS, **action.variables_of(name)}
+        written = action.variables_of(name)
         variables = HostVariables(action._templar.copy_with_new_env(available_variables=written))
         yield FleetHost(name, variables, written.get(VM_VARIABLE), bool(layer_names(written)))
 

@@ -1,3 +1,0 @@
----
-cloud_template_names: []
-cloud_template_owner: drawbridge/templates

@@ -1,4 +1,0 @@
----
-provision_adopt: false
-provision_wait: true
-provision_dry_run: false
