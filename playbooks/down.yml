@@ -1,6 +1,6 @@
 ---
 - name: Find out whose machines these are
-  hosts: all
+  hosts: "{{ query('drawbridge.proxmox._hosts', 'start') }}"
   gather_facts: false
   # One task checks the whole fleet, and its failure is every host's.
   strategy: ansible.builtin.linear

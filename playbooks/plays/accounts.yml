@@ -10,7 +10,7 @@
         rolespec_validate: false
       module_defaults:
         drawbridge.proxmox._provision: {armed: false}
-      when: lookup('drawbridge.proxmox._stage', 'accounts')
+      when: lookup('drawbridge.proxmox._stage', 'has_account')
 
     - name: Delete the computer account
       drawbridge.proxmox._domain_account:

@@ -17,3 +17,7 @@
       vars: *on_the_controller
       register: __provision_result
       changed_when: __provision_result.made_changes | default(false)
+
+    - name: Note the machines
+      ansible.builtin.meta: end_play
+      when: lookup('drawbridge.proxmox._hand_over', 'provisioned')

@@ -1,6 +1,6 @@
 ---
 - name: Plan the fleet
-  hosts: all
+  hosts: "{{ query('drawbridge.proxmox._hosts', 'start') }}"
   gather_facts: false
   # One task plans the whole fleet, and its failure is every host's.
   strategy: ansible.builtin.linear
@@ -15,4 +15,4 @@
     # Ansible's main process works this condition out, once for all hosts.
     - name: Lead later plays to the guests
       ansible.builtin.meta: end_play
-      when: lookup('drawbridge.proxmox._hand_over')
+      when: lookup('drawbridge.proxmox._hand_over', 'planned')

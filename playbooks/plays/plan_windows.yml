@@ -21,6 +21,9 @@
           changed_when: false
           failed_when: false
 
+        - name: Note the guest
+          ansible.builtin.import_role: {name: drawbridge.proxmox.windows_bootstrap, tasks_from: note, rolespec_validate: false}
+
         - name: Read the controllers
           drawbridge.proxmox._domain_controller: {stage: survey}
           when: lookup('drawbridge.proxmox._stage', 'forest', 'replica')

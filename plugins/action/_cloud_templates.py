@@ -42,7 +42,7 @@ class ActionModule(OwnAction):
         """A template that fails does not fail this task, which would stop every host of the play."""
         built = []
         held: dict[str, Any] = {}
-        for build in store.load(store.TEMPLATES):
+        for build in store.require(store.TEMPLATES):
             built.append(result := self._build(build["name"], build["entry"], build["owner"], build["settings"]))
             if result.get("failed"):
                 self.invocation.warn(f"The template {build['name']} failed: {result['msg']}")

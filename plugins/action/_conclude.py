@@ -30,21 +30,24 @@ class ActionModule(OwnAction):
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        stage, stored, findings = self._task.args["stage"], store.load(store.PLAN), Findings()
+        try:
+            result = self._conclude(self._task.args["stage"], store.require(store.PLAN))
+        except Failure as failure:
+            result = failure.as_failed()
+        if result.get("failed"):
+            store.save(store.HOSTS, {})  # No host is to go on.
+        return {"changed": False, **result}
+
+    def _conclude(self, stage: str, stored: Mapping[str, Any]) -> dict[str, Any]:
+        findings = Findings()
         if stage == "digest" and stored["approved"] is None:
-            return {"changed": False, "skipped": True}
+            return {"skipped": True}
         findings.absorb(stored["findings"])
         hosts = store.load(store.HOSTS)["plan_windows"]
         guests = {host: _steps_of(host, self.variables_of(host), findings) for host in hosts}
         found = findings.result(stored["ignore"])
         plan = conclude(stored["vms"], guests, stored["templates"], stored["orphans"], found)
-        try:
-            result = self._report(plan, stored["options"]["file"]) if stage == "report" else _judge(plan, found, stored)
-        except Failure as failure:
-            result = failure.as_failed()
-        if result.get("failed"):
-            store.save(store.HOSTS, {})
-        return {"changed": False, **result}
+        return self._report(plan, stored["options"]["file"]) if stage == "report" else _judge(plan, found, stored)
 
     def _report(self, plan: dict[str, Any], file: str | None) -> dict[str, Any]:
         for warning in dict.fromkeys(each for vm in plan["vms"] for each in vm["warnings"]):
@@ -79,7 +82,11 @@ def _judge(plan: Mapping[str, Any], findings: Mapping[str, Any], stored: Mapping
         refuse_outdated(plan, approved)
     elif plan["drift"] and stored["options"]["fail_on_drift"]:
         cause = f"The machines are not as declared. {totals(plan)}"
-        raise Failure("plan_drift", cause, fix="Run drawbridge.proxmox.up, or correct the inventory.")
+        raise Failure(
+            "plan_drift",
+            cause,
+            fix="Read the plan above. Then run drawbridge.proxmox.up, or correct the inventory or the cluster.",
+        )
     return {}
 
 

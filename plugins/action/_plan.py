@@ -39,7 +39,6 @@ class ActionModule(ModuleAction):
             if self.settings().get("bastion"):
                 broker_socket()  # It loads while the hosts are declared.
         store.save(store.HOSTS, {})
-        store.save(store.HAND_OVER, {})
         preflight, options = PREFLIGHT.read(self.variables), PLAN.read(self.variables) if playbook == "plan" else {}
         engine = Engine(self, list(hosts_of_the_play(self, task_vars)))
         approved = given_digests(host.variables for host in engine.hosts) if playbook == "up" else None
@@ -50,10 +49,9 @@ class ActionModule(ModuleAction):
             self._leave_to_hosts(engine, task_vars, plans_windows=False, bound=False)
             return {"changed": False}
         # A host that is not in the play may still be in the inventory.
-        sees_all = "ansible_limit" not in task_vars and len(engine.hosts) == len(task_vars["groups"]["all"])
-        if broken := engine.plan(
-            ask_guests=playbook != "preflight", find_orphans=whole and sees_all, fingerprints=whole
-        ):
+        if whole and "ansible_limit" not in task_vars and len(engine.hosts) == len(task_vars["groups"]["all"]):
+            engine.look_for_orphans()
+        if broken := engine.plan(ask_guests=playbook != "preflight", fingerprints=whole):
             return broken
         findings = engine.findings.result(preflight["ignore"])
         vms = {host.name: host.planned for host in engine.hosts if host.is_declared}

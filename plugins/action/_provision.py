@@ -32,22 +32,21 @@ class ActionModule(ModuleAction):
         task_vars = task_vars or {}
         ActionBase.run(self, tmp, task_vars)
         host, args = self._running.host.name, self._task.args
-        if args.get("from_plan") and host not in store.load(store.HOSTS)["working"]:
-            return {"skipped": True, "changed": False, "made_changes": False}
         removing = args.get("state") == "absent"
         try:
+            if args.get("from_plan") and host not in store.require(store.HOSTS)["working"]:
+                return {"skipped": True, "changed": False}
             declaration, more = _left_by_the_plan(host) if args.get("from_plan") else self._declared(host, task_vars)
             dry_run = removing and (PROVISION.read(self.variables)["dry_run"] or not args.get("armed", True))
             self._task.check_mode = self._task.check_mode or dry_run
             result = self._converge(declaration, more)
             if removing and result.get("code") == "vm_not_owned":
-                kept = {"provision_machine": {"status": "kept: not ours", "steps": []}}
-                return {"changed": False, "made_changes": False, "msg": result["cause"], **hand_over(self, host, kept)}
+                return {"changed": False, "msg": result["cause"], "machine": {"status": "kept: not ours", "steps": []}}
             # Where handing over makes Ansible call the task changed, changed_when goes by this.
             result["changed"] = result["made_changes"] = bool(result.get("changed")) and not dry_run
             return result if result.get("failed") else result | self._hand_over(result, declaration, task_vars)
         except Failure as failure:
-            return {**failure.as_failed(), "made_changes": False, "steps": []}
+            return {**failure.as_failed(), "steps": []}
 
     def _declared(self, host: str, task_vars: dict[str, Any]) -> tuple[Declaration, dict[str, Any]]:
         follows = BOOTSTRAP_ROLE in self._roles_of_the_play()
@@ -66,8 +65,11 @@ class ActionModule(ModuleAction):
     def _hand_over(self, result: dict[str, Any], declaration: Declaration, task_vars: dict[str, Any]) -> dict[str, Any]:
         host = self._running.host.name
         machine = machine_of(result, declaration, only_planned=bool(self._task.check_mode))
-        connection = leading_to(result, declaration, self.variables, task_vars["hostvars"].raw_get(host))
-        return hand_over(self, host, {**connection, "provision_machine": machine})
+        if self._task.args.get("from_plan"):
+            store.save(store.job_of(host), {"machine": machine})
+        inventory = task_vars["hostvars"].raw_get(host)
+        connection = leading_to(result, declaration, self.variables, inventory)
+        return {"machine": machine, **hand_over(self, host, connection, inventory)}
 
     def _roles_of_the_play(self) -> list[str]:
         """ansible_role_names lacks those of include_role."""

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from ..module_utils._core.errors import Failure, invalid_option
@@ -43,7 +44,7 @@ class ActionModule(WindowsAction):
             result = {}
             if self.variables.get("windows_bootstrap_method") != "none":
                 result = self._bootstrap(wanted := parse_wanted(self.declared))
-            result |= hand_over(self, self._host, self._for_later_plays(result, wanted))
+            result |= self._for_later_plays(result, wanted)
         except Failure as failure:
             result = {**failure.without([wanted.password, wanted.initial_password]).as_failed(), "reachable": False}
         if self._steps and self._task.diff:
@@ -54,9 +55,12 @@ class ActionModule(WindowsAction):
     def _bootstrap(self, wanted: Wanted) -> dict[str, Any]:
         noted = self.variables.get("provision_machine") or {}
         if self._task.check_mode and noted and not noted.get("reachable"):
-            # Of a VM that exists and is off, nothing can be said.
+            steps = plan(wanted, *with_planned_cards(wanted, WindowsState(), VmDetails("", {})))
             if noted.get("new"):
-                self._steps = plan(wanted, *with_planned_cards(wanted, WindowsState(), VmDetails("", {})))
+                self._steps = steps
+            elif self.variables.get(PLANNING):
+                # A VM that is off cannot be read, and a plan that is to be approved has to name all that may happen.
+                self._steps = [replace(step, summary=f"{step.summary}, unless that is done") for step in steps]
             return {}
         with closing(self.open_session()) as session:
             lookup, records = Lookup(session.cluster, wanted.timeout), [noted, self.variables.get("proxmox_vm")]
@@ -133,17 +137,12 @@ class ActionModule(WindowsAction):
         guest, connection = result.get("guest", {}), dict(result.get("connection", {}))
         planning = self.variables.get(PLANNING)
         steps = [] if planning else [step.summary for step in self._steps]
-        variables: dict[str, Any] = {"windows_bootstrap_result": {**guest, "steps": steps}}
+        for_facts: dict[str, Any] = {"summary": {**guest, "steps": steps}}
         if planning and self._steps:
             # The real pass has to find the way in that works today, not the one that these steps would open.
-            return variables
+            return for_facts
         if guest and (noted := self.variables.get("provision_machine")):
-            variables["provision_machine"] = {
-                **noted,
-                "addresses": guest["addresses"],
-                "reachable": result["reachable"],
-            }
+            for_facts["machine"] = {**noted, "addresses": guest["addresses"], "reachable": result["reachable"]}
         if "ansible_password" in connection:
             connection["ansible_password"] = wanted.password
-        handed_over = sorted({*self.variables.get("__provision_handed_over", ()), *connection})
-        return {**variables, **connection, "__provision_handed_over": handed_over}
+        return {**for_facts, **hand_over(self, self._host, connection, self._inventory)}

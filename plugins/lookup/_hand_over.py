@@ -7,14 +7,16 @@ DOCUMENTATION = r"""
 name: _hand_over
 short_description: Private to the collection's playbooks
 description:
-  - B(Not part of the collection's interface.) Does for every host what the planning task, a worker of one, cannot.
+  - B(Not part of the collection's interface.) Sets the variables of many hosts, which would take a fork for each.
     It works only in the condition of a C(meta) task.
 author: The drawbridge.proxmox maintainers (!UNKNOWN)
 version_added: 0.1.0
+options:
+  _terms: {type: list, elements: str, required: true, description: V(planned) or V(provisioned) hosts.}
 """
 
 EXAMPLES = r"""
-when: lookup('drawbridge.proxmox._hand_over')
+when: lookup('drawbridge.proxmox._hand_over', 'planned')
 """
 
 RETURN = r"""
@@ -34,9 +36,17 @@ from ..plugin_utils._play import store
 
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[bool]:
-        add_in_main_process(store.load(store.HAND_OVER) or {})
-        # The recap, and AWX's hosts, would otherwise lack those that needed no task of their own.
-        running = running_task()
-        for host in set(store.load(store.HOSTS).get("all", ())) - {running.host.name}:
-            running.strategy._tqm._stats.increment("ok", host)
+        running, hosts = running_task(), store.require(store.HOSTS)
+        if terms == ["planned"]:
+            left = store.load(store.HAND_OVER) or {}
+            # The recap, and AWX's hosts, would otherwise lack those that need no task of their own.
+            for host in set(hosts.get("all", ())) - {running.host.name}:
+                running.strategy._tqm._stats.increment("ok", host)
+        else:
+            left = {host: store.load(store.job_of(host)) for host in hosts["working"]}
+        for host, each in left.items():
+            if "add_host" in each:
+                add_in_main_process(each["add_host"])
+            if "machine" in each:
+                running.manager.set_nonpersistent_facts(host, {"provision_machine": each["machine"]})
         return [True]

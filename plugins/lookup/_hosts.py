@@ -11,7 +11,7 @@ description:
 author: The drawbridge.proxmox maintainers (!UNKNOWN)
 version_added: 0.1.0
 options:
-  _terms: {type: list, elements: str, required: true, description: One stage.}
+  _terms: {type: list, elements: str, required: true, description: One stage. V(start) is a playbook's first.}
   survivor:
     type: bool
     description: Add a host without work. Ansible ends the run when all hosts of a play fail.
@@ -27,6 +27,7 @@ _raw:
   type: list
 """
 
+import re
 from typing import Any
 
 from ansible.plugins.lookup import LookupBase
@@ -36,9 +37,18 @@ from ..plugin_utils._play import store
 
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[str]:
+        if terms == ["start"]:
+            store.forget()
         stages = store.load(store.HOSTS)
         if stages is None:
-            return ["all"]  # Ansible only lists the plays.
+            return ["all"]
         hosts = dict.fromkeys(stages.get(terms[0], ()))
         idle = [host for host in stages.get("all", ()) if host not in hosts] if hosts and kwargs.get("survivor") else []
-        return [*hosts, *idle[:1]] or ["!all"]
+        return [*map(_pattern, [*hosts, *idle[:1]])] or ["!all"]
+
+
+def _pattern(host: str) -> str:
+    """Ansible splits a pattern at commas, colons and spaces."""
+    if re.fullmatch(r"[\w.-]+", host):
+        return host
+    return "~" + "".join(f"\\U{ord(character):08x}" for character in host) + "$"

@@ -29,7 +29,6 @@ from typing import Any
 from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils._controller.host_variables import HostVariables
-from ..plugin_utils._controller.running_task import running_task
 from ..plugin_utils._controller.variables import own_templar
 from ..plugin_utils._play.stages import takes_part
 
@@ -37,4 +36,4 @@ from ..plugin_utils._play.stages import takes_part
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[bool]:
         own = HostVariables(own_templar(self._templar, variables))
-        return [any(takes_part(stage, running_task().host.name, own) for stage in terms)]
+        return [any(takes_part(stage, own) for stage in terms)]

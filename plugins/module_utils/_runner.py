@@ -59,6 +59,7 @@ class Module:
     name: str
     options: tuple[Option, ...]
     prepare: Callable[[Session, Params], Plan[Any]]
+    public: str = ""  # for a private one, the module whose documentation users are sent to
 
     @property
     def all_options(self) -> tuple[Option, ...]:
@@ -66,7 +67,7 @@ class Module:
 
 
 def validate(module: Module, given: Params) -> dict[str, Any]:
-    return validated(module.all_options, given, see=f"ansible-doc drawbridge.proxmox.{module.name}")
+    return validated(module.all_options, given, see=f"ansible-doc drawbridge.proxmox.{module.public or module.name}")
 
 
 def scrubbed(module: Module, given: Params, failure: Failure) -> Failure:

@@ -25,7 +25,7 @@ def test_the_demo_fleet_comes_up_joins_stays_and_goes(windows_lab):
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection((lab.env["PROXMOX_HOST"], int(lab.env["PROXMOX_PORT"])), timeout=5)
     planned = [each.task.partition(" : ")[0] for each in run("up", "--check").results if each.status == "changed"]
-    assert {"drawbridge.proxmox.provision", "drawbridge.proxmox.windows_bootstrap"} <= set(planned)
+    assert {"Provision", "drawbridge.proxmox.windows_bootstrap"} <= set(planned)
 
     before = len(lab.logins())
     first = run("up", DEMO / "log-in.yml", "-vvv")

@@ -173,3 +173,15 @@ def test_layers_alone_declare_a_host_for_the_role_and_for_down_and_an_empty_one_
 def test_ansible_can_list_the_plays(name):
     run = playbook({}, name, "--list-hosts", "--list-tasks", inventory=fleet())
     assert (run.rc, "WARNING" in run.output) == (0, False), run.output
+
+
+def test_the_last_vm_of_an_owner_is_an_orphan_too(pve, tmp_path):
+    _run, document = plan(pve, inventory({"a": {}}), tmp_path)
+    assert {name: each["action"] for name, each in by_name(document).items()} == dict.fromkeys("abc", "orphan")
+
+
+def test_a_windows_vm_that_is_off_has_every_step_that_its_start_may_bring(pve, tmp_path):
+    vm(pve, name="app", clone="windows-2025", owner="lab")
+    hosts = inventory({"app": {"provision_vm": {}, "windows_bootstrap_admin_password": PASSWORD}})
+    steps = [each["summary"] for each in by_name(plan(pve, hosts, tmp_path)[1])["app"]["steps"]]
+    assert steps[:2] == ["start", "set the password of Administrator, unless that is done"]

@@ -51,7 +51,10 @@ def test_the_real_pass_over_winrm_takes_the_steps_that_were_planned_in_the_same_
         "windows_bootstrap_initial_password": "{{ old }}",
         "windows_bootstrap_admin_password": WRONG,
     }
-    noted = {"name": "noted", "ansible.builtin.debug": {"msg": "{{ [windows_bootstrap_result.steps, ansible_port] }}"}}
+    noted = {
+        "name": "noted",
+        "ansible.builtin.debug": {"msg": "{{ [__windows_bootstrap_task.summary.steps, ansible_port] }}"},
+    }
     plays = [*PROVISION, planning("all", BOOTSTRAP, noted), *role("windows_bootstrap", WHOAMI)]
     done = run(lab, plays, {"all": {"hosts": {"win": host}}})
     assert who(done, "win") == "WIN\\Administrator"

@@ -1,5 +1,6 @@
 """Reaching the API and logging in."""
 
+import ssl
 import subprocess
 from contextlib import closing
 from itertools import product
@@ -7,7 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from lab.pve import serve
+from support.forks import cluster_of
 from support.modules import both_versions, in_this_process, vm, vm_failure, writes
 from support.ports import closed_port
 
@@ -108,3 +111,19 @@ def test_an_error_points_to_its_entry(pve):
     result = vm_failure(pve, name="web01", memroy="4G")
     assert "memory" in result["fix"]
     assert result["docs"] == "docs/errors.md#invalid_option" and result["docs"] in result["msg"]
+
+
+def test_no_two_connections_share_a_tls_context(pve, monkeypatch):
+    """urllib3 sets its protocols anew for each handshake, while another thread may be copying them."""
+    wrapped, wrap = [], ssl.SSLContext.wrap_socket
+
+    def noting(context, *args, **how):
+        wrapped.extend([context] if context.protocol == ssl.PROTOCOL_TLS_CLIENT else [])
+        return wrap(context, *args, **how)
+
+    monkeypatch.setattr(ssl.SSLContext, "wrap_socket", noting)
+    api = cluster_of(pve).api
+    for _connection in range(2):
+        with pytest.raises(Failure):
+            api.get("nodes/pve1/qemu/404/config")  # Proxmox closes the connection with a refusal.
+    assert len(set(wrapped)) == len(wrapped) == 2

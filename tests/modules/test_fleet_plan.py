@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from lab.pve import standalone
 from support.fleet import applied, planned
+from support.keys import public_key
 from support.modules import config_of, guests, in_this_process, vm, writes
 
 pytestmark = in_this_process
@@ -149,6 +151,9 @@ CARD = {"slot": "net0", "bridge": "vmbr0"}
         ({}, False),
         ({"state": "present", "memory": "16G"}, False),
         ({"disks": [BLANK]}, False),
+        ({"config": {"ide2": "none,media=cdrom", "scsi0": "local-lvm:8"}}, False),
+        ({"disks": [BLANK], "nics": [CARD], "boot_order": ["scsi0"]}, False),
+        ({"nics": [CARD], "config": {"ipconfig0": "ip=dhcp"}}, False),
         ({"disks": [BLANK], "nics": [CARD], "cloud_init": {"user": "ops"}}, False),
         ({"disks": [BLANK], "nics": [CARD | {"ip": "dhcp"}], "boot_order": ["scsi0", "net0"]}, True),
         ({"disks": [BLANK], "nics": [CARD]}, True),
@@ -183,3 +188,34 @@ def test_a_problem_names_the_layer_of_its_value(pve, edit, place):
     origins = {**dict.fromkeys(others, "provision_vm"), place: "provision_vm__db"}
     (problem,) = planned(pve, [WEB | edit], origins=[origins])["problems"]
     assert "It is set in provision_vm__db. " in problem["cause"] + " "
+
+
+def test_an_adoption_names_its_owner_and_is_for_that_one_alone(pve):
+    vm(pve, **WEB | {"owner": "prod"})
+    options = WEB | {"adopt": True}
+    shown, by_another = entry(pve, options), entry(pve, options | {"owner": "other"})
+    vm(pve, **WEB | {"owner": "finance", "adopt": True})
+    assert (shown["adopted_from"], applied(pve, options, shown, bound=False)["code"]) == ("prod", "plan_outdated")
+    assert len({each["fingerprint"] for each in (shown, by_another, entry(pve, options))}) == 3
+
+
+def test_keys_that_look_alike_in_the_report_differ_in_the_fingerprint(pve):
+    vm(pve, **WEB)
+    rest = f"no-agent-forwarding,no-port-forwarding {public_key('ops')}"
+    found = [entry(pve, WEB | {"cloud_init": {"ssh_keys": [f'from="10.{n}.0.0/16",{rest}']}}) for n in (1, 2)]
+    assert found[0]["changes"] == found[1]["changes"] and found[0]["fingerprint"] != found[1]["fingerprint"]
+
+
+def test_a_guess_at_a_secret_cannot_be_tested_on_another_cluster(pve, tmp_path_factory):
+    options = {"name": "web01", "node": "pve1", "nics": [CARD], "boot_order": ["net0"], "storage": "shared"}
+    with standalone(tmp_path_factory.mktemp("other")) as other:
+        plain, secret = (
+            {entry(site, options | more)["fingerprint"] for site in (pve, other)}
+            for more in ({}, {"cloud_init": {"password": "Gue5t-pa55"}})
+        )
+    assert (len(plain), len(secret)) == (1, 2)
+
+
+def test_a_number_that_overflows_is_one_vms_problem(pve):
+    result = planned(pve, [WEB, WEB | {"name": "web02", "cpu": {"cores": "inf"}}])
+    assert ([each["vms"] for each in result["problems"]], result["plan"]["vms"][0]["action"]) == ([["web02"]], "create")

@@ -16,7 +16,7 @@ def user_data(value):
         ({"memory": "2G", "clone": "a"}, {"memory": "8G"}, {"memory": "8G", "clone": "a"}),
         ({"cpu": {"cores": 2, "type": "host"}}, {"cpu": {"cores": 4}}, {"cpu": {"cores": 4, "type": "host"}}),
         ({"tags": ["a", "b"]}, {"tags": ["b", "c"]}, {"tags": ["a", "b", "c"]}),
-        ({"tags": "a,b"}, {"tags": "c"}, {"tags": ["a", "b", "c"]}),
+        ({"tags": "a,b"}, {"tags": 2024}, {"tags": ["a", "b", "2024"]}),
         ({"tags": ["a"]}, {"tags": []}, {"tags": ["a"]}),
         ({"tags": ["a"], "cpu": {"cores": 2}}, {"tags": None, "cpu": {"cores": None}}, {"cpu": {}}),
         ({"boot_order": ["scsi0"], "unset": ["a"]}, {"boot_order": ["net0"], "unset": []}, None),

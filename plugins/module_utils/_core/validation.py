@@ -15,7 +15,10 @@ from .options import Option, Params, argument_spec, refuse_unknown, without_null
 def validated(options: Sequence[Option], given: Params, *, see: str) -> dict[str, Any]:
     """Every option, with its default where it was left out. `see` says where they are documented."""
     refuse_unknown(options, given)
-    outcome = ArgumentSpecValidator(argument_spec(options)).validate(without_nulls(options, given))
+    try:
+        outcome = ArgumentSpecValidator(argument_spec(options)).validate(without_nulls(options, given))
+    except OverflowError:
+        raise invalid_option("An option that takes a whole number is infinite.", fix=f"See {see}.") from None
     if outcome.error_messages:
         raise invalid_option("; ".join(outcome.error_messages).rstrip(".") + ".", fix=f"See {see}.")
     return dict(outcome.validated_parameters)

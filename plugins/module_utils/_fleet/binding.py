@@ -8,6 +8,7 @@ from typing import Any
 
 from .._core.errors import Failure
 from .._core.options import Params
+from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
 from .._pve.session import Session
 from .._runner import Module, Plan
@@ -47,14 +48,21 @@ def refuse_unplanned(planned: PlannedVm, before: Vm | None, plan: VmPlan, *, bou
         return
     is_same = planned["uuid"] == (before and before.uuid) and (before is None or planned["vmid"] == before.vmid)
     shown = set(_effects(planned["steps"])) if is_same else set()
+    owner = owner_of(before) if before else None
+    if plan.vm and owner not in (None, owner_of(plan.vm), planned["adopted_from"]):
+        raise _outdated(planned, f"adopt it from {owner}")
     for step in planned_steps(before, plan):
         if (bound or step["disruption"] not in _HARMLESS) and not shown.issuperset(_effects([step])):
-            raise Failure(
-                "plan_outdated",
-                f"{planned['name']} is not as it was when the fleet was planned, and now needs a step that the plan "
-                f"did not show: {step['summary']}. Nothing was done to it.",
-                fix="Look at the new plan with drawbridge.proxmox.plan, then run again.",
-            )
+            raise _outdated(planned, step["summary"])
+
+
+def _outdated(planned: PlannedVm, step: str) -> Failure:
+    return Failure(
+        "plan_outdated",
+        f"{planned['name']} is not as it was when the fleet was planned, and now needs a step that the plan did not "
+        f"show: {step}. Nothing was done to it.",
+        fix="Look at the new plan with drawbridge.proxmox.plan, then run again.",
+    )
 
 
 def _effects(steps: Iterable[PlannedStep]) -> Iterator[tuple[object, ...]]:
@@ -92,4 +100,4 @@ def _held_back(params: Params) -> Plan[VmStep]:
     return Plan([_AwaitedClone(held["name"])], lambda _step: None, lambda _steps: {}, result.copy, result.copy)
 
 
-PROVISION = Module("_provision", (*OPTIONS, *PROVISION_OPTIONS), prepare)
+PROVISION = Module("_provision", (*OPTIONS, *PROVISION_OPTIONS), prepare, public="vm")

@@ -11,8 +11,7 @@ from .._pve.guest.model import Vm
 from .._pve.guest.values import NIC, fields_of, value_of
 from .._vm.pending import replugged
 from .._vm.plan import VmPlan
-from .._vm.seed.steps import WriteSnippets
-from .._vm.steps import Changes, Configure, DestroyDisk, GrowDisk, MoveDisk, Power, VmStep
+from .._vm.steps import Changes, Clone, Configure, DestroyDisk, GrowDisk, MoveDisk, Power, VmStep
 from .checks.needs import Grant, needs_of
 from .plan import Change, PlannedStep
 
@@ -64,9 +63,8 @@ def _of_step(step: VmStep, before: Vm | None) -> Changes:
         return {step.slot: (stored.get(step.slot), _reshaped(step, stored.get(step.slot)))}
     if isinstance(step, DestroyDisk):
         return {step.slot: (stored.get(step.slot, step.volume), None)}
-    if isinstance(step, WriteSnippets):
-        return {key: (old and HIDDEN, f"{HIDDEN} (new)") for key, (old, _new) in step.changes.items()}
-    return {key: pair for key, pair in step.changes.items() if key not in _OF_THE_MARK}
+    copied_to = {"storage": (None, step.storage)} if isinstance(step, Clone) else {}
+    return {key: pair for key, pair in {**step.changes, **copied_to}.items() if key not in _OF_THE_MARK}
 
 
 def _reshaped(step: GrowDisk | MoveDisk, value: str | None) -> str:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 from functools import lru_cache
 
-from .._pve.guest.model import Vm
+from .._pve.guest.seed_names import NEW
 from .._vm.seed.model import given_parts
 from .._vm.seed.steps import UploadSeed, WriteSnippets
 from .._vm.steps import Clone, VmStep
@@ -23,13 +23,13 @@ def digest_of(material: object) -> str:
     return "sha256:" + hashlib.sha256(json.dumps(material, sort_keys=True).encode()).hexdigest()
 
 
-def fingerprint(found: Examined, planned: PlannedVm) -> str:
+def fingerprint(found: Examined, planned: PlannedVm, authority: str) -> str:
     """It leaves out what is chosen anew each time: ids, MACs, salts, and a node that is picked by load."""
     steps = found.plan.steps if found.plan else []
     source = next((step.source for step in steps if isinstance(step, Clone)), None)
     changes = [change for change in planned["changes"] if not (planned["placed"] and change["key"] == "node")]
     material: dict[str, object] = {
-        key: planned[key] for key in ("name", "vmid", "uuid", "action", "planned", "pending")
+        key: planned[key] for key in ("name", "vmid", "uuid", "action", "planned", "pending", "adopted_from")
     }
     if found.is_new and found.plan and found.plan.vm:
         config = found.plan.vm.config
@@ -40,25 +40,30 @@ def fingerprint(found: Examined, planned: PlannedVm) -> str:
     if found.declared.builds and found.is_new:
         material["image"] = found.declared.builds.fingerprint
     hidden = dict(_hidden(found, steps))
-    salt = (found.before or source or Vm(None, "", {})).uuid or planned["name"]
-    sealed = _sealed(json.dumps(hidden, sort_keys=True), salt) if hidden else None
-    return digest_of([material, changes, sealed, found.outdated])
+    origin = found.before or source
+    uuid = origin.uuid if origin and origin.uuid != NEW else None
+    sealed = _sealed(json.dumps(hidden, sort_keys=True), authority, uuid) if hidden else None
+    return digest_of([material, changes, sealed, found.outdated, found.declared.params["owner"]])
 
 
 def _hidden(found: Examined, steps: list[VmStep]) -> Iterator[tuple[str, object]]:
-    """What the steps write, or write over, and the plan does not show."""
+    """What the steps write, or write over, and the plan does not show whole."""
     params, before = found.declared.params, found.before
     keys = {key for step in steps for key in step.changes}
     if "cipassword" in keys:
         yield "cipassword", [(params["cloud_init"] or {}).get("password"), before and before.password]
+    if "sshkeys" in keys:
+        yield "sshkeys", [(params["cloud_init"] or {}).get("ssh_keys"), before and before.config.get("sshkeys")]
     if "args" in keys:
         yield "args", [(params["config"] or {}).get("args"), before and before.config.get("args")]
     if any(isinstance(step, (WriteSnippets, UploadSeed)) for step in steps):
         yield "data", [given_parts(params), (params["cloud_init"] or {}).get("reprovision")]
-        yield "old", [old for step in steps if isinstance(step, WriteSnippets) for old, _new in step.changes.values()]
+        yield "old", [repr(step.before) for step in steps if isinstance(step, WriteSnippets)]
 
 
 @lru_cache(maxsize=64)
-def _sealed(text: str, salt: str) -> str:
-    """The salt is a UUID that only the cluster tells, where there is one. Without, a guess is at least slow."""
-    return hashlib.scrypt(text.encode(), salt=salt.encode(), n=2**12, r=8, p=1).hex()
+def _sealed(text: str, authority: str, uuid: str | None) -> str:
+    """A guess takes the cluster's CA and a UUID, which no plan holds. Where there is no UUID yet, it takes longer."""
+    return hashlib.scrypt(
+        text.encode(), salt=f"{authority} {uuid}".encode(), n=2 ** (12 if uuid else 14), r=8, p=1
+    ).hex()

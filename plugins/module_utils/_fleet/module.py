@@ -30,20 +30,26 @@ def plan_fleet(session: Session, params: Params, *, for_hosts: bool) -> dict[str
     fleet = _parse(params, findings)
     found: list[Examined] = []
     orphans: list[Orphan] = []
+    authority = None
     try:
         with remembering(session, params) as view:
             verifier = Verifier(view, enter(view.cluster, findings), findings)
             commands, asks_guests = frozenset(params["agent_commands"]), bool(params.get("ask_guests"))
             examiner = Examiner(view, verifier, commands, for_hosts, asks_guests)
             found = survey(examiner, fleet, params.get("template_owner"), findings)
-            if params.get("find_orphans"):
-                owners = {vm.params["owner"] for vm in fleet if not vm.builds}
-                orphans = find_orphans(view.cluster, owners, {each.before.vmid for each in found if each.before})
+            if params.get("owners"):
+                declared = {each.before.vmid for each in found if each.before}
+                orphans = find_orphans(view.cluster, params["owners"], declared, findings)
+            if params.get("fingerprints"):
+                busy = any(each.plan and each.plan.steps for each in found)
+                authority = (
+                    view.cluster.authority(next(filter(view.cluster.is_online, view.cluster.nodes))) if busy else ""
+                )
     except Failure as failure:
         stop(scrubbed(PLAN, params, failure), findings)
     finals = ((each.declared, (each.plan and each.plan.vm) or each.before) for each in found)
     windows = [declared.label for declared, vm in finals if vm and vm.windows]
-    plan = {"plan": _as_data(found, orphans, params)} if for_hosts else {}
+    plan = {"plan": _as_data(found, orphans, authority, params)} if for_hosts else {}
     return {**findings.result(params["ignore"]), "windows": windows, **plan}
 
 
@@ -62,8 +68,8 @@ def _parse(params: Params, findings: Findings) -> list[Declared]:
     return fleet
 
 
-def _as_data(found: Sequence[Examined], orphans: list[Orphan], params: Params) -> FleetPlan:
-    planned = [(each.declared, summed_up(each, with_fingerprint=params["fingerprints"])) for each in found]
+def _as_data(found: Sequence[Examined], orphans: list[Orphan], authority: str | None, params: Params) -> FleetPlan:
+    planned = [(each.declared, summed_up(each, authority)) for each in found]
     vms = {declared.position: each for declared, each in planned if not declared.builds}
     templates = [each for declared, each in planned if declared.builds]
     return FleetPlan(vms=list(map(vms.get, range(len(params["vms"])))), templates=templates, orphans=orphans)
@@ -75,4 +81,4 @@ def _prepare(session: Session, params: Params, *, for_hosts: bool) -> Plan[Step]
 
 
 PREFLIGHT = Module("preflight", OPTIONS, partial(_prepare, for_hosts=False))
-PLAN = Module("_plan", (*OPTIONS, *PLAN_OPTIONS), partial(_prepare, for_hosts=True))
+PLAN = Module("_plan", (*OPTIONS, *PLAN_OPTIONS), partial(_prepare, for_hosts=True), public="vm")

@@ -31,7 +31,7 @@ PLAN_OPTIONS = (
     Option("origins", "list", "For each of O(vms), the layer that gave each value.", elements="dict"),
     Option("template_owner", "str", "Whose O(templates) these are."),
     Option("ask_guests", "bool", "Whether to ask the running guests for their addresses and keys.", default=False),
-    Option("find_orphans", "bool", "Whether to look for the owners' other VMs.", default=False),
+    Option("owners", "list", "The owners whose other VMs are listed as orphans.", elements="str"),
     Option("fingerprints", "bool", "Whether a digest will be made of the plan.", default=False),
 )
 PROVISION_OPTIONS = (

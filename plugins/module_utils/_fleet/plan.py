@@ -27,6 +27,7 @@ class PlannedVm(TypedDict):
     placed: bool  # whether the node was picked by load
     os: str | None
     action: str  # none, create, update, adopt, remove, or rebuild for a template
+    adopted_from: str | None  # the owner whose VM it is so far
     planned: bool  # False if a problem or a lock kept it from being planned
     restart: bool
     pending: list[str]  # what will wait for a restart when the steps are done

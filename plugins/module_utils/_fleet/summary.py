@@ -8,13 +8,15 @@ from .._vm.notices import restart_notice
 from .._vm.seed.effects import effects
 from .._vm.steps import Power
 from .changes import net_changes, planned_steps
+from .declared import FUTURE_IMAGE
 from .digest import fingerprint
 from .examine import Examined
 from .guests import BROKEN
-from .plan import PlannedVm
+from .plan import Change, PlannedVm
 
 
-def summed_up(found: Examined, *, with_fingerprint: bool) -> PlannedVm:
+def summed_up(found: Examined, authority: str | None) -> PlannedVm:
+    """Only with the cluster's `authority` does it get a fingerprint."""
     declared, before = found.declared, found.before
     plan = found.plan if declared.is_whole else None
     vm = (found.plan and found.plan.vm) or before
@@ -29,11 +31,12 @@ def summed_up(found: Examined, *, with_fingerprint: bool) -> PlannedVm:
         placed=found.is_new and not declared.params["node"] and not declared.builds,
         os=("windows" if vm.windows else "linux") if vm else None,
         action=_action(found) if plan else "none",
+        adopted_from=owner_of(before) if before and plan and _action(found) == "adopt" else None,
         planned=plan is not None,
         restart=bool(pending) or any(step["disruption"] == "restart" for step in steps),
         pending=pending,
-        changes=net_changes(before, plan) if plan else [],
-        steps=steps,
+        changes=_with_image(found, net_changes(before, plan)) if plan else [],
+        steps=[{**step, "changes": _with_image(found, step["changes"])} for step in steps],
         warnings=[each for each in found.warnings if each != of_restart],
         restart_warning=of_restart if of_restart in found.warnings else None,
         template=declared.source,
@@ -42,7 +45,16 @@ def summed_up(found: Examined, *, with_fingerprint: bool) -> PlannedVm:
         settled=found.is_settled and declared.is_whole,
         broken=any(each.code in BROKEN for each in found.notices),
     )
-    return {**planned, "fingerprint": fingerprint(found, planned)} if with_fingerprint else planned
+    return {**planned, "fingerprint": fingerprint(found, planned, authority)} if authority is not None else planned
+
+
+def _with_image(found: Examined, changes: list[Change]) -> list[Change]:
+    """The volume of a template's image has no name before the download, so its file's name is shown."""
+    name = found.declared.builds.image_options()["name"] if found.declared.builds else "its image"
+    return [
+        {**each, "after": each["after"].replace(FUTURE_IMAGE, name)} if isinstance(each["after"], str) else each
+        for each in changes
+    ]
 
 
 def _action(found: Examined) -> str:

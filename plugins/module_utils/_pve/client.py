@@ -137,25 +137,16 @@ def _refuse_unless_success(response: Any, **_how: Any) -> None:
 
 
 class _ProxmoxTls(HTTPAdapter):
-    """From Python 3.13, urllib3 refuses a CA without a key usage extension, as a cluster's own CA is.
-
-    This drops that formal check. The chain and the name are verified as ever, or else the fingerprint.
-    """
-
     def __init__(self, login: ApiLogin) -> None:
         super().__init__(pool_maxsize=CONNECTIONS + SPARE_CONNECTIONS)
         self._fingerprint = login.fingerprint
-        self._context = create_urllib3_context(
-            cert_reqs=ssl.CERT_REQUIRED if login.verify else ssl.CERT_NONE,
-            ssl_minimum_version=ssl.TLSVersion.TLSv1_3 if login.min_tls == "1.3" else ssl.TLSVersion.TLSv1_2,
-        )
-        self._context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        self._oldest = ssl.TLSVersion.TLSv1_3 if login.min_tls == "1.3" else ssl.TLSVersion.TLSv1_2
+        self._mode = ssl.CERT_REQUIRED if login.verify else ssl.CERT_NONE
 
     def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
         # urllib3 checks the pin after every handshake, before the first byte of a request.
         conn.assert_fingerprint = self._fingerprint
-        conn.conn_kw["ssl_context"] = self._context
-        conn.ConnectionCls = _telling(type(conn).ConnectionCls)
+        conn.ConnectionCls = _connection(type(conn).ConnectionCls, self._mode, self._oldest)
         # Proxmox closes a connection with each refusal, and urllib3 would dial again although others are open.
         with conn.pool.mutex:
             conn.pool.queue.sort(key=lambda idle: bool(idle and idle.sock))
@@ -163,11 +154,15 @@ class _ProxmoxTls(HTTPAdapter):
 
 
 @cache
-def _telling(base: Any) -> type:
-    """urllib3 raises the same errors before and after it has sent a request, so only the place tells them apart."""
-
+def _connection(base: Any, mode: ssl.VerifyMode, oldest: ssl.TLSVersion) -> type:
     class Connection(base):  # type: ignore[misc]
         def connect(self) -> None:
+            # Its own, since urllib3 writes to the context in each handshake, which garbles another thread's.
+            self.ssl_context = create_urllib3_context(cert_reqs=mode, ssl_minimum_version=oldest)
+            # From Python 3.13, urllib3 refuses a CA without a key usage extension, as a cluster's own CA is. This drops
+            # that formal check. The chain and the name are verified as ever, or else the fingerprint.
+            self.ssl_context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+            # urllib3 raises the same errors before and after it has sent a request, so only the place tells them apart.
             try:
                 super().connect()
             except (OSError, ValueError, HTTPError, HTTPException) as error:

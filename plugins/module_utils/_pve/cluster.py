@@ -87,6 +87,12 @@ class Cluster:
         if not self.is_online(node):
             raise Failure("node_offline", f"The node {node} is offline.", fix="Bring it back, or use another node.")
 
+    def authority(self, node: str) -> str:
+        """The fingerprint of the cluster's CA, which any user may read. Its name needs Sys.Audit, if it has one."""
+        certificates = self.api.get(path("nodes", node, "certificates", "info"))
+        fingerprints = {each.get("filename"): each.get("fingerprint") for each in certificates}
+        return str(fingerprints.get("pve-root-ca.pem") or "").replace(":", "").lower()
+
     def free_memory(self) -> dict[str, int]:
         """Bytes, for each node that is online."""
         online = {node: self._nodes[node] for node in self.nodes if self.is_online(node)}

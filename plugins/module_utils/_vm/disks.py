@@ -195,7 +195,10 @@ def _occupied(slot: str, vm: Vm) -> Failure:
     drive = _drives(vm)[slot]
     what = "the cloud-init drive" if drive.seeds_guest else "a CD drive" if drive.cdrom else f"the disk {drive.volume}"
     return Failure(
-        "disk_slot_occupied", f"{slot} of {vm.name} holds {what}.", fix="Use another slot, or detach it first."
+        "disk_slot_occupied",
+        f"{slot} of {vm.name} holds {what}.",
+        fix="Use another slot, or detach it first.",
+        about=(slot,),
     )
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._pve.cluster import Cluster, same_name
@@ -11,7 +13,10 @@ from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
 from .._pve.guest.names import near_names
 from .._pve.guest.sight import NOT_VISIBLE, sees_every_vm, status_of_missing
-from .._pve.guest.values import DRIVE, NIC, split_list
+from .._pve.guest.values import DRIVE, NIC, fields_of, split_list
+from .cloud_init import KEY as CLOUD_INIT_KEY
+
+_BLANK = re.compile(r"none|[^:/]+:([\d.]+|cloudinit)")
 
 
 def existing(lookup: Lookup, params: Params) -> Vm | None:
@@ -73,15 +78,17 @@ def refuse_unbootable(cluster: Cluster, params: Params) -> None:
 
 def _can_boot(params: Params) -> bool:
     """Cloud-init's settings are for a system that is there, so with them a NIC counts only if it is asked for."""
-    config = params["config"] or {}
+    config = {key: str(value) for key, value in (params["config"] or {}).items()}
     disks = [disk for disk in params["disks"] or () if disk["state"] == "present"]
     filled = any(disk["import_from"] or disk["volume"] or disk["iso"] not in (None, "none") for disk in disks)
+    raw = (fields_of(key, config[key]) for key in filter(DRIVE.fullmatch, config))
+    filled |= any("import-from" in fields or not _BLANK.fullmatch(fields.get("file", "none")) for fields in raw)
     nics = [nic for nic in params["nics"] or () if nic["state"] == "present" and nic["bridge"]]
-    expects_a_system = params["cloud_init"] is not None or any(nic["ip"] or nic["ip6"] for nic in nics)
-    order = [*(params["boot_order"] or ()), *split_list(str(config.get("boot", "")).replace("=", ";"))]
-    has_nic = bool(nics) or any(map(NIC.fullmatch, config))
-    by_network = has_nic and (any(map(NIC.fullmatch, order)) or not expects_a_system)
-    by_device = params["pci"] or params["usb"] or any(DRIVE.fullmatch(key) or key == "args" for key in config)
+    addressed = any(nic["ip"] or nic["ip6"] for nic in nics) or any(map(CLOUD_INIT_KEY.fullmatch, config))
+    order = [*(params["boot_order"] or ()), *split_list(fields_of("boot", config.get("boot", "")).get("order", ""))]
+    may_use_network = any(map(NIC.fullmatch, order)) if order else params["cloud_init"] is None and not addressed
+    by_network = may_use_network and (bool(nics) or any(map(NIC.fullmatch, config)))
+    by_device = params["pci"] or params["usb"] or any(key.startswith(("args", "hostpci", "usb")) for key in config)
     return bool(params["clone"] or filled or by_network or by_device)
 
 

@@ -45,6 +45,10 @@ class HostVariables(Mapping[str, Any]):
             return plain(self._templar.template(written))
         except AnsibleValueOmittedError:
             return None
+        except TypeError:
+            raise invalid_option(
+                f"{name} has a key that is not text, such as a date.", fix="Put it in quotes."
+            ) from None
         except AnsibleError as error:
             kind = UndefinedVariable if isinstance(error, AnsibleUndefinedVariable) else Failure
             cause = f"{name} cannot be worked out: {error.message.rstrip('.')}."

@@ -1,4 +1,4 @@
-"""Gives a host the variables that later plays need. They rank as the inventory's own do."""
+"""Gives a host the connection variables that later plays need. They rank as the inventory's own do."""
 
 from __future__ import annotations
 
@@ -12,37 +12,33 @@ from .run import write_private
 from .running_task import running_task
 
 
-def hand_over(action: Any, host: str, variables: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns what the task's result has to hold for it.
+def hand_over(action: Any, host: str, connection: Mapping[str, Any], inventory: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns what the task's result has to hold for it. `inventory` is the host's variables without the play's.
 
     Before ansible-core 2.21 that is the variables themselves, and Ansible then calls the task changed. So a task that
     hands over needs `register` and `changed_when`, and the password waits in a private file.
     """
+    # The implicit localhost is in no inventory, and would be added to it as a guest.
+    if not connection or host not in inventory["groups"]["all"]:
+        return {}
+    names = sorted({*inventory.get("__provision_handed_over", ()), *connection})
+    variables = {**connection, "__provision_handed_over": names}
+    if "ansible_password" in connection:
+        file = write_private(f"password-{secrets.token_hex(8)}", connection["ansible_password"])
+        variables["ansible_password"] = f"{{{{ lookup('ansible.builtin.file', {str(file)!r}, rstrip=false) }}}}"
     if not hasattr(action, "add_host"):
-        return {"add_host": _entry(host, variables)}
-    action.add_host(host, host_vars=_entry(host, variables)["host_vars"])
+        return {"add_host": {"host_name": host, "host_vars": _trusted(variables)}}
+    action.add_host(host, host_vars=_trusted(variables))
     return {}
 
 
-def hand_over_all(action: Any, hosts: Mapping[str, Mapping[str, Any]]) -> Mapping[str, Mapping[str, Any]]:
-    """Returns what is left for `add_in_main_process`: before ansible-core 2.21, a result can name only one host."""
-    if not hasattr(action, "add_host"):
-        return hosts
-    for host, variables in hosts.items():
-        hand_over(action, host, variables)
-    return {}
+def add_in_main_process(entry: Mapping[str, Any]) -> None:
+    """What Ansible does with `add_host` in a result, which can name only one host. A loop would print each twice."""
+    running_task().manager._inventory.add_dynamic_host({**entry, "host_vars": _trusted(entry["host_vars"])}, {})
 
 
-def add_in_main_process(hosts: Mapping[str, Mapping[str, Any]]) -> None:
-    """What a loop of add_host does, without its line and its milliseconds for each host."""
-    for host, variables in hosts.items():
-        running_task().manager._inventory.add_dynamic_host(_entry(host, variables), {})
-
-
-def _entry(host: str, variables: Mapping[str, Any]) -> dict[str, Any]:
-    own = dict(variables)
-    if "ansible_password" in own:
-        file = write_private(f"password-{secrets.token_hex(8)}", own["ansible_password"])
-        lookup = f"lookup('ansible.builtin.file', {str(file)!r}, rstrip=false)"
-        own["ansible_password"] = trust_as_template(f"{{{{ {lookup} }}}}")
-    return {"host_name": host, "host_vars": own}
+def _trusted(variables: Mapping[str, Any]) -> dict[str, Any]:
+    """Only the password's lookup is a template. The rest may be a guest's words."""
+    return {
+        name: trust_as_template(value) if name == "ansible_password" else value for name, value in variables.items()
+    }

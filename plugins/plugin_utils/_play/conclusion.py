@@ -12,8 +12,28 @@ from ...module_utils._fleet.findings import listed
 from ...module_utils._fleet.plan import Orphan, PlannedStep, PlannedVm
 
 VERSION = 1
-_PUBLIC = ("name", "vmid", "node", "placed", "action", "planned", "restart", "pending", "changes", "steps", "warnings")
-_NOTHING: dict[str, Any] = {"vmid": None, "node": None, "placed": False, "planned": True, "restart": False}
+_PUBLIC = (
+    "name",
+    "vmid",
+    "node",
+    "placed",
+    "action",
+    "adopted_from",
+    "planned",
+    "restart",
+    "pending",
+    "changes",
+    "steps",
+    "warnings",
+)
+_NOTHING: dict[str, Any] = {
+    "vmid": None,
+    "node": None,
+    "placed": False,
+    "adopted_from": None,
+    "planned": True,
+    "restart": False,
+}
 
 
 def conclude(

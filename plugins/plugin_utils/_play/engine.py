@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -12,10 +13,10 @@ from ...module_utils._fleet.findings import Findings
 from ...module_utils._fleet.module import without_cluster
 from ...module_utils._fleet.plan import FleetPlan, Orphan, PlannedVm
 from ...module_utils._template.declaration import declared_source, entries_of
-from .._controller.inventory import hand_over_all
+from .._controller.inventory import hand_over
 from .._controller.module_action import ModuleAction
 from . import store
-from .declaration import Declaration, declare
+from .declaration import Declaration, declare, owner_of
 from .hosts import FleetHost
 from .machines import leading_to, machine_of
 from .roles import CLOUD_TEMPLATE
@@ -30,6 +31,7 @@ class Site:
     hosts: list[tuple[FleetHost, Declaration]] = field(default_factory=list)
     templates: dict[str, Any] = field(default_factory=dict, repr=False)  # those that they clone, as the first declares
     template_owner: str | None = None
+    owners: set[str] = field(default_factory=set)  # whose orphans are looked for
     plan: FleetPlan | None = None
 
 
@@ -54,6 +56,16 @@ class Engine:
                 host.declaration = declaration
                 site.hosts.append((host, declaration))
 
+    def look_for_orphans(self) -> None:
+        """A host without a VM counts too, since an owner's last VM may just have lost its declaration."""
+        is_empty = not self._sites
+        for host in self.hosts:
+            with suppress(Failure):
+                settings = host.declaration.settings if host.declaration else self._action.settings(host.variables)
+                owner, key = owner_of(host.variables), json.dumps(settings)
+                if is_empty or key in self._sites:
+                    self._sites.setdefault(key, Site(settings)).owners.add(owner)
+
     def plan(self, **options: bool) -> dict[str, Any] | None:
         """`options` are those of the module _plan. Returns its result if it broke off."""
         for site in self._sites.values():
@@ -68,13 +80,14 @@ class Engine:
 
     def hand_over(self, hostvars: Any, hosts: list[FleetHost]) -> None:
         """As the plan expects each machine to be."""
-        variables = {}
+        left = {}
         for host in hosts:
             if host.declaration and host.planned and (result := _result_of(host.planned)):
-                connection = leading_to(result, host.declaration, host.variables, hostvars.raw_get(host.name))
+                inventory = hostvars.raw_get(host.name)
+                connection = leading_to(result, host.declaration, host.variables, inventory)
                 machine = machine_of(result, host.declaration, only_planned=True)
-                variables[host.name] = {**connection, "provision_machine": machine}
-        store.save(store.HAND_OVER, hand_over_all(self._action, variables))
+                left[host.name] = {"machine": machine, **hand_over(self._action, host.name, connection, inventory)}
+        store.save(store.HAND_OVER, left)
 
     def leave_work(self, *, bound: bool) -> list[str]:
         """Returns the hosts that have any."""
@@ -134,6 +147,7 @@ def _fleet_of(site: Site) -> dict[str, Any]:
     return {
         "vms": [declaration.options for _host, declaration in site.hosts],
         "origins": [declaration.origins for _host, declaration in site.hosts],
+        "owners": sorted(site.owners),
         "templates": site.templates,
         "template_owner": site.template_owner,
         "agent_commands": [

@@ -64,7 +64,7 @@ def _merged(earlier: Any, later: Any, place: Place) -> Any:
         earlier = earlier if isinstance(earlier, Mapping) else {}
         given = {key: _merged(earlier.get(key), later[key], (*place, key)) for key in later if later[key] is not None}
         return {key: value for key, value in {**earlier, **given}.items() if key in given or key not in later}
-    if place in _SETS and isinstance(earlier, (str, list)) and isinstance(later, (str, list)):
+    if place in _SETS and all(isinstance(each, (str, int, list)) for each in (earlier, later)):
         known = check_type_list(earlier)
         return [*known, *(item for item in check_type_list(later) if item not in known)]
     if not (isinstance(earlier, list) and isinstance(later, list)):

@@ -34,8 +34,7 @@ def leading_to(
     password = (declaration.options.get("cloud_init") or {}).get("password")
     offered = connection_variables(result, bool(password), declared_names(inventory), variables.get)
     secret = {"ansible_password": str(password)} if "ansible_password" in offered else {}
-    names = sorted({*inventory.get("__provision_handed_over", ()), *offered})
-    return {**offered, **secret, "__provision_handed_over": names}
+    return {**offered, **secret}
 
 
 def summed_up(variables: Mapping[str, Any], *, failed: bool) -> dict[str, Any]:

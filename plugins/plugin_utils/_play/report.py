@@ -61,7 +61,8 @@ def plan_report(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
 def totals(plan: Mapping[str, Any]) -> str:
     counts = [f"{plan['totals'][key]} {words}" for key, words in _TOTALS.items() if plan["totals"][key]]
     templates = sum(bool(each["steps"]) for each in plan["templates"])
-    more = {"template to build or update": templates, "problem": len(plan["problems"])}
+    outdated = sum(each["action"] == "rebuild" for each in plan["templates"])
+    more = {"template to build or update": templates, "template to rebuild": outdated, "problem": len(plan["problems"])}
     counts += [f"{count} {what if count == 1 else _plural(what)}" for what, count in more.items() if count]
     return f"Plan: {', '.join(counts) or 'no host has the variable provision_vm'}."
 
@@ -75,7 +76,9 @@ def _entry(vm: Mapping[str, Any], kind: str) -> Iterator[str]:
     sign, headline = _HEADLINES[vm["action"]]
     where = " on ".join(filter(None, (vm["vmid"] and f"VM {vm['vmid']}", vm["node"])))
     place = f" ({where}{', picked by load' * vm['placed']})" if where else ""
-    yield f"{sign} {kind}{_text(vm['name'])}{place} {headline}"
+    yield f"{sign} {kind}{_text(vm['name'])}{place} {headline}" + (
+        f" from {_text(owner)}" if (owner := vm["adopted_from"]) else ""
+    )
     changes = [each for each in vm["changes"] if vm["action"] != "create" or each["key"] not in _GIVEN]
     width = max((len(each["key"]) for each in changes), default=0) + 1
     yield from (f"    {each['key'] + ':':<{width}} {_change(each, new=vm['action'] == 'create')}" for each in changes)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from . import store
+from ansible.module_utils.parsing.convert_bool import boolean
+
 from .layers import layer_names
 
 
-def takes_part(stage: str, host: str, variables: Mapping[str, Any]) -> bool:
+def takes_part(stage: str, variables: Mapping[str, Any]) -> bool:
     """domain_join_domain may be set for the whole inventory, Linux VMs and controllers included."""
     machine, is_declared = variables.get("provision_machine") or {}, bool(layer_names(variables))
     runs_windows = not is_declared or (machine.get("os"), machine.get("status")) == ("windows", "running")
@@ -24,7 +25,8 @@ def takes_part(stage: str, host: str, variables: Mapping[str, Any]) -> bool:
             return runs_windows and is_controller and is_replica == (stage == "replica")
         case "member":
             return runs_windows and "domain_join_domain" in variables and not is_controller
-        case "account_goes":
-            goes = (machine.get("os"), machine.get("status")) == ("windows", "would be removed")
-            return goes and takes_part("accounts", host, variables)
-    return host in store.load(store.HOSTS)[stage]
+    # Then it is one of down's.
+    removes = boolean(variables.get("domain_join_remove_account", True), strict=False)
+    has_account = is_declared and "domain_join_domain" in variables and not is_controller and removes
+    goes = (machine.get("os"), machine.get("status")) == ("windows", "would be removed")
+    return has_account and (stage == "has_account" or goes)

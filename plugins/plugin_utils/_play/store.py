@@ -6,13 +6,14 @@ import hashlib
 import json
 from typing import Any
 
+from ...module_utils._core.errors import invalid_option
 from .._controller.run import read_private, write_private
 
 HOSTS = "hosts"  # by the name of a stage, the hosts that take part in it
 PLAN = "plan"
 TEMPLATES = "templates"  # the builds to run
 HELD = "held"  # by host, the template that it cannot clone
-HAND_OVER = "hand-over"  # by host, the variables that Ansible's main process has yet to set
+HAND_OVER = "hand-over"  # by host, what Ansible's main process has yet to set
 
 
 def job_of(host: str) -> str:
@@ -29,3 +30,18 @@ def load(name: str) -> Any:
         return json.loads(read_private(name))
     except FileNotFoundError:
         return None
+
+
+def require(name: str) -> Any:
+    if (data := load(name)) is None:
+        raise invalid_option(
+            "The playbook's first task, which plans the whole fleet, was skipped.",
+            fix="Choose hosts with --limit, not with a condition on the import, and leave --start-at-task out.",
+        )
+    return data
+
+
+def forget() -> None:
+    """An earlier playbook of the run may have left its own."""
+    for name in (HOSTS, PLAN, TEMPLATES, HAND_OVER):
+        save(name, None)

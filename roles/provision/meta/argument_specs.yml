@@ -11,8 +11,8 @@ argument_specs:
         alone declares a host too.
       - Marks the VM that it creates, and refuses one of the same name that has no mark.
       - Waits for the guest, then sets its address, connection, user and host key where the inventory sets none.
-      - Sets the variable C(provision_machine), with C(name), C(vmid), C(uuid), C(node), C(status), C(addresses),
-        C(pending), C(steps), C(destroyed_volumes), C(os), C(reachable) and C(bootstrap).
+      - Sets the fact C(provision_machine), with C(name), C(vmid), C(uuid), C(node), C(status), C(addresses), C(pending),
+        C(steps), C(destroyed_volumes), C(os), C(reachable) and C(bootstrap).
     author: The drawbridge.proxmox maintainers
     options:
       provision_owner:

@@ -27,7 +27,7 @@ def check_fleet(fleet: Sequence[Declared], findings: Findings) -> None:
         for kind, value, network in _claims(vm.params):
             claims.setdefault((kind, value), []).append((vm.label, network))
         for failure in _stray_gateways(vm.params):
-            findings.add("fleet", failure, vm.label)
+            findings.add("fleet", vm.explained(failure), vm.label)
     for (kind, value), holders in claims.items():
         if labels := _clashing(holders):
             findings.add("fleet", _duplicate(kind, value, labels), *labels)
@@ -117,4 +117,5 @@ def _stray_gateways(params: Params) -> Iterator[Failure]:
                         "gateway_outside_subnet",
                         f"The gateway {gateway} of {nic['slot']} is outside its subnet, {address.network}.",
                         fix="Correct the gateway, or the address and its prefix length.",
+                        about=(nic["slot"], str(text)),
                     )

@@ -206,6 +206,7 @@ def refuse_other_name(vm: Vm, name: str | None) -> None:
             "vmid_taken",
             f"The id {vm.vmid} belongs to a VM named {vm.name or 'nothing'}, not {name}.",
             fix="Correct vmid or name. The vm module renames a VM when rename is true.",
+            about=("vmid",),
         )
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from ..._core.secrets import HIDDEN
 from ..._pve.guest.model import Vm
 from ..._pve.guest.seed_names import NEW, snippet_volid
 from ..edits import Merge
@@ -42,11 +42,7 @@ class WriteSnippets(VmStep):
     @property
     def changes(self) -> Changes:
         pairs = {f"{part}_data": (old, self._content(part, self.final)) for part, old in self.before.items()}
-        return {
-            name: ((old and _fingerprint(old)) or None, _fingerprint(new))
-            for name, (old, new) in pairs.items()
-            if old != new
-        }
+        return {name: (HIDDEN if old else None, f"{HIDDEN} (new)") for name, (old, new) in pairs.items() if old != new}
 
 
 @dataclass(frozen=True)
@@ -114,7 +110,3 @@ class UseIso:
     def render(self, vm: Vm) -> str | None:
         volid = self.seed.iso_volid(vm, self.storage)
         return vm.config[self.key] if vm.fields(self.key).get("file") == volid else f"{volid},media=cdrom"
-
-
-def _fingerprint(content: bytes) -> str:
-    return f"{len(content)} bytes, sha256 {hashlib.sha256(content).hexdigest()[:8]}"

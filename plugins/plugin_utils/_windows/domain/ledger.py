@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from ....module_utils._core.errors import Failure
-from ....module_utils._pve.api import Api, path
+from ....module_utils._pve.api import Api
 from ....module_utils._pve.cluster import Cluster
 from ....module_utils._pve.guest.account import AccountRecord, record_of
 from ....module_utils._pve.guest.lookup import Lookup, vm_path
@@ -69,10 +69,7 @@ class Ledger(Witness):
 
     @cached_property
     def _cluster_id(self) -> str | None:
-        """A cluster's name needs Sys.Audit, and a single node has none. Any user may read its authority."""
-        certificates = self._api.get(path("nodes", self._vm.node, "certificates", "info"))
-        fingerprints = {each.get("filename"): each.get("fingerprint") for each in certificates}
-        return str(fingerprints.get("pve-root-ca.pem") or "").replace(":", "").lower()[:16] or None
+        return self._cluster.authority(self._vm.node)[:16] or None
 
     @cached_property
     def _others(self) -> dict[int, Any]:
