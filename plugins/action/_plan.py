@@ -2,93 +2,41 @@
 
 from __future__ import annotations
 
+import threading
 from contextlib import suppress
 from typing import Any
 
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import Failure
-from ..module_utils._fleet.module import PLAN as MODULE
-from ..plugin_utils._controller.broker import broker_socket
+from ..module_utils._pve.session import open_session
 from ..plugin_utils._controller.module_action import ModuleAction
-from ..plugin_utils._controller.run import display
-from ..plugin_utils._play import store
-from ..plugin_utils._play.conclusion import conclude, refuse_outdated
-from ..plugin_utils._play.engine import Engine
-from ..plugin_utils._play.hosts import FleetHost, hosts_of_the_play, refuse_ownerless
-from ..plugin_utils._play.options import PLAN, PREFLIGHT, given_digests
-from ..plugin_utils._play.report import totals
-from ..plugin_utils._play.showing import show_checks
+from ..plugin_utils._controller.run import invocation_of
+from ..plugin_utils._play.layers import layer_names
 
 
 class ActionModule(ModuleAction):
-    module = MODULE
     of_a_role = True
     _supports_async = False
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         task_vars = task_vars or {}
         ActionBase.run(self, tmp, task_vars)
+        with suppress(Failure):
+            if layer_names(self.variables) and (settings := self.settings()).get("bastion"):
+                threading.Thread(target=_log_in_to_the_bastion, args=(settings,), daemon=True).start()
+        # Ansible compiles a collection's source anew in every run. Here, that happens during the login.
+        from ..module_utils._fleet.module import PLAN
+        from ..plugin_utils._play.first_task import plan_run
+
+        self.module = PLAN
         try:
-            return self._plan(self._task.args["playbook"], task_vars)
+            return plan_run(self, self._task.args["playbook"], task_vars)
         except Failure as failure:
             return failure.as_failed()
 
-    def _plan(self, playbook: str, task_vars: dict[str, Any]) -> dict[str, Any]:
-        with suppress(Failure):
-            if self.settings().get("bastion"):
-                broker_socket()  # It loads while the hosts are declared.
-        store.save(store.HOSTS, {})
-        preflight, options = PREFLIGHT.read(self.variables), PLAN.read(self.variables) if playbook == "plan" else {}
-        engine = Engine(self, list(hosts_of_the_play(self, task_vars)))
-        approved = given_digests(host.variables for host in engine.hosts) if playbook == "up" else None
-        whole = playbook == "plan" or approved is not None
-        engine.declare()
-        if not (preflight["enabled"] or whole):
-            refuse_ownerless(engine.hosts)
-            self._leave_to_hosts(engine, task_vars, plans_windows=False, bound=False)
-            return {"changed": False}
-        # A host that is not in the play may still be in the inventory.
-        if whole and "ansible_limit" not in task_vars and len(engine.hosts) == len(task_vars["groups"]["all"]):
-            engine.look_for_orphans()
-        if broken := engine.plan(ask_guests=playbook != "preflight", fingerprints=whole):
-            return broken
-        findings = engine.findings.result(preflight["ignore"])
-        vms = {host.name: host.planned for host in engine.hosts if host.is_declared}
-        parts = {"vms": vms, "templates": engine.templates, "orphans": engine.orphans, "findings": findings}
-        store.save(store.PLAN, {**parts, "approved": approved, "ignore": preflight["ignore"], "options": options})
-        windows = [host for host in engine.hosts if whole and _can_plan_windows(host)]
-        if playbook == "plan":
-            engine.hand_over(task_vars["hostvars"], windows)
-            store.save(
-                store.HOSTS, {"plan_windows": [host.name for host in windows], "all": task_vars["ansible_play_hosts"]}
-            )
-            return {"changed": False}
-        show_checks(findings)
-        if playbook == "up" and not findings["problems"]:
-            plan = conclude(vms, {}, engine.templates, engine.orphans, findings)
-            if approved is not None and not windows:
-                refuse_outdated(plan, approved)
-            display.display(totals(plan))
-            self._leave_to_hosts(engine, task_vars, plans_windows=whole, bound=whole)
-        return {"changed": False, **findings}
 
-    def _leave_to_hosts(self, engine: Engine, task_vars: dict[str, Any], *, plans_windows: bool, bound: bool) -> None:
-        working = engine.leave_work(bound=bound)
-        settled = [host for host in engine.hosts if host.planned and host.planned["settled"]]
-        to_plan = [host for host in engine.hosts if plans_windows and _can_plan_windows(host)]
-        engine.hand_over(task_vars["hostvars"], list({host.name: host for host in (*settled, *to_plan)}.values()))
-        for planned in filter(None, (host.planned for host in settled)):
-            for warning in filter(None, (planned["restart_warning"], *planned["warnings"])):
-                self.invocation.warn(warning)
-        stages = {
-            "plan_windows": [host.name for host in to_plan],
-            "machines": working or [host.name for host in engine.hosts[:1] if store.load(store.TEMPLATES)],
-            "working": working,
-            "windows": [host.name for host in engine.hosts if host.has_windows_steps],
-        }
-        store.save(store.HOSTS, {**stages, "all": [host.name for host in engine.hosts]})
-
-
-def _can_plan_windows(host: FleetHost) -> bool:
-    return host.has_windows_steps and (not host.is_declared or bool(host.planned and host.planned["result"]))
+def _log_in_to_the_bastion(settings: dict[str, Any]) -> None:
+    """The broker remembers how it went."""
+    with suppress(Failure):
+        open_session(settings, invocation_of()).gateway.proxy_url()

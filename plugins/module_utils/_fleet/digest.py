@@ -13,14 +13,9 @@ from .._vm.seed.steps import UploadSeed, WriteSnippets
 from .._vm.steps import Clone, VmStep
 from .changes import without_hashes
 from .examine import Examined
-from .plan import PlannedVm
+from .plan import PlannedVm, digest_of
 
 _SECRET_KEYS = ("cipassword", "args")
-
-
-def digest_of(material: object) -> str:
-    """With a prefix, or ansible-core may take one from AWX for a number."""
-    return "sha256:" + hashlib.sha256(json.dumps(material, sort_keys=True).encode()).hexdigest()
 
 
 def fingerprint(found: Examined, planned: PlannedVm, authority: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from .checks.needs import Grant, Need, needs_of, needs_of_declaration, needs_of_
 from .checks.rights import Lack
 from .checks.verify import Unmet, Verifier
 from .declared import Declared
-from .guests import look_at_guest
+from .guests import look_at_guest, reading_ahead
 
 
 @dataclass
@@ -61,7 +61,8 @@ class Examiner:
             vm = ManagedVm(session, {**declared.params, "timeout": 0, **self._without_waits})
             found.before = vm.before
             found.is_new = vm.before is None and declared.params["state"] != "absent"
-            found.plan = self._plan_new(vm, found, source) if found.is_new else vm.plan()
+            with reading_ahead(session, vm) if self.asks_guests else nullcontext():
+                found.plan = self._plan_new(vm, found, source) if found.is_new else vm.plan()
         if vm and found.plan:
             self.verify(found, found.plan, vm)
         elif vm and found.is_new:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from typing import Any, TypedDict
 
 
@@ -65,3 +67,8 @@ DISRUPTIONS = {
     "network": "cuts the guest's connections",
     "migration": "pauses the guest for a moment",
 }
+
+
+def digest_of(material: object) -> str:
+    """With a prefix, or ansible-core may take one from AWX for a number."""
+    return "sha256:" + hashlib.sha256(json.dumps(material, sort_keys=True).encode()).hexdigest()

@@ -23,7 +23,7 @@ from .password import vouch_for_password
 
 
 class ModuleAction(OwnAction):
-    module: ClassVar[Module]
+    module: Module
     # A role's task is delegated to localhost by us, not by the user, so what the play says about hosts is not for it.
     of_a_role: ClassVar[bool] = False
 

@@ -7,9 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ...module_utils._core.errors import Failure
-from ...module_utils._fleet.digest import digest_of
 from ...module_utils._fleet.findings import listed
-from ...module_utils._fleet.plan import Orphan, PlannedStep, PlannedVm
+from ...module_utils._fleet.plan import Orphan, PlannedStep, PlannedVm, digest_of
 
 VERSION = 1
 _PUBLIC = (

@@ -19,7 +19,7 @@ from .watch import GuestWatch, is_forbidden
 _SSH_SECONDS = 120
 # Where cloud-init does not make the host keys, sshd's own service does, which can start after the agent.
 _KEYGEN_SECONDS = 20
-_KEY_TYPES = ("ed25519", "ecdsa", "rsa")
+HOST_KEY_FILES = tuple(f"/etc/ssh/ssh_host_{kind}_key.pub" for kind in ("ed25519", "ecdsa", "rsa"))
 
 
 class Guest:
@@ -97,8 +97,8 @@ class Guest:
     def _host_keys(self) -> list[str]:
         patience = _KEYGEN_SECONDS if self._start.booted and not self._vm.has_cloud_init else 0
         for _attempt in self._watch.attempts(f"the host keys of {self._vm}", patience):
-            for kind in _KEY_TYPES:
-                if key := self._watch.read(f"/etc/ssh/ssh_host_{kind}_key.pub"):
+            for file in HOST_KEY_FILES:
+                if key := self._watch.read(file):
                     return [" ".join(key.split()[:2])]
         self._session.warn(f"{self._vm} has no host key in /etc/ssh, so only one that you pin or know is trusted.")
         return []

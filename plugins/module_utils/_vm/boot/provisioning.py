@@ -18,7 +18,7 @@ from .watch import BOOT_SECONDS, GuestWatch
 Noter: TypeAlias = Callable[[Mapping[str, str | None]], bool]
 
 _RESULT = "/run/cloud-init/result.json"
-_STATUS = "/run/cloud-init/status.json"
+STATUS_FILE = "/run/cloud-init/status.json"
 _DISABLED = "/run/cloud-init/disabled"
 _TURNED_OFF = "/etc/cloud/cloud-init.disabled"
 _CONFIGS = ("/var/lib/cloud/instance/cloud-config.txt", "/var/lib/cloud/instance/vendor-cloud-config.txt")
@@ -67,10 +67,10 @@ class Provisioning:
     def _await_report(self) -> Report:
         status = None
         for attempt in self._watch.attempts(f"cloud-init to finish in {self._vm}"):
-            status, result = self._read(_STATUS), None
+            status, result = self._read(STATUS_FILE), None
             look = attempt - (_EARLY_LOOKS if self._start.booted else 0)
             if look >= 0 and not is_finished(status) and (result := self._read(_RESULT)):
-                status = self._read(_STATUS)  # It has finished in between, and only the status has its warnings.
+                status = self._read(STATUS_FILE)  # It has finished in between, and only the status has its warnings.
             if report := parse_report(status, result):
                 return report
             if status is None and look % 5 == 0:

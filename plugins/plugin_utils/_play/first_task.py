@@ -1,0 +1,75 @@
+"""What the playbooks plan, preflight and up each do with the engine, and what they leave for their later plays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._controller.module_action import ModuleAction
+from .._controller.run import display
+from . import store
+from .conclusion import conclude, refuse_outdated
+from .engine import Engine
+from .hosts import FleetHost, hosts_of_the_play, refuse_ownerless
+from .options import PLAN, PREFLIGHT, given_digests
+from .report import totals
+from .showing import show_checks
+
+
+def plan_run(action: ModuleAction, playbook: str, task_vars: dict[str, Any]) -> dict[str, Any]:
+    store.save(store.HOSTS, {})
+    preflight, options = PREFLIGHT.read(action.variables), PLAN.read(action.variables) if playbook == "plan" else {}
+    engine = Engine(action, list(hosts_of_the_play(action, task_vars)))
+    approved = given_digests(host.variables for host in engine.hosts) if playbook == "up" else None
+    whole = playbook == "plan" or approved is not None
+    engine.declare()
+    if not (preflight["enabled"] or whole):
+        refuse_ownerless(engine.hosts)
+        _leave_to_hosts(action, engine, task_vars, plans_windows=False, bound=False)
+        return {"changed": False}
+    # A host that is not in the play may still be in the inventory.
+    if whole and "ansible_limit" not in task_vars and len(engine.hosts) == len(task_vars["groups"]["all"]):
+        engine.look_for_orphans()
+    if broken := engine.plan(ask_guests=playbook != "preflight", fingerprints=whole):
+        return broken
+    findings = engine.findings.result(preflight["ignore"])
+    vms = {host.name: host.planned for host in engine.hosts if host.is_declared}
+    parts = {"vms": vms, "templates": engine.templates, "orphans": engine.orphans, "findings": findings}
+    store.save(store.PLAN, {**parts, "approved": approved, "ignore": preflight["ignore"], "options": options})
+    windows = [host for host in engine.hosts if whole and _can_plan_windows(host)]
+    if playbook == "plan":
+        engine.hand_over(task_vars["hostvars"], windows)
+        store.save(
+            store.HOSTS, {"plan_windows": [host.name for host in windows], "all": task_vars["ansible_play_hosts"]}
+        )
+        return {"changed": False}
+    show_checks(findings)
+    if playbook == "up" and not findings["problems"]:
+        plan = conclude(vms, {}, engine.templates, engine.orphans, findings)
+        if approved is not None and not windows:
+            refuse_outdated(plan, approved)
+        display.display(totals(plan))
+        _leave_to_hosts(action, engine, task_vars, plans_windows=whole, bound=whole)
+    return {"changed": False, **findings}
+
+
+def _leave_to_hosts(
+    action: ModuleAction, engine: Engine, task_vars: dict[str, Any], *, plans_windows: bool, bound: bool
+) -> None:
+    working = engine.leave_work(bound=bound)
+    settled = [host for host in engine.hosts if host.planned and host.planned["settled"]]
+    to_plan = [host for host in engine.hosts if plans_windows and _can_plan_windows(host)]
+    engine.hand_over(task_vars["hostvars"], list({host.name: host for host in (*settled, *to_plan)}.values()))
+    for planned in filter(None, (host.planned for host in settled)):
+        for warning in filter(None, (planned["restart_warning"], *planned["warnings"])):
+            action.invocation.warn(warning)
+    stages = {
+        "plan_windows": [host.name for host in to_plan],
+        "machines": working or [host.name for host in engine.hosts[:1] if store.load(store.TEMPLATES)],
+        "working": working,
+        "windows": [host.name for host in engine.hosts if host.has_windows_steps],
+    }
+    store.save(store.HOSTS, {**stages, "all": [host.name for host in engine.hosts]})
+
+
+def _can_plan_windows(host: FleetHost) -> bool:
+    return host.has_windows_steps and (not host.is_declared or bool(host.planned and host.planned["result"]))
