@@ -33,7 +33,7 @@ def plan_fleet(session: Session, params: Params, *, for_hosts: bool) -> dict[str
     authority = None
     try:
         with remembering(session, params) as view:
-            verifier = Verifier(view, enter(view.cluster, findings), findings)
+            verifier = Verifier(view, enter(view.cluster, len(fleet), findings), findings)
             commands, asks_guests = frozenset(params["agent_commands"]), bool(params.get("ask_guests"))
             examiner = Examiner(view, verifier, commands, for_hosts, asks_guests)
             found = survey(examiner, fleet, params.get("template_owner"), findings)

@@ -6,9 +6,9 @@ import io
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,15 @@ from .._core.errors import Failure, invalid_option
 from .._core.settings import ApiLogin
 from .._core.waiting import attempts
 from .._ssh.gateway import Gateway
-from .client import SPARE_CONNECTIONS, HttpClient, NeverSentError, StatusError, UnansweredError, presented_fingerprint
+from .client import (
+    CONNECTIONS,
+    SPARE_CONNECTIONS,
+    HttpClient,
+    NeverSentError,
+    StatusError,
+    UnansweredError,
+    presented_fingerprint,
+)
 from .password import Password, Ticket, is_fresh
 from .refusals import ProxyFailure, Refused, bad_status, rejected
 from .sharing import Sharing
@@ -84,6 +92,14 @@ class Api:
 
         while self._unopened.acquire(blocking=False):
             threading.Thread(target=open_one, daemon=True).start()
+
+    @contextmanager
+    def connecting(self, count: int) -> Iterator[None]:
+        """Open connections while the block logs in. Proxmox checks no login for this path, so none is refused."""
+        with ThreadPoolExecutor(CONNECTIONS) as threads:
+            for _connection in range(min(count, CONNECTIONS) - 1):
+                threads.submit(self._client.send, "GET", "access/domains", {})
+            yield
 
     def together(self, *reads: Callable[[], Any]) -> list[Any]:
         """The answers in order, or the first failure. The reads overlap as far as there are spare connections."""

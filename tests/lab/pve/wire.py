@@ -121,7 +121,7 @@ def _check_framing(request: HttpRequest) -> None:
 
 
 def _caller(cluster: Cluster, request: HttpRequest) -> str:
-    if request.path.rstrip("/") == "/access/ticket":
+    if request.path.rstrip("/") in ("/access/ticket", "/access/domains"):
         return ""
     headers, access = request.headers, cluster.state.access
     with cluster.state.locked():

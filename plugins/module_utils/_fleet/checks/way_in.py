@@ -20,10 +20,11 @@ _STOPS_AT = {
 _OLDEST = (8, 4)
 
 
-def enter(cluster: Cluster, findings: Findings) -> Rights:
+def enter(cluster: Cluster, vms: int, findings: Findings) -> Rights:
     api = cluster.api
-    # Alone, so that a wrong password is sent once.
-    release = str(api.get("version")["version"])
+    with api.connecting(vms):
+        # Alone, so that a wrong password is sent once.
+        release = str(api.get("version")["version"])
     major, minor, *_rest = map(int, re.findall(r"\d+", release))
     findings.ran.update(_WAY_IN[:-1])
     if (major, minor) < _OLDEST:

@@ -27,6 +27,14 @@ def log_in(request: Request) -> dict[str, Any]:
     return {"username": user, "ticket": name, "CSRFPreventionToken": ticket.csrf, "cap": {}, "clustername": "lab"}
 
 
+@route("GET", "/access/domains")
+def realms(_request: Request) -> list[dict[str, str]]:
+    return [
+        {"realm": "pam", "type": "pam", "comment": "Linux PAM standard authentication"},
+        {"realm": "pve", "type": "pve", "comment": "Proxmox VE authentication server"},
+    ]
+
+
 @route("GET", "/access/permissions", fields={"path": text(), "userid": text(pattern=r"[^\s:/]+@[A-Za-z][\w.!-]+")})
 def permissions(request: Request) -> dict[str, dict[str, int]]:
     access = request.state.access
