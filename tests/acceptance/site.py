@@ -17,7 +17,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.refusals i
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.session import Invocation
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Module, execute, validate
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.declaration import parse_templates
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.declaration import parse_template
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 
 from .scope import OWNER, Refusal, Scope
@@ -60,7 +60,7 @@ class Site:
             if vm.flag("protection"):
                 results.append(self._call(VM, **which, protection=False))
             results.append(self._call(VM, **which, state="absent"))
-        for template in parse_templates(self._scope.templates).values():
+        for template in (parse_template(*each) for each in self._scope.templates.items()):
             results.append(self._call(IMAGE, **template.image_options(), state="absent"))
         if failures := [each for each in results if each.get("failed")]:
             raise Failure(failures[0]["code"], " ".join(each["cause"] for each in failures), fix=failures[0]["fix"])

@@ -11,7 +11,7 @@ import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.parsing.splitter import parse_kv
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.declaration import parse_templates
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.declaration import parse_template
 from support.ansible import BIN, COLLECTION
 
 ROOT = Path(__file__).parents[2]
@@ -90,7 +90,7 @@ def mistakes(data):
         elif name.partition("__")[0] == "provision_vm":
             yield from wrong_options(options_of("vm"), value)
         elif name == "cloud_templates":
-            for template in parse_templates(value).values():
+            for template in map(parse_template, value, value.values()):
                 yield from wrong_options(options_of("vm"), template.vm)
         elif name.startswith(("proxmox_", *(f"{role}_" for role in ROLES))) and name not in UNLISTED:
             yield from wrong_options({name: variables()[name]} if name in variables() else {}, {name: value})

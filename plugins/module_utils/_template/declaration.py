@@ -91,10 +91,6 @@ class Template:
         return _digest(f"{parts.hostname}{parts.path}")
 
 
-def parse_templates(declared: object, owner: str = DEFAULT_OWNER) -> dict[str, Template]:
-    return {name: parse_template(name, entry, owner) for name, entry in entries_of(declared).items()}
-
-
 def entries_of(declared: object) -> dict[str, Any]:
     if declared is not None and not isinstance(declared, Mapping):
         raise invalid_option(
