@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from support.ansible import playbook
-from support.modules import guests, vm, writes
+from support.modules import guests, requests_since, vm, writes
 
 UP = "drawbridge.proxmox.up"
 
@@ -38,7 +38,7 @@ def test_an_unchanged_vm_costs_four_requests_and_each_hop_one_login(lab, deliver
         run = playbook(lab.env, UP, "-f", "8", "--limit", limit, inventory=inventory)
         assert (run.rc, writes(lab, mark)) == (0, []), run.output
         assert max(Counter(login["host"] for login in lab.logins()[logins:]).values()) == 1
-        costs.append(len(lab.requests()) - mark)
+        costs.append(requests_since(lab, mark))
     assert costs[1] - costs[0] <= 4 * 6
 
 

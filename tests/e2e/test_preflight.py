@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module import PREFLIGHT as MODULE
 from support.ansible import playbook, task
-from support.modules import call, vm, writes
+from support.modules import call, requests_since, vm, writes
 
 PREFLIGHT = "drawbridge.proxmox.preflight"
 PASSWORD = "Gue5t pa$$word"
@@ -104,7 +104,7 @@ def test_a_healthy_fleet_has_none_and_ten_times_the_hosts_cost_no_more(shared_la
         done, result = run(lab, {f"web[001:{count:03}]": {}, "app01": windows}, variables=variables)
         assert (done.rc, result["problems"], result["notices"]) == (0, [], []), done.output
         assert set(result["checks"].values()) == {"ok", "not needed"}
-        costs.append(len(lab.requests()) - mark)
+        costs.append(requests_since(lab, mark))
     assert costs[1] == costs[0] < 30
 
 

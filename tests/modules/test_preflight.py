@@ -10,7 +10,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module i
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from lab.pve.access import usual_privileges
 from lab.pve.api import listings
-from support.modules import both_versions, call, in_this_process, vm, writes
+from support.modules import both_versions, call, in_this_process, requests_since, vm, writes
 
 CLONE = {"name": "web01", "clone": "debian-13", "node": "pve1"}
 ISO = {"user_data": {"packages": ["nginx"]}, "delivery": "iso"}
@@ -291,7 +291,7 @@ def test_a_new_vm_costs_no_request_and_one_that_exists_two(pve):
         fleet = [common | {"name": f"web{n}"} | nic(bridge="vmbr1", vlan=n + 1) for n in range(count)]
         mark = len(pve.requests())
         preflight(pve, *fleet)
-        return len(pve.requests()) - mark
+        return requests_since(pve, mark)
 
     assert cost(200) == cost(20) < 20
     pve.cluster.set_timing(fork=0)

@@ -129,13 +129,12 @@ def test_a_stranger_that_takes_the_id_of_a_new_vm_is_unchanged(pve, tmp_path, me
 
 
 @pytest.mark.parametrize("answer", ["late", "names a destruction"])
-def test_a_look_is_taken_again_after_the_task_list_beside_it_held_it_up(pve, tmp_path, answer):
+def test_a_vm_that_is_replaced_while_its_task_list_is_read_is_left_alone(pve, tmp_path, answer):
     handle, takeover = pve.cluster.handle, Takeover(pve.cluster, 100)
 
     def slow(caller, method, path, params, *rest):
         if caller == ROOT or not path.endswith("/tasks") or params.get("vmid") != "100" or takeover.portrait:
             return handle(caller, method, path, params, *rest)
-        until(lambda: pve.requests()[-1]["path"].endswith("/100/config") and pve.requests()[-1]["method"] == "GET")
         if answer == "late":
             takeover.now()
             time.sleep(1.1)

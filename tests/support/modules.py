@@ -53,6 +53,13 @@ def vm_failure(site: Any, /, **options: Any) -> dict[str, Any]:
     return result
 
 
+def requests_since(lab, mark):
+    """Without those that only open a connection, of which a plan has one for each VM, up to a limit."""
+    paths = [each["path"] for each in lab.requests()[mark:]]
+    assert paths.count("/access/domains") < 16
+    return len(paths) - paths.count("/access/domains")
+
+
 def writes(site: Any, since: int = 0) -> list[str]:
     """The requests that can change something, from position `since` of the log."""
     requests = [f"{each['method']} {each['path']}" for each in site.requests()[since:] if each["method"] != "GET"]

@@ -2,9 +2,12 @@
 
 import email
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
+from passlib.handlers.sha2_crypt import sha512_crypt
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.model import Vm
@@ -117,3 +120,20 @@ def test_a_password_that_cannot_be_hashed_is_refused_and_is_not_quoted():
     with pytest.raises(Failure, match="NUL") as refused:
         hashed("hunter2\0", seed="web01")
     assert "hunter2" not in str(refused.value)
+
+
+def test_no_two_threads_are_in_passlib_at_once(monkeypatch):
+    hashed("pw", "picks the backend")
+    inside, crowd, real = [], [], sha512_crypt._calc_checksum
+
+    def slow(*args):
+        inside.append(args)
+        time.sleep(0.02)
+        crowd.append(len(inside))
+        inside.pop()
+        return real(*args)
+
+    monkeypatch.setattr(sha512_crypt, "_calc_checksum", slow)
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(lambda seed: is_stored("pw", hashed("pw", seed), windows=False), "abcd"))
+    assert set(crowd) == {1}

@@ -5,6 +5,9 @@ from __future__ import annotations
 import hashlib
 import hmac
 import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from .._core.errors import invalid_option
@@ -18,6 +21,8 @@ UNKNOWN_HASH = re.compile(r"\$y\$.*|\$(?:gy|7|2x?|apr1|md5|sha1|scrypt|argon2(?:
 # More rounds would take minutes to compare.
 _SHA_CRYPT = re.compile(r"\$([56])\$(?:rounds=\d{1,6}\$)?[^$]{0,16}\$[^$]+")
 _ROUNDS = 5000
+# passlib sets parts of itself up at their first use, and fails if two threads do so at once.
+_PASSLIB = threading.Lock()
 
 
 def is_stored(password: str, stored: str | None, *, windows: bool) -> bool:
@@ -27,8 +32,11 @@ def is_stored(password: str, stored: str | None, *, windows: bool) -> bool:
         return True
     # Windows would take a hash as the password itself.
     match = None if windows else _SHA_CRYPT.fullmatch(stored)
+    if match is None:
+        return False
     try:
-        return match is not None and bool(_sha_crypt(match[1]).verify(password, stored))
+        with _sha_crypt(match[1]) as crypt:
+            return bool(crypt.verify(password, stored))
     except ValueError:  # a malformed hash, or a password that none can stand for
         return False
 
@@ -44,16 +52,19 @@ def hashed(password: str, seed: str) -> str:
         return password
     salt = hashlib.sha256(seed.encode()).hexdigest()[:16]
     try:
-        return str(_sha_crypt("6").using(salt=salt, rounds=_ROUNDS).hash(password))
+        with _sha_crypt("6") as crypt:
+            return str(crypt.using(salt=salt, rounds=_ROUNDS).hash(password))
     except ValueError:
         raise invalid_option(
             "cloud_init.password has a NUL character, or is longer than 4096 bytes.", fix="Give another password."
         ) from None
 
 
-def _sha_crypt(kind: str) -> Any:
+@contextmanager
+def _sha_crypt(kind: str) -> Iterator[Any]:
     """Imported late, since most tasks have no password to compare."""
     require("passlib")
     from passlib.handlers.sha2_crypt import sha256_crypt, sha512_crypt
 
-    return sha256_crypt if kind == "5" else sha512_crypt
+    with _PASSLIB:
+        yield sha256_crypt if kind == "5" else sha512_crypt
