@@ -20,7 +20,6 @@ from .declaration import Declaration, declare, owner_of
 from .hosts import FleetHost
 from .machines import leading_to, machine_of
 from .roles import CLOUD_TEMPLATE
-from .windows import check_windows
 
 
 @dataclass
@@ -75,7 +74,10 @@ class Engine:
                 return result
             self._take_in(site, result if "checks" in result else without_cluster(given, Failure.from_result(result)))
         windows = [host for host in self.hosts if host.has_windows_steps and (host.planned or not host.is_declared)]
-        check_windows(windows, self._action._shared_loader_obj.action_loader.has_plugin, self.findings)
+        if windows:
+            from .windows import check_windows  # A Linux fleet need not wait for Ansible to compile it.
+
+            check_windows(windows, self._action._shared_loader_obj.action_loader.has_plugin, self.findings)
         return None
 
     def hand_over(self, hostvars: Any, hosts: list[FleetHost]) -> None:
