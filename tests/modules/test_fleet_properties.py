@@ -56,7 +56,7 @@ def state(pve):
 
 def check_run(pve, fleet):
     before, mark = state(pve), len(pve.requests())
-    first, again = (planned(pve, fleet, ignore=["duplicate_address"]) for _ in range(2))
+    first, again = (planned(pve, fleet, ignore=["duplicate_address"]) for _time in range(2))
     assert (first["problems"], writes(pve, mark)) == ([], []), fleet
     assert len({str([entry["fingerprint"] for entry in each["plan"]["vms"]]) for each in (first, again)}) == 1
     for options, entry in zip(fleet, first["plan"]["vms"], strict=True):

@@ -76,9 +76,8 @@ def _entry(vm: Mapping[str, Any], kind: str) -> Iterator[str]:
     sign, headline = _HEADLINES[vm["action"]]
     where = " on ".join(filter(None, (vm["vmid"] and f"VM {vm['vmid']}", vm["node"])))
     place = f" ({where}{', picked by load' * vm['placed']})" if where else ""
-    yield f"{sign} {kind}{_text(vm['name'])}{place} {headline}" + (
-        f" from {_text(owner)}" if (owner := vm["adopted_from"]) else ""
-    )
+    former = f" from {_text(vm['adopted_from'])}" if vm["adopted_from"] else ""
+    yield f"{sign} {kind}{_text(vm['name'])}{place} {headline}{former}"
     changes = [each for each in vm["changes"] if vm["action"] != "create" or each["key"] not in _GIVEN]
     width = max((len(each["key"]) for each in changes), default=0) + 1
     yield from (f"    {each['key'] + ':':<{width}} {_change(each, new=vm['action'] == 'create')}" for each in changes)

@@ -31,7 +31,7 @@ def _decoded(option: str, data: bytes) -> str:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise invalid(option, f"is not UTF-8 at line {line}", fix=fix) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
