@@ -297,4 +297,5 @@ def test_a_new_vm_costs_no_request_and_one_that_exists_two(pve):
     pve.cluster.set_timing(fork=0)
     for n in range(200):
         pve.cluster.call("POST", "/nodes/pve1/qemu", vmid=100 + n, name=f"web{n}")
+    pve.cluster.refresh_stats()
     assert cost(200) - cost(20) == 2 * 180
