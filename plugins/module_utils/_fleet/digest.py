@@ -8,14 +8,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from .._pve.guest.seed_names import NEW
+from .._vm.configure import SECRET_KEYS
 from .._vm.seed.model import given_parts
 from .._vm.seed.steps import UploadSeed, WriteSnippets
 from .._vm.steps import Clone, VmStep
 from .changes import without_hashes
 from .examine import Examined
 from .plan import PlannedVm, digest_of
-
-_SECRET_KEYS = ("cipassword", "args")
 
 
 def fingerprint(found: Examined, planned: PlannedVm, authority: str) -> str:
@@ -28,7 +27,7 @@ def fingerprint(found: Examined, planned: PlannedVm, authority: str) -> str:
     }
     if found.is_new and found.plan and found.plan.vm:
         config = found.plan.vm.config
-        material["config"] = {key: without_hashes(config[key]) for key in config if key not in _SECRET_KEYS}
+        material["config"] = {key: without_hashes(config[key]) for key in config if key not in SECRET_KEYS}
         material["source"] = [source and source.uuid, [step.full for step in steps if isinstance(step, Clone)]]
     else:
         material["steps"] = [step["summary"] for step in planned["steps"]]

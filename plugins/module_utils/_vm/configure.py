@@ -20,6 +20,7 @@ from .nics import nic_edits
 from .settings import raw_edits, setting_edits, unset_edits
 from .steps import Changes, Configure
 
+SECRET_KEYS = frozenset({"cipassword", "args"})
 _LONGEST_NOTES = 8000  # Proxmox takes 8192 characters, and the mark needs some of them.
 
 
@@ -81,7 +82,7 @@ def shown(values: Mapping[str, str | None], vm: Vm) -> Changes:
     after = vm.with_config(values)
     changes = {key: (vm.config.get(key), value) for key, value in sorted(values.items())}
     # Raw QEMU arguments are where VNC, SPICE and fw_cfg passwords go.
-    for key in changes.keys() & {"cipassword", "args"}:
+    for key in changes.keys() & SECRET_KEYS:
         old, new = changes[key]
         changes[key] = (old and HIDDEN, new and f"{HIDDEN} (new)")
     if "sshkeys" in changes:

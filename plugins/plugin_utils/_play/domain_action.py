@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from ...module_utils._core.errors import Failure
 from .._windows.domain.actual import parse_actual
-from .._windows.domain.checks import NOT_YET, clock_skew
+from .._windows.domain.checks import NOT_YET, clock_skew, missing_collection
 from .._windows.domain.driver import DomainDriver
 from .._windows.domain.fleet import Fleet
 from .._windows.domain.host import WindowsHost, question_for
@@ -36,7 +36,8 @@ class DomainAction(WindowsAction):
         try:
             wanted = type(self).parse(task_vars["inventory_hostname"], self.declared, os.environ)
             secrets = passwords(wanted)
-            self._check_collection()
+            if missing := missing_collection(self._shared_loader_obj.action_loader.has_plugin):
+                raise missing
             if stage != "validate":
                 machine, host = ManagedMachine(self.declared, self.open_session), self._host(wanted, task_vars)
                 secrets.append(host.declared.password)
@@ -110,14 +111,6 @@ class DomainAction(WindowsAction):
             self.tell,
             question_for(wanted),
         )
-
-    def _check_collection(self) -> None:
-        if not self._shared_loader_obj.action_loader.has_plugin("microsoft.ad.membership"):
-            raise Failure(
-                "missing_collection",
-                "The domain roles need the collection microsoft.ad, which is not installed.",
-                fix="Run: ansible-galaxy collection install microsoft.ad",
-            )
 
 
 def _failure_of(survey: Mapping[str, Any]) -> Failure:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ...module_utils._access.options import OPTIONS as ACCESS_OPTIONS
 from ...module_utils._core.options import Option
+from ...module_utils._template.declaration import DEFAULT_OWNER
 from .._controller.host_variables import Role
 
 PROVISION = Role(
@@ -39,7 +40,7 @@ CLOUD_TEMPLATE = Role(
             "owner",
             "str",
             "Whose templates these are. Keep it apart from C(provision_owner), whose VMs C(down) removes.",
-            default="drawbridge/templates",
+            default=DEFAULT_OWNER,
         ),
     ),
     others=("results",),

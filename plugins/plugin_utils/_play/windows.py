@@ -13,6 +13,7 @@ from ...module_utils._fleet.findings import Findings
 from .._controller.host_variables import UndefinedVariable
 from .._windows.bootstrap import wanted as bootstrap
 from .._windows.domain import wanted as domain
+from .._windows.domain.checks import missing_collection
 from .._windows.winrm.requirements import check_transports
 from .declaration import overlaid
 from .hosts import FleetHost
@@ -39,10 +40,8 @@ def check_windows(hosts: Sequence[FleetHost], has_plugin: Callable[[str], bool],
             _check_winrm(variables)
     for name, failure in domain.fleet_problems(members, os.environ):
         findings.add("windows", failure, name)
-    if members and not has_plugin("microsoft.ad.membership"):
-        cause = "The domain roles need the collection microsoft.ad, which is not installed."
-        fix = "Run: ansible-galaxy collection install microsoft.ad"
-        findings.add("libraries", Failure("missing_collection", cause, fix=fix), *members)
+    if members and (missing := missing_collection(has_plugin)):
+        findings.add("libraries", missing, *members)
 
 
 def _check_winrm(variables: Mapping[str, Any]) -> None:

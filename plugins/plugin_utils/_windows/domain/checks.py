@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ....module_utils._core.errors import Failure
 from .actual import DomainState
@@ -11,6 +11,16 @@ from .actual import DomainState
 NOT_YET = frozenset({"domain_not_found", "domain_controller_unreachable", "domain_ou_not_found"})
 PORTS = "88, 135, 389, 445 and 49152 to 65535"
 _KERBEROS_TOLERANCE = 300
+
+
+def missing_collection(has_plugin: Callable[[str], bool]) -> Failure | None:
+    if has_plugin("microsoft.ad.membership"):
+        return None
+    return Failure(
+        "missing_collection",
+        "The domain roles need the collection microsoft.ad, which is not installed.",
+        fix="Run: ansible-galaxy collection install microsoft.ad",
+    )
 
 
 def check_no_other_domain(domain: str, actual: DomainState, role: str) -> None:
