@@ -38,6 +38,11 @@ class Plan(Generic[StepT]):
     report: Callable[[], dict[str, Any]]  # the return values after the steps
 
 
+def without_steps(result: dict[str, Any]) -> Plan[Any]:
+    """The plan of a task that only reads, or that finds nothing to work on."""
+    return Plan([], lambda _step: None, lambda _steps: {}, predict=result.copy, report=result.copy)
+
+
 class PlanOutdated(Failure):
     """Raised by `apply` when someone else got there first. The runner reads and plans again."""
 

@@ -29,16 +29,15 @@ _HARMLESS = (None, "migration")
 def prepare(session: Session, params: Params) -> Plan[VmStep]:
     try:
         vm = ManagedVm(session, params)
-        is_new = vm.before is None and params["state"] != "absent"
-        if is_new and params["held"]:
+        if vm.is_new and params["held"]:
             return _held_back(params)
-        plan = _plan_new(session, vm) if is_new else vm.plan()
+        plan = _plan_new(session, vm) if vm.is_new else vm.plan()
         if params["planned"]:
             refuse_unplanned(params["planned"], vm.before, plan, bound=params["bound"])
         whole = checked(session, vm, plan)
     except Failure as failure:
         raise with_origin(failure, params, params["origins"] or {}) from None
-    more = {"new": is_new, "powered_on": any(step.kind in ("start", "resume") for step in plan.steps)}
+    more = {"new": vm.is_new, "powered_on": any(step.kind in ("start", "resume") for step in plan.steps)}
     return replace(whole, predict=lambda: whole.predict() | more, report=lambda: whole.report() | more)
 
 

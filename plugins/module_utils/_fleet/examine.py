@@ -60,7 +60,7 @@ class Examiner:
             # No plan waits for a lock or a guest.
             vm = ManagedVm(session, {**declared.params, "timeout": 0, **self._without_waits})
             found.before = vm.before
-            found.is_new = vm.before is None and declared.params["state"] != "absent"
+            found.is_new = vm.is_new
             with reading_ahead(session, vm) if self.asks_guests else nullcontext():
                 found.plan = self._plan_new(vm, found, source) if found.is_new else vm.plan()
         if vm and found.plan:
@@ -129,7 +129,7 @@ class Examiner:
         if params["clone"] and not found.declared.source:
             with found.noting():
                 vm.survey.source()
-        node = params["node"] or next(filter(cluster.is_online, cluster.nodes))
+        node = params["node"] or cluster.online_nodes[0]
         needs = needs_of_declaration(params, node, cluster.usual_storage("snippets", node))
         found.unmet += self.verifier.unmet(needs, params["vmid"], params["pool"])
         said = {each.failure.code for each in found.unmet if isinstance(each, Unmet)}

@@ -95,6 +95,6 @@ def _verdict(problems: Sequence[Problem]) -> dict[str, Any]:
     """A failed task has one code, cause and fix: those of the first problem."""
     if not problems:
         return {"msg": "Preflight found no problem."}
-    first = Failure(problems[0]["code"], problems[0]["cause"], fix=problems[0]["fix"])
+    first = Failure.from_result(problems[0])
     count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems. The first"
     return {**first.as_failed(), "msg": f"Preflight found {count}: {first}"}

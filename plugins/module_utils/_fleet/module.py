@@ -9,7 +9,7 @@ from typing import Any
 from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.session import Session
-from .._runner import Module, Plan, Step, scrubbed
+from .._runner import Module, Plan, Step, scrubbed, without_steps
 from .checks.clashes import check_fleet
 from .checks.verify import Verifier
 from .checks.way_in import enter, stop
@@ -42,9 +42,7 @@ def plan_fleet(session: Session, params: Params, *, for_hosts: bool) -> dict[str
                 orphans = find_orphans(view.cluster, params["owners"], declared, findings)
             if params.get("fingerprints"):
                 busy = any(each.plan and each.plan.steps for each in found)
-                authority = (
-                    view.cluster.authority(next(filter(view.cluster.is_online, view.cluster.nodes))) if busy else ""
-                )
+                authority = view.cluster.authority(view.cluster.online_nodes[0]) if busy else ""
     except Failure as failure:
         stop(scrubbed(PLAN, params, failure), findings)
     finals = ((each.declared, (each.plan and each.plan.vm) or each.before) for each in found)
@@ -77,7 +75,7 @@ def _as_data(found: Sequence[Examined], orphans: list[Orphan], authority: str | 
 
 def _prepare(session: Session, params: Params, *, for_hosts: bool) -> Plan[Step]:
     result = plan_fleet(session, params, for_hosts=for_hosts)
-    return Plan([], lambda _step: None, lambda _steps: {}, predict=result.copy, report=result.copy)
+    return without_steps(result)
 
 
 PREFLIGHT = Module("preflight", OPTIONS, partial(_prepare, for_hosts=False))

@@ -8,8 +8,8 @@ from contextlib import suppress
 from .._core.errors import Failure
 from .._pve.api import Api
 from .._pve.cluster import Cluster
+from .._pve.guest.lookup import config_at
 from .._pve.guest.mark import owner_of
-from .._pve.guest.model import Vm
 from .findings import Findings
 from .plan import Orphan
 
@@ -31,8 +31,7 @@ def find_orphans(
 
 
 def _mark(api: Api, base: str) -> tuple[str, str | None, str | None]:
-    config = {key: str(value) for key, value in api.get(f"{base}/config").items()}
-    vm = Vm(int(base.rpartition("/")[2]), "", config)
+    vm = config_at(api, base)
     # A mark of a later release may be anyone's.
     with suppress(Failure):
         return vm.name, vm.uuid, owner_of(vm)

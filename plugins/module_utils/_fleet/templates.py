@@ -68,7 +68,7 @@ def _node(cluster: Cluster, template: Template) -> str:
     if template.node:
         cluster.require_node(template.node)
         return template.node
-    online = list(filter(cluster.is_online, cluster.nodes))
+    online = cluster.online_nodes
     storage = cluster.storages.get(_image_storage(cluster, template, None))
     return next((node for node in online if storage and storage.serves(node)), online[0])
 

@@ -55,7 +55,7 @@ class RemoteImage:
 
     def await_uploads(self) -> None:
         """An upload's task runs on whichever node took the request, and does not name its file."""
-        self._await_tasks([node for node in self._cluster.nodes if self._cluster.is_online(node)], "imgcopy")
+        self._await_tasks(self._cluster.online_nodes, "imgcopy")
 
     def apply(self, step: ImageStep) -> None:
         """Send the step. When the answer is lost, look at the storage before sending it again."""

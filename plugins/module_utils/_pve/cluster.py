@@ -69,6 +69,10 @@ class Cluster:
     def nodes(self) -> list[str]:
         return sorted(self._nodes)
 
+    @property
+    def online_nodes(self) -> list[str]:
+        return list(filter(self.is_online, self.nodes))
+
     def is_online(self, node: str) -> bool:
         # "unknown" only means that the node has sent no statistics lately.
         return node in self._nodes and self._nodes[node].get("status") != "offline"

@@ -14,7 +14,7 @@ from .._pve.guest.lookup import Lookup, refuse_other_name
 from .._pve.guest.sight import absence
 from .._pve.guest.tracker import Tracker
 from .._pve.session import Session
-from .._runner import Module, Plan
+from .._runner import Module, Plan, without_steps
 from .model import SnapshotHistory, SnapshotStep, Take
 from .options import OPTIONS
 from .plan import age_of, check_params, diff, notices, plan_snapshot, predict
@@ -59,7 +59,7 @@ def _without_vm(session: Session, params: Params) -> Plan[SnapshotStep]:
         )
     facts: dict[str, Any] = {"vmid": None, "name": None, "node": None, **absence(session.cluster, params)}
     facts.update(snapshots=[], current=None)
-    return Plan([], lambda _step: None, diff, predict=facts.copy, report=facts.copy)
+    return without_steps(facts)
 
 
 def _facts(history: SnapshotHistory) -> dict[str, Any]:

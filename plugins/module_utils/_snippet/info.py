@@ -11,7 +11,7 @@ from .._core.options import Params
 from .._pve.session import Session
 from .._pve.snippets.places import places_for
 from .._pve.snippets.store import Place, SnippetStore
-from .._runner import Module, Plan, Step
+from .._runner import Module, Plan, Step, without_steps
 from .info_options import OPTIONS
 
 
@@ -20,7 +20,7 @@ def prepare(session: Session, params: Params) -> Plan[Step]:
     places = places_for(session.cluster, store, params, session.warn)
     snippets = [snippet for place in places.values() for snippet in _snippets(store, place, params)]
     result = {"snippets": snippets, "nodes": list(places)}
-    return Plan([], lambda _step: None, lambda _steps: {}, predict=result.copy, report=result.copy)
+    return without_steps(result)
 
 
 def _snippets(store: SnippetStore, place: Place, params: Params) -> Iterator[dict[str, Any]]:

@@ -93,7 +93,7 @@ def _can_boot(params: Params) -> bool:
 
 
 def _guess(cluster: Cluster, params: Params) -> str:
-    nodes = [node for node in cluster.nodes if params["name"] and cluster.is_online(node)]
+    nodes = cluster.online_nodes if params["name"] else []
     near = near_names(params["name"] or "", (vm.name for node in nodes for vm in cluster.vms_on(node)))
     return f"Did you mean {' or '.join(near)}? " if near else ""
 

@@ -49,6 +49,10 @@ class ManagedVm:
         self._leftovers = Leftovers(cluster, self._lookup, self._seed_files, self.params)
         self.survey = Survey(cluster, self._lookup, self._seed_files, self.params)
 
+    @property
+    def is_new(self) -> bool:
+        return self.before is None and self.params["state"] != "absent"
+
     def plan(self, situation: Situation | None = None) -> VmPlan:
         """Reads what else it needs, unless `situation` has that."""
         before = self.before

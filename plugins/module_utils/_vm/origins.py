@@ -19,9 +19,14 @@ def values_in(value: object, place: Place = ()) -> Iterator[tuple[Place, object]
             yield from values_in(inner, (*place, str(key)))
     elif isinstance(value, list) and value and place[-1] in ("disks", "nics", "pci", "usb", "tags", "ssh_keys"):
         for item in value:
-            yield from values_in(item, (*place, str(item.get("slot") if isinstance(item, Mapping) else item)))
+            yield from values_in(item, (*place, key_of(item)))
     else:
         yield place, value
+
+
+def key_of(item: object) -> str:
+    """An item of a list, as a part of a place."""
+    return str(item.get("slot") if isinstance(item, Mapping) else item)
 
 
 def with_origin(failure: Failure, options: Params, origins: Origins) -> Failure:

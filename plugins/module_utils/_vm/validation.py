@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import json
-from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
 
@@ -19,7 +18,7 @@ from .configure import wanted_notes
 from .disks import check_disks
 from .nics import check_nics
 from .options import OPTIONS
-from .origins import Place, values_in
+from .origins import Place, key_of, values_in
 from .plan import check_params
 from .seed.model import Seed, given_parts
 from .settings import raw_edits, setting_edits, unset_edits
@@ -98,9 +97,6 @@ def _check_meaning(params: Params) -> None:
 
 
 def _without(value: Any, place: Place) -> Any:
-    def key_of(item: object) -> str:
-        return str(item.get("slot") if isinstance(item, Mapping) else item)
-
     first, rest = place[0], place[1:]
     if isinstance(value, list):
         kept = (item for item in value if rest or key_of(item) != first)

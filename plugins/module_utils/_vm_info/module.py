@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._core.options import Params
 from .._pve.session import Session
-from .._runner import Module, Plan, Step
+from .._runner import Module, Plan, Step, without_steps
 from .options import OPTIONS
 from .survey import survey
 
@@ -12,7 +12,7 @@ from .survey import survey
 def prepare(session: Session, params: Params) -> Plan[Step]:
     findings = survey(session.cluster, params, session.warn)
     result = {"vms": findings.vms, "offline_nodes": findings.offline_nodes}
-    return Plan([], lambda _step: None, lambda _steps: {}, predict=result.copy, report=result.copy)
+    return without_steps(result)
 
 
 VM_INFO = Module("vm_info", OPTIONS, prepare)

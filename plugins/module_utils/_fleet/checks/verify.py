@@ -56,7 +56,7 @@ class Verifier:
 
     def to_place(self) -> list[Lack]:
         """What picking a node by its load takes."""
-        online = list(filter(self._cluster.is_online, self._cluster.nodes))
+        online = self._cluster.online_nodes
         lack = self.rights.lack(Grant(f"/nodes/{online[0]}", ("Sys.Audit",), fatal=False))
         return [replace(lack, path="/nodes")] if lack and len(online) > 1 else []
 
@@ -133,7 +133,7 @@ class Verifier:
         """For a VM whose node is at fault, it is enough that some node has the bridge."""
         cluster, node = self._cluster, need.node
         if not cluster.is_online(node):
-            online = list(filter(cluster.is_online, cluster.nodes))
+            online = cluster.online_nodes
             node = next((each for each in online if need.name in cluster.bridges(each)), online[0])
         self._check(node, Configure((), {"net0": (None, f"virtio,bridge={need.name}")}))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..._core.errors import Failure
 from ..._core.waiting import attempts
-from ..api import path
+from ..api import Api, path
 from ..cluster import ALL_TASKS, Cluster, Listed, same_name
 from ..refusals import Refused
 from . import agent
@@ -212,3 +212,9 @@ def refuse_other_name(vm: Vm, name: str | None) -> None:
 
 def vm_path(vm: Vm, *parts: object) -> str:
     return path("nodes", vm.node, "qemu", vm.vmid, *parts)
+
+
+def config_at(api: Api, base: str) -> Vm:
+    """For `Cluster.read_each`: the config alone, without waiting for a clone or a move to end."""
+    config = {key: str(value) for key, value in api.get(f"{base}/config").items()}
+    return Vm(int(base.rpartition("/")[2]), "", config)

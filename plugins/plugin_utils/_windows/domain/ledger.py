@@ -9,7 +9,7 @@ from ....module_utils._core.errors import Failure
 from ....module_utils._pve.api import Api
 from ....module_utils._pve.cluster import Cluster
 from ....module_utils._pve.guest.account import AccountRecord, record_of
-from ....module_utils._pve.guest.lookup import Lookup, vm_path
+from ....module_utils._pve.guest.lookup import Lookup, config_at, vm_path
 from ....module_utils._pve.guest.mark import account_of, described, notes_of, owner_of
 from ....module_utils._pve.guest.model import Vm
 from ....module_utils._pve.guest.tracker import Gone, Tracker, vanished
@@ -86,8 +86,6 @@ def _describe(tracker: Tracker, record: AccountRecord) -> None:
 
 
 def _claim(api: Api, base: str) -> dict[str, str | None]:
-    """Without waiting for a clone or a move to end."""
-    config = {key: str(value) for key, value in api.get(f"{base}/config").items()}
-    vm = Vm(int(base.rpartition("/")[2]), "", config)
+    vm = config_at(api, base)
     record = record_of(vm)
     return {"name": vm.name, "uuid": vm.uuid, "sid": record.sid if record and not record.left else None}

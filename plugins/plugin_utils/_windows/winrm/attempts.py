@@ -80,7 +80,7 @@ def attempt(
 ) -> Iterator[Attempt]:
     """Allow one try, or raise HeldBack.
 
-    Forks take turns until the password has been accepted, and whenever a host is `may_be_starting`, as after a restart.
+    Forks take turns until the password has been accepted, and whenever a host `may_be_starting`, as after a restart.
     """
     file = _file(account)
     password_id = _password_id(password, file)
