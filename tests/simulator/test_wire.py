@@ -30,6 +30,12 @@ def test_a_wrong_token_gets_a_late_and_empty_401(cluster: Cluster, client: Clien
     assert time.monotonic() - started >= 0.2
 
 
+def test_the_realms_can_be_read_without_a_login_but_not_written(cluster: Cluster, client: Client) -> None:
+    client.use_token(cluster.add_token()[0], "wrong")
+    assert {each["realm"] for each in client.data("GET", "/access/domains")} == {"pam", "pve"}
+    assert client.send("POST", "/access/domains").status_code == 401
+
+
 def test_a_ticket_needs_its_csrf_token_to_write(pve: Standalone, client: Client, vm: str) -> None:
     assert client.refusal("POST", "/access/ticket", username="root@pam", password="x") == (
         401,

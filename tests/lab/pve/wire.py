@@ -121,7 +121,8 @@ def _check_framing(request: HttpRequest) -> None:
 
 
 def _caller(cluster: Cluster, request: HttpRequest) -> str:
-    if request.path.rstrip("/") in ("/access/ticket", "/access/domains"):
+    where = request.path.rstrip("/")
+    if where == "/access/ticket" or (request.method, where) == ("GET", "/access/domains"):
         return ""
     headers, access = request.headers, cluster.state.access
     with cluster.state.locked():
