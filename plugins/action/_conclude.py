@@ -8,20 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._core.errors import Failure, invalid_option
-from ..module_utils._fleet.findings import Findings
-from ..module_utils._fleet.plan import PlannedStep
 from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._play import store
-from ..plugin_utils._play.conclusion import conclude, refuse_outdated
+from ..plugin_utils._play.conclusion import refuse_outdated
 from ..plugin_utils._play.report import totals
 from ..plugin_utils._play.showing import show_checks, show_plan
-
-_REGISTERED = (
-    "__windows_bootstrap_task",
-    "__domain_controller_outcome",
-    "__domain_replica_outcome",
-    "__domain_join_outcome",
-)
+from ..plugin_utils._play.whole import whole_plan
 
 
 class ActionModule(OwnAction):
@@ -39,14 +31,9 @@ class ActionModule(OwnAction):
         return {"changed": False, **result}
 
     def _conclude(self, stage: str, stored: Mapping[str, Any]) -> dict[str, Any]:
-        findings = Findings()
         if stage == "digest" and stored["approved"] is None:
             return {"skipped": True}
-        findings.absorb(stored["findings"])
-        hosts = store.load(store.HOSTS)["plan_windows"]
-        guests = {host: _steps_of(host, self.variables_of(host), findings) for host in hosts}
-        found = findings.result(stored["ignore"])
-        plan = conclude(stored["vms"], guests, stored["templates"], stored["orphans"], found)
+        plan, found = whole_plan(self, stored)
         return self._report(plan, stored["options"]["file"]) if stage == "report" else _judge(plan, found, stored)
 
     def _report(self, plan: dict[str, Any], file: str | None) -> dict[str, Any]:
@@ -58,18 +45,6 @@ class ActionModule(OwnAction):
         digests = {vm["host"]: vm["digest"] for vm in plan["vms"] if vm["host"]}
         artifact = {**{key: plan[key] for key in ("drift", "digest", "totals")}, "digests": digests}
         return {"msg": totals(plan), **self.publishing("drawbridge_plan", artifact)}
-
-
-def _steps_of(host: str, variables: Mapping[str, Any], findings: Findings) -> list[PlannedStep]:
-    steps: list[PlannedStep] = []
-    for result in (variables.get(name) or {} for name in _REGISTERED):
-        if "code" in result:
-            findings.add("windows", Failure.from_result(result), host)
-        elif result and not result.get("skipped") and "planned" not in result:
-            cause = f"The steps inside Windows could not be planned: {str(result.get('msg')).rstrip('.')}."
-            findings.add("windows", Failure("windows_not_planned", cause, fix="Put that right, then plan again."), host)
-        steps += [{**step, "privileges": []} for step in result.get("planned", ())]  # type: ignore[typeddict-item]
-    return steps
 
 
 def _judge(plan: Mapping[str, Any], findings: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:

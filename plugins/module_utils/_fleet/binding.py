@@ -12,7 +12,7 @@ from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
 from .._pve.session import Session
 from .._runner import Module, Plan
-from .._vm.finding import refuse_unbootable
+from .._vm.host_options import HOST_OPTIONS
 from .._vm.managed import ManagedVm
 from .._vm.module import checked
 from .._vm.options import OPTIONS
@@ -21,6 +21,7 @@ from .._vm.plan import VmPlan
 from .._vm.steps import VmStep
 from .changes import planned_steps
 from .options import PROVISION_OPTIONS
+from .placed import plan_as_placed
 from .plan import PlannedStep, PlannedVm
 
 _HARMLESS = (None, "migration")
@@ -31,7 +32,7 @@ def prepare(session: Session, params: Params) -> Plan[VmStep]:
         vm = ManagedVm(session, params)
         if vm.is_new and params["held"]:
             return _held_back(params)
-        plan = _plan_new(session, vm) if vm.is_new else vm.plan()
+        plan = plan_as_placed(session, vm)
         if params["planned"]:
             refuse_unplanned(params["planned"], vm.before, plan, bound=params["bound"])
         whole = checked(session, vm, plan)
@@ -71,13 +72,6 @@ def _effects(steps: Iterable[PlannedStep]) -> Iterator[tuple[object, ...]]:
         yield from ((step["kind"], each["key"], each["before"], each["after"]) for each in step["changes"])
 
 
-def _plan_new(session: Session, vm: ManagedVm) -> VmPlan:
-    """On the node that the fleet's plan has checked."""
-    refuse_unbootable(session.cluster, vm.params)
-    planned = vm.params["planned"]
-    return vm.plan(vm.survey.situation(None, node=planned["node"] if planned and planned["placed"] else None))
-
-
 @dataclass(frozen=True)
 class _AwaitedClone(VmStep):
     kind = "clone"
@@ -99,4 +93,4 @@ def _held_back(params: Params) -> Plan[VmStep]:
     return Plan([_AwaitedClone(held["name"])], lambda _step: None, lambda _steps: {}, result.copy, result.copy)
 
 
-PROVISION = Module("_provision", (*OPTIONS, *PROVISION_OPTIONS), prepare, public="vm")
+PROVISION = Module("_provision", (*OPTIONS, *HOST_OPTIONS, *PROVISION_OPTIONS), prepare, public="vm")

@@ -34,6 +34,11 @@ class Examined:
     is_settled: bool = False  # whether a task for it would neither write nor wait
     outdated: list[str] = field(default_factory=list)  # of a template: the keys that it was not built from
 
+    @property
+    def is_placed(self) -> bool:
+        """Whether its node was picked by load."""
+        return self.is_new and not self.declared.params["node"] and not self.declared.builds
+
     @contextmanager
     def noting(self) -> Iterator[None]:
         try:
@@ -128,7 +133,7 @@ class Examiner:
                 cluster.require_node(params["node"])
         if params["clone"] and not found.declared.source:
             with found.noting():
-                vm.survey.source()
+                vm.survey.sources.source()
         node = params["node"] or cluster.online_nodes[0]
         needs = needs_of_declaration(params, node, cluster.usual_storage("snippets", node))
         found.unmet += self.verifier.unmet(needs, params["vmid"], params["pool"])

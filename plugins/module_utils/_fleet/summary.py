@@ -28,7 +28,7 @@ def summed_up(found: Examined, authority: str | None) -> PlannedVm:
         vmid=vm.vmid if vm else declared.params["vmid"],
         uuid=before.uuid if before and before.uuid != NEW else None,
         node=vm.node if vm else declared.params["node"],
-        placed=found.is_new and not declared.params["node"] and not declared.builds,
+        placed=found.is_placed,
         os=("windows" if vm.windows else "linux") if vm else None,
         action=_action(found) if plan else "none",
         adopted_from=owner_of(before) if before and plan and _action(found) == "adopt" else None,

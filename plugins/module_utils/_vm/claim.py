@@ -13,12 +13,13 @@ from .._core.waiting import attempts
 from .._pve.api import path
 from .._pve.cluster import Cluster, Listed
 from .._pve.guest.lookup import Lookup, vm_path
-from .._pve.guest.mark import described, owner_of
+from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
 from .._pve.guest.tracker import Tracker, replaced, vanished
 from .._pve.refusals import Refused
 from .._pve.tasks import await_running_tasks, write_and_wait
 from .._runner import PlanOutdated
+from .birth import first_description
 from .steps import Clone, Create, NewVm
 
 _WIDEST_SCATTER = 64
@@ -144,7 +145,7 @@ def _is_born_of(vm: Vm, step: NewVm) -> bool:
 
 
 def _request(step: NewVm, vmid: int, source: Vm | None) -> tuple[str, dict[str, Any]]:
-    description = described(step.notes, step.owner, vmid, None)
+    description = first_description(step, vmid)
     common = {"name": step.name, "pool": step.pool}
     if isinstance(step, Clone) and source:
         # Proxmox keeps the source's description, and its mark, unless it is given one that is not empty.

@@ -9,10 +9,11 @@ from collections.abc import Mapping
 
 from .._core.options import Params
 from .._pve.cluster import Storage
-from .._pve.guest.mark import described, notes_of
+from .._pve.guest.mark import notes_of
 from .._pve.guest.model import Vm
 from .._pve.guest.seed_names import NEW
 from .._pve.guest.values import DRIVE, NIC, value_of
+from .birth import first_description
 from .configure import gather_edits, shown, wanted_notes
 from .edits import outstanding
 from .steps import Clone, Create
@@ -146,5 +147,5 @@ def _newborn(step: Clone | Create, config: Mapping[str, str], password: str | No
     # Proxmox gives every clone a new UUID, and a new VM one unless it is told what smbios1 is.
     told = isinstance(step, Create) and "smbios1" in config
     smbios = config["smbios1"] if told else value_of("smbios1", {**vm.fields("smbios1"), "uuid": NEW})
-    description = described(step.notes, step.owner, step.vmid, None) or None
+    description = first_description(step, step.vmid) or None
     return vm.with_config({"name": step.name, "smbios1": smbios, "description": description})

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from .._pve.guest.account import record_of
-from .._pve.guest.boot_record import boot_record, with_boot_record
 from .._pve.guest.mark import account_of, described, image_of, notes_of, owner_of
 from .._pve.guest.model import Vm
+from .._pve.guest.records import BOOT, records_of, with_records
 from .._pve.guest.values import same, value_of
 
 
@@ -64,7 +64,7 @@ class Describe:
         owner = self.owner or owner_of(vm)
         account = (account_of if owner and vm.windows else record_of)(stored or vm)
         description = described(notes, owner, vm.vmid, vm.uuid, account, image_of(stored or vm))
-        return with_boot_record(description, boot_record(stored or vm), vm) or None
+        return with_records(description, records_of(stored or vm), vm.vmid, vm.uuid) or None
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,8 @@ class Note:
     key: str = "description"
 
     def render(self, vm: Vm) -> str | None:
-        return with_boot_record(vm.config.get(self.key, ""), {**boot_record(vm), **self.fields}, vm) or None
+        records = {**records_of(vm), BOOT: {**BOOT.of(vm), **self.fields}}
+        return with_records(vm.config.get(self.key, ""), records, vm.vmid, vm.uuid) or None
 
 
 def outstanding(edits: Iterable[Edit], vm: Vm) -> dict[str, str | None]:

@@ -16,6 +16,7 @@ from .._pve.guest.values import DRIVE
 from .cloud_init import cloud_init_edits
 from .configure import wanted_notes
 from .disks import check_disks
+from .host_options import HOST_OPTIONS
 from .nics import check_nics
 from .options import OPTIONS
 from .origins import Place, key_of, values_in
@@ -23,7 +24,7 @@ from .plan import check_params
 from .seed.model import Seed, given_parts
 from .settings import raw_edits, setting_edits, unset_edits
 
-_ROWS = {option.name: option for option in (*OPTIONS, *SETTINGS)}
+_ROWS = {option.name: option for option in (*OPTIONS, *HOST_OPTIONS, *SETTINGS)}
 # Without one of these it would be another VM, with other problems.
 _DEFINING = ("name", "vmid", "rename", "state", "node", "pool", "clone", "full_clone", "storage", "owner")
 _SEE = "ansible-doc drawbridge.proxmox.vm"

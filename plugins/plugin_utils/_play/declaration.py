@@ -45,7 +45,8 @@ def declare(
     if cloud_init.get("password") is not None and agent_sets_password(cloud_init, variables, follows=follows):
         # Proxmox would keep a Windows password in clear text, where anyone who may edit cloud-init can read it.
         options["cloud_init"] = {"store_password": "unless_agent", **cloud_init}
-    options = with_uuid({**options, "owner": owner, "adopt": role["adopt"]}, listed)
+    of_the_host = {name: role[name] for name in ("adopt", "nodes", "spread", "renamed_from")}
+    options = with_uuid({**options, **of_the_host, "owner": owner, "state_is_default": "state" not in vm}, listed)
     return Declaration(options, action.settings(overlaid(variables, **own)), layered.origins, bootstraps)
 
 

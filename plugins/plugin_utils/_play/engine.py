@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ...module_utils._core.errors import Failure
 from ...module_utils._fleet.findings import Findings
 from ...module_utils._fleet.module import without_cluster
-from ...module_utils._fleet.plan import FleetPlan, Orphan, PlannedVm
+from ...module_utils._fleet.plan import FleetPlan, PlannedVm
 from ...module_utils._template.declaration import declared_source, entries_of
 from .._controller.inventory import hand_over
 from .._controller.module_action import ModuleAction
 from . import store
-from .declaration import Declaration, declare, owner_of
+from .declaration import Declaration, declare
 from .hosts import FleetHost
 from .machines import leading_to, machine_of
 from .roles import CLOUD_TEMPLATE
@@ -39,13 +38,13 @@ class Engine:
         self.hosts = hosts
         self.findings = Findings()
         self._action = action
-        self._sites: dict[str, Site] = {}
+        self.sites: dict[str, Site] = {}
 
     def declare(self) -> None:
         for host in (each for each in self.hosts if each.is_declared):
             try:
                 declaration = declare(self._action, host.name, host.variables, host.listed, follows=True)
-                site = self._sites.setdefault(json.dumps(declaration.settings), Site(declaration.settings))
+                site = self.sites.setdefault(json.dumps(declaration.settings), Site(declaration.settings))
                 _note_template(host, declaration, site)
             except Failure as failure:
                 host.failure = failure
@@ -55,19 +54,9 @@ class Engine:
                 host.declaration = declaration
                 site.hosts.append((host, declaration))
 
-    def look_for_orphans(self) -> None:
-        """A host without a VM counts too, since an owner's last VM may just have lost its declaration."""
-        is_empty = not self._sites
-        for host in self.hosts:
-            with suppress(Failure):
-                settings = host.declaration.settings if host.declaration else self._action.settings(host.variables)
-                owner, key = owner_of(host.variables), json.dumps(settings)
-                if is_empty or key in self._sites:
-                    self._sites.setdefault(key, Site(settings)).owners.add(owner)
-
     def plan(self, **options: bool) -> dict[str, Any] | None:
         """`options` are those of the module _plan. Returns its result if it broke off."""
-        for site in self._sites.values():
+        for site in self.sites.values():
             given = {**_fleet_of(site), **options}
             result = self._action.run_module(given, site.settings)
             if "checks" not in result and "code" not in result:
@@ -97,31 +86,14 @@ class Engine:
         for host in working:
             job = {"planned": host.planned, "bound": bound, "failure": host.failure and host.failure.as_result()}
             store.save(store.job_of(host.name), {**job, "declaration": host.declaration and asdict(host.declaration)})
-        store.save(store.TEMPLATES, [build for site in self._sites.values() for build in _builds(site)])
+        store.save(store.TEMPLATES, [build for site in self.sites.values() for build in _builds(site)])
         store.save(store.HELD, {})
         return [host.name for host in working]
 
     @property
     def templates(self) -> list[PlannedVm]:
-        found = (each for site in self._sites.values() if site.plan for each in site.plan["templates"])
+        found = (each for site in self.sites.values() if site.plan for each in site.plan["templates"])
         return list({(each["name"], each["uuid"]): each for each in found}.values())
-
-    @property
-    def orphans(self) -> list[Orphan]:
-        """Two sites can be one cluster. And a host that could not be planned may have any VM of its name or id."""
-        planned = {(host.planned["vmid"], host.planned["uuid"]) for host in self.hosts if host.planned}
-        unplanned = [host for host in self.hosts if host.is_declared and not (host.planned and host.planned["planned"])]
-        if any(host.planned is None for host in unplanned):
-            return []
-        names = {
-            str(value).lower() for host in unplanned if host.planned for value in (host.label, host.planned["vmid"])
-        }
-        found = (each for site in self._sites.values() if site.plan for each in site.plan["orphans"])
-        return [
-            orphan
-            for key, orphan in {(each["vmid"], each["uuid"]): each for each in found}.items()
-            if key not in planned and not names & {orphan["name"].lower(), str(orphan["vmid"])}
-        ]
 
     def _take_in(self, site: Site, result: Mapping[str, Any]) -> None:
         site.plan = result.get("plan")

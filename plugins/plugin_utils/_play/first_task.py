@@ -11,6 +11,7 @@ from .conclusion import conclude, refuse_outdated
 from .engine import Engine
 from .hosts import FleetHost, hosts_of_the_play, refuse_ownerless
 from .options import PLAN, PREFLIGHT, given_digests
+from .orphans import look_for_orphans, orphans_of
 from .report import totals
 from .showing import show_checks
 
@@ -19,8 +20,8 @@ def plan_run(action: ModuleAction, playbook: str, task_vars: dict[str, Any]) -> 
     store.save(store.HOSTS, {})
     preflight, options = PREFLIGHT.read(action.variables), PLAN.read(action.variables) if playbook == "plan" else {}
     engine = Engine(action, list(hosts_of_the_play(action, task_vars)))
-    approved = given_digests(host.variables for host in engine.hosts) if playbook == "up" else None
-    whole = playbook == "plan" or approved is not None
+    approved = given_digests(host.variables for host in engine.hosts) if playbook in ("up", "prune") else None
+    whole = playbook in ("plan", "prune") or approved is not None
     engine.declare()
     if not (preflight["enabled"] or whole):
         refuse_ownerless(engine.hosts)
@@ -28,15 +29,16 @@ def plan_run(action: ModuleAction, playbook: str, task_vars: dict[str, Any]) -> 
         return {"changed": False}
     # A host that is not in the play may still be in the inventory.
     if whole and "ansible_limit" not in task_vars and len(engine.hosts) == len(task_vars["groups"]["all"]):
-        engine.look_for_orphans()
+        look_for_orphans(action, engine)
     if broken := engine.plan(ask_guests=playbook != "preflight", fingerprints=whole):
         return broken
     findings = engine.findings.result(preflight["ignore"])
+    orphans = orphans_of(engine)
     vms = {host.name: host.planned for host in engine.hosts if host.is_declared}
-    parts = {"vms": vms, "templates": engine.templates, "orphans": engine.orphans, "findings": findings}
+    parts = {"vms": vms, "templates": engine.templates, "orphans": orphans, "findings": findings}
     store.save(store.PLAN, {**parts, "approved": approved, "ignore": preflight["ignore"], "options": options})
     windows = [host for host in engine.hosts if whole and _can_plan_windows(host)]
-    if playbook == "plan":
+    if playbook in ("plan", "prune"):
         engine.hand_over(task_vars["hostvars"], windows)
         store.save(
             store.HOSTS, {"plan_windows": [host.name for host in windows], "all": task_vars["ansible_play_hosts"]}
@@ -44,7 +46,7 @@ def plan_run(action: ModuleAction, playbook: str, task_vars: dict[str, Any]) -> 
         return {"changed": False}
     show_checks(findings)
     if playbook == "up" and not findings["problems"]:
-        plan = conclude(vms, {}, engine.templates, engine.orphans, findings)
+        plan = conclude(vms, {}, engine.templates, orphans, findings)
         if approved is not None and not windows:
             refuse_outdated(plan, approved)
         display.display(totals(plan))

@@ -16,7 +16,7 @@ _BASE = "provision_vm"
 _BY_SLOT = (("disks",), ("nics",))
 _SETS = (("tags",), ("cloud_init", "ssh_keys"))
 _USER_DATA = ("cloud_init", "user_data")
-_ROLE_VARIABLES = {"owner": "provision_owner", "adopt": "provision_adopt"}
+_ROLE_VARIABLES = {name: f"provision_{name}" for name in ("owner", "adopt", "nodes", "spread", "renamed_from")}
 
 
 @dataclass(frozen=True)

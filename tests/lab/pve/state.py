@@ -65,6 +65,7 @@ class State:
     hypervisor: Hypervisor | None
     vms: dict[int, Vm] = field(default_factory=dict)
     offline: set[str] = field(default_factory=set)
+    maintenance: set[str] = field(default_factory=set)  # the nodes that HA keeps its guests off
     tasks: dict[str, Task] = field(default_factory=dict)
     task_failures: dict[str, list[str]] = field(default_factory=dict)
     stuck_volumes: set[str] = field(default_factory=set)  # those that cannot be freed

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 from ..._core.errors import Failure, invalid_option
 from .account import RECORD_LINE, AccountRecord, record_of
-from .boot_record import BOOT_LINE
 from .lines import readable
 from .model import Vm
+from .records import without_records
 
 _VERSION = 1
 _LINE = re.compile(r"^drawbridge\.proxmox: v(\d+) (.*)$", re.MULTILINE)
@@ -60,7 +60,7 @@ def notes_of(vm: Vm) -> str:
 
 
 def without_mark(description: str) -> str:
-    return BOOT_LINE.sub("", RECORD_LINE.sub("", _LINE.sub("", description))).strip()
+    return without_records(RECORD_LINE.sub("", _LINE.sub("", description)))
 
 
 def described(

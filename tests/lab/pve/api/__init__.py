@@ -1,43 +1,7 @@
 """The handlers. Importing a module adds its routes to the table."""
 
-from . import (
-    access,
-    accounts,
-    agent,
-    certificates,
-    clone,
-    config,
-    datacenter,
-    lifecycle,
-    listings,
-    migrate,
-    pools,
-    power,
-    snapshots,
-    storage,
-    tasks,
-    transfers,
-    update,
-    volumes,
-)
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = [
-    "access",
-    "accounts",
-    "agent",
-    "certificates",
-    "clone",
-    "config",
-    "datacenter",
-    "lifecycle",
-    "listings",
-    "migrate",
-    "pools",
-    "power",
-    "snapshots",
-    "storage",
-    "tasks",
-    "transfers",
-    "update",
-    "volumes",
-]
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

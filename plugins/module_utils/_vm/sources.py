@@ -1,0 +1,59 @@
+"""Finds what a VM is cloned from."""
+
+from __future__ import annotations
+
+from .._core.errors import Failure
+from .._core.options import Params
+from .._pve.cluster import Cluster
+from .._pve.guest.lookup import Lookup, ambiguous, vm_path
+from .._pve.guest.model import Vm
+
+
+class CloneSources:
+    def __init__(self, cluster: Cluster, lookup: Lookup, params: Params) -> None:
+        self._cluster = cluster
+        self._lookup = lookup
+        self._params = params
+
+    def linkable(self, source: Vm | None) -> bool | None:
+        """Only Proxmox knows, since it depends on each volume and its storage. None if it does not matter."""
+        if source is None or not source.template or self._params["full_clone"] is not None or self._params["storage"]:
+            return None
+        api, question = self._cluster.api, f"linkable {source.vmid} {source.config.get('digest')}"
+        answer = api.sharing.answer(question, lambda: api.get(vm_path(source, "feature"), feature="clone"))
+        return bool(int(answer["hasFeature"]))
+
+    def source(self, picked: str | None = None) -> Vm:
+        """`picked` is the node that the fleet's plan has for the clone."""
+        node = self._params["node"] or picked
+        found = self.candidates(node)
+        found = [vm for vm in found if vm.node == node] or found
+        if len(found) > 1:
+            raise ambiguous(found, fix="Give the template's id in clone, or a node that has one of them.")
+        if not found:
+            raise self._no_template(self._params["clone"].strip())
+        return found[0]
+
+    def candidates(self, node: str | None = None) -> list[Vm]:
+        """All that `clone` may mean. With `node`, those elsewhere may be left out if it has one."""
+        wanted = self._params["clone"].strip()
+        found = self._lookup.templates(f"templates {wanted}", lambda: self._search(wanted), node)
+        # Clusters without shared storage often keep a template of the same name on every node.
+        return [vm for vm in found if vm.template] or found
+
+    def _search(self, wanted: str) -> list[Vm]:
+        vm = self._lookup.by_id(int(wanted)) if wanted.isdecimal() else None
+        return [vm] if vm else self._lookup.by_name(wanted)
+
+    def _no_template(self, wanted: str) -> Failure:
+        listing = self._cluster.api.get("cluster/resources", type="vm")
+        names = sorted({entry["name"] for entry in listing if int(entry.get("template", 0)) and "name" in entry})
+        identity = self._cluster.api.login.identity
+        return Failure(
+            "template_not_found",
+            f"There is no template {wanted} that {identity} can see.",
+            fix=f"Clone one of {', '.join(names)}, or create it."
+            if names
+            else f"Create it, or give {identity} VM.Audit on it.",
+            about=("clone",),
+        )
