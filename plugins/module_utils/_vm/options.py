@@ -42,6 +42,12 @@ _IDENTITY = (
         "Without it, new VMs spread over the eligible nodes in proportion to their free memory.",
     ),
     Option("pool", "str", "Resource pool that the VM belongs to."),
+    Option(
+        "ha",
+        "bool",
+        "Whether the VM is an HA resource, which the cluster starts on another node when its own fails.\n"
+        "HA keeps it running or stopped as O(state) leaves it. V(false) takes it out of HA and leaves its power.",
+    ),
     Option("owner", "str", "Mark a new VM as belonging to this owner, and refuse an existing VM without that mark."),
     Option("adopt", "bool", "Mark an existing VM for O(owner) instead of refusing it. Never removes.", default=False),
 )
