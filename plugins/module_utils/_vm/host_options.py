@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+from typing import Any, TypedDict
+
 from .._core.options import Option
+
+
+class Member(TypedDict):
+    """A host with a spread."""
+
+    host: str
+    group: str  # the same for the hosts of one spread, owner and cluster
+    in_run: bool  # whether this run makes and moves its VM
+    options: dict[str, Any]  # those that find and place its VM
+    node: str | None  # that an earlier plan of this run has for it
+
 
 HOST_OPTIONS = (
     Option("nodes", "list", "The host's C(provision_nodes).", elements="str"),
     Option("spread", "str", "The host's C(provision_spread)."),
     Option("spread_peers", "list", "The names of the other VMs that have this O(spread).", elements="str"),
+    Option("spread_members", "list", "The hosts of O(spread_peers), each as a C(Member).", elements="dict"),
+    Option("may_be_sliced", "bool", "Whether this may be a slice of an AWX job, which lacks the others' hosts."),
     Option("renamed_from", "str", "The host's C(provision_renamed_from)."),
     Option("state_is_default", "bool", "Whether the host's declaration leaves O(state) out."),
 )

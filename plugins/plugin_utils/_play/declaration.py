@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...module_utils._core.errors import invalid_option
+from ...module_utils._core.errors import Failure, invalid_option
 from ...module_utils._core.settings import SETTINGS, variable_name
+from ...module_utils._vm.host_options import Member
 from .._controller.hand_over import agent_sets_password, wants_bootstrap
 from .._controller.listed import with_uuid
 from .._controller.own_action import OwnAction
 from .layers import merge_layers
 from .roles import PROVISION
+from .spreads import as_member, grouped, hosts_with_a_spread, peers_of, spread_of
 
 _SETTINGS = {setting.name for setting in SETTINGS}
 
@@ -32,6 +35,18 @@ def declare(
     action: OwnAction, host: str, variables: Mapping[str, Any], listed: object, *, follows: bool
 ) -> Declaration:
     """`listed` is the host's proxmox_vm. `follows` says that windows_bootstrap is known to come later in the run."""
+    declaration = declare_alone(action, host, variables, listed, follows=follows)
+    if not declaration.options["spread"]:
+        return declaration
+    groups = action.invocation.sharing.answer("spreads", lambda: grouped(other_members(action, ())), as_long_as="task")
+    return with_peers(host, declaration, groups)
+
+
+def declare_alone(
+    action: OwnAction, host: str, variables: Mapping[str, Any], listed: object, *, follows: bool
+) -> Declaration:
+    """Without what it takes other hosts' variables to know."""
+    spread = spread_of(variables)
     owner, role, layered = owner_of(variables), PROVISION.read(variables), merge_layers(variables)
     vm = {name: value for name, value in layered.options.items() if name not in _SETTINGS}
     own = {
@@ -45,9 +60,32 @@ def declare(
     if cloud_init.get("password") is not None and agent_sets_password(cloud_init, variables, follows=follows):
         # Proxmox would keep a Windows password in clear text, where anyone who may edit cloud-init can read it.
         options["cloud_init"] = {"store_password": "unless_agent", **cloud_init}
-    of_the_host = {name: role[name] for name in ("adopt", "nodes", "spread", "renamed_from")}
+    of_the_host = {name: role[name] for name in ("adopt", "nodes", "renamed_from")} | {"spread": spread}
+    if spread and "awx_workflow_job_id" in variables:
+        of_the_host["may_be_sliced"] = True
     options = with_uuid({**options, **of_the_host, "owner": owner, "state_is_default": "state" not in vm}, listed)
     return Declaration(options, action.settings(overlaid(variables, **own)), layered.origins, bootstraps)
+
+
+def with_peers(host: str, declaration: Declaration, groups: Mapping[str, list[Member]]) -> Declaration:
+    own = as_member(host, declaration.options, declaration.settings, in_run=True)
+    return replace(declaration, options={**declaration.options, **peers_of(own, groups)})
+
+
+def other_members(action: OwnAction, known: Collection[str]) -> Iterator[Member]:
+    """Of every spread in the inventory. A host whose declaration fails keeps its node, if its VM has its name."""
+    playing = set(action.variables["ansible_play_hosts"])
+    for host, variables, listed in hosts_with_a_spread(action, known):
+        with suppress(Failure):
+            if not (spread := spread_of(variables)):
+                continue
+            try:
+                declared = declare_alone(action, host, variables, listed, follows=False)
+            except Failure:
+                options = {"name": host, "owner": owner_of(variables), "spread": spread}
+                yield as_member(host, options, action.settings(variables), in_run=False)
+            else:
+                yield as_member(host, declared.options, declared.settings, in_run=host in playing)
 
 
 def owner_of(variables: Mapping[str, Any]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -15,10 +15,11 @@ from ...module_utils._template.declaration import declared_source, entries_of
 from .._controller.inventory import hand_over
 from .._controller.module_action import ModuleAction
 from . import store
-from .declaration import Declaration, declare
+from .declaration import Declaration, declare_alone, other_members, with_peers
 from .hosts import FleetHost
 from .machines import leading_to, machine_of
 from .roles import CLOUD_TEMPLATE
+from .spreads import as_member, grouped
 
 
 @dataclass
@@ -43,7 +44,7 @@ class Engine:
     def declare(self) -> None:
         for host in (each for each in self.hosts if each.is_declared):
             try:
-                declaration = declare(self._action, host.name, host.variables, host.listed, follows=True)
+                declaration = declare_alone(self._action, host.name, host.variables, host.listed, follows=True)
                 site = self.sites.setdefault(json.dumps(declaration.settings), Site(declaration.settings))
                 _note_template(host, declaration, site)
             except Failure as failure:
@@ -53,11 +54,12 @@ class Engine:
             else:
                 host.declaration = declaration
                 site.hosts.append((host, declaration))
+        self._join_spreads()
 
     def plan(self, **options: bool) -> dict[str, Any] | None:
         """`options` are those of the module _plan. Returns its result if it broke off."""
         for site in self.sites.values():
-            given = {**_fleet_of(site), **options}
+            given = {**_fleet_of(site, self.hosts), **options}
             result = self._action.run_module(given, site.settings)
             if "checks" not in result and "code" not in result:
                 return result
@@ -95,6 +97,20 @@ class Engine:
         found = (each for site in self.sites.values() if site.plan for each in site.plan["templates"])
         return list({(each["name"], each["uuid"]): each for each in found}.values())
 
+    def _join_spreads(self) -> None:
+        """The variables of the hosts outside the play are gathered only if a spread is in use."""
+        declared = {host.name: host.declaration for host in self.hosts if host.declaration}
+        spread = {name: each for name, each in declared.items() if each.options["spread"]}
+        if not spread:
+            return
+        own = (as_member(name, each.options, each.settings, in_run=True) for name, each in spread.items())
+        groups = grouped([*own, *other_members(self._action, declared)])
+        for site in self.sites.values():
+            for position, (host, declaration) in enumerate(site.hosts):
+                if host.name in spread:
+                    host.declaration = with_peers(host.name, declaration, groups)
+                    site.hosts[position] = (host, host.declaration)
+
     def _take_in(self, site: Site, result: Mapping[str, Any]) -> None:
         site.plan = result.get("plan")
         for (host, _declaration), planned in zip(site.hosts, site.plan["vms"] if site.plan else (), strict=False):
@@ -116,10 +132,20 @@ def _note_template(host: FleetHost, declaration: Declaration, site: Site) -> Non
         site.template_owner = site.template_owner or CLOUD_TEMPLATE.read(host.variables)["owner"]
 
 
-def _fleet_of(site: Site) -> dict[str, Any]:
+def _with_outsiders(options: dict[str, Any], inside: Collection[str], nodes: Mapping[str, Any]) -> dict[str, Any]:
+    """A plan needs to be told only of the members that it does not have. `nodes` are those of earlier plans."""
+    if not options["spread"]:
+        return options
+    others = (each for each in options["spread_members"] if each["host"] not in inside)
+    return {**options, "spread_members": [{**each, "node": nodes.get(each["host"])} for each in others]}
+
+
+def _fleet_of(site: Site, hosts: list[FleetHost]) -> dict[str, Any]:
+    inside = {host.name for host, _each in site.hosts}
+    nodes = {host.name: host.planned["node"] for host in hosts if host.planned}
     by_agent = (host for host, each in site.hosts if each.bootstraps)
     return {
-        "vms": [declaration.options for _host, declaration in site.hosts],
+        "vms": [_with_outsiders(declaration.options, inside, nodes) for _host, declaration in site.hosts],
         "origins": [declaration.origins for _host, declaration in site.hosts],
         "owners": sorted(site.owners),
         "templates": site.templates,

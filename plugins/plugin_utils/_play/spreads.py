@@ -1,0 +1,79 @@
+"""Which hosts of the inventory share a provision_spread, whether the run has them or not."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from ...module_utils._core.errors import invalid_option
+from ...module_utils._pve.guest.values import DRIVE, NIC
+from ...module_utils._vm.host_options import Member
+from .._controller.host_variables import HostVariables
+from .._controller.listed import VM_VARIABLE
+from .._controller.own_action import OwnAction
+from .._controller.variables import Sources
+from .layers import layer_names
+
+# What says which VM it is and where it can run. None holds a secret.
+_PLACING = (
+    *("name", "vmid", "uuid", "owner", "adopt", "renamed_from", "rename", "state", "node", "nodes", "spread"),
+    *("clone", "full_clone", "storage", "pool", "memory", "disks", "efi_disk", "tpm", "nics", "pci", "usb"),
+)
+_OF_THE_CLUSTER = ("api_host", "api_port", "bastion")
+
+
+def spread_of(variables: Mapping[str, Any]) -> str | None:
+    """A host sets it to null or to empty text to leave its group's."""
+    spread = variables.get("provision_spread")
+    if spread is not None and not isinstance(spread, str):
+        raise invalid_option(
+            f"provision_spread is {json.dumps(spread)}, and must be a name: it is neither a count nor a switch.",
+            fix="Give the hosts that are to be on different nodes one name, as in provision_spread: db.",
+        )
+    return (spread or "").strip() or None
+
+
+def as_member(host: str, options: Mapping[str, Any], settings: Mapping[str, Any], *, in_run: bool) -> Member:
+    group = json.dumps([options["spread"], options["owner"], *map(settings.get, _OF_THE_CLUSTER)])
+    kept = {name: options[name] for name in _PLACING if options.get(name) is not None}
+    if isinstance(config := options.get("config"), Mapping):
+        kept["config"] = {key: value for key, value in config.items() if _is_placing(str(key))}
+    return Member(host=host, group=hashlib.sha256(group.encode()).hexdigest(), in_run=in_run, options=kept, node=None)
+
+
+def grouped(members: Iterable[Member]) -> dict[str, list[Member]]:
+    groups: dict[str, list[Member]] = {}
+    for member in sorted(members, key=lambda each: each["host"]):
+        if member["options"].get("state") != "absent":
+            groups.setdefault(member["group"], []).append(member)
+    return groups
+
+
+def peers_of(own: Member, groups: Mapping[str, list[Member]]) -> dict[str, Any]:
+    """The options that tell a VM of the others in its spread."""
+    others = [each for each in groups.get(own["group"], ()) if each["host"] != own["host"]]
+    names = {str(each["options"].get("name") or each["host"]) for each in others}
+    return {"spread_peers": sorted(names), "spread_members": others}
+
+
+def hosts_with_a_spread(action: OwnAction, known: Collection[str]) -> Iterator[tuple[str, Mapping[str, Any], object]]:
+    """The name, variables and proxmox_vm of each declared host that sets the variable, but for the `known` ones.
+
+    The play's and the task's own variables count only for the hosts that the play would have without a limit.
+    """
+    running = action._running
+    inventory, sources = running.manager._inventory, Sources(running.manager)
+    meant = {
+        host.name for host in inventory.get_hosts(running.play.hosts, ignore_limits=True, ignore_restrictions=True)
+    }
+    for host in (each for name, each in inventory.hosts.items() if name not in known):
+        written = sources.get_vars(host, **(running.scope if host.name in meant else {}))
+        if "provision_spread" in written and layer_names(written):
+            variables = HostVariables(action._templar.copy_with_new_env(available_variables=written))
+            yield host.name, variables, written.get(VM_VARIABLE)
+
+
+def _is_placing(key: str) -> bool:
+    return bool(DRIVE.fullmatch(key) or NIC.fullmatch(key)) or key.startswith(("hostpci", "usb", "memory"))
