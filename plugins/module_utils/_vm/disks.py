@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
-from .._core.properties import GIB, field_value, format_size, parse_size
+from .._core.properties import GIB, MIB, field_value, format_size, parse_size
 from .._pve.guest.model import Drive, Vm, parse_drive
 from .._pve.guest.values import DRIVE, fields_of
 from .._pve.guest.volumes import belongs_to
@@ -121,8 +121,12 @@ def _drives(vm: Vm) -> dict[str, Drive]:
 
 
 def _size(disk: Params) -> int:
-    size = parse_size(f"size of {disk['slot']}", disk["size"], GIB)
-    return -(-size // 1024**2) * 1024**2
+    """In whole MiB."""
+    return -(-_exact_size(disk) // MIB) * MIB
+
+
+def _exact_size(disk: Params) -> int:
+    return parse_size(f"size of {disk['slot']}", disk["size"], GIB)
 
 
 def _disk(slot: str, disk: Params, params: Params, vm: Vm) -> Edit:
@@ -241,7 +245,7 @@ def _grow(slot: str, disk: Params, actual: Drive) -> Iterator[VmStep]:
     if disk["size"] is None:
         return
     size = _size(disk)
-    if actual.size is None or size > actual.size:
+    if actual.size is None or _exact_size(disk) > actual.size:
         yield GrowDisk(slot, actual.size, size)
     elif actual.size - size >= ROUNDING:
         raise would_shrink(slot, actual.size, size)

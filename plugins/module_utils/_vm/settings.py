@@ -135,7 +135,8 @@ def raw_edits(params: Params, vm: Vm) -> Iterator[Edit]:
             yield Merge(key, fields_of(key, text), keep=("uuid",))
         elif key == "machine":
             fields = fields_of(key, text)
-            yield Merge(key, {**fields, "type": _machine(fields.get("type", "pc"), vm)}, keep=())
+            has_type = "type" in {*fields, *vm.fields(key)}
+            yield Merge(key, {**fields, "type": _machine(fields.get("type", "pc"), vm) if has_type else None}, keep=())
         elif key == "tags":
             yield _tags(params, vm)
         elif (key, text) == ("vmgenid", "1"):

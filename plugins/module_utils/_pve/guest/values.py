@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ipaddress
 import re
 from collections.abc import Mapping
 from urllib.parse import unquote
@@ -30,6 +31,7 @@ _NIC_MODEL = re.compile(r"e1000.*|i825.*|ne2k_(isa|pci)|pcnet|rtl8139|virtio|vmx
 _BOOLEANS = {**dict.fromkeys(("on", "yes", "true"), "1"), **dict.fromkeys(("off", "no", "false"), "0")}
 _ALIASES = {"volume": "file"}
 _NUMBERS = ("balloon", "cores", "cpulimit", "migrate_downtime", "migrate_speed", "shares", "sockets", "vcpus")
+_NUMBER_FIELDS = ("current", "down", "mtu", "order", "queues", "rate", "tag", "up")
 _MOST_CPU_UNITS = 10_000
 _PINNED_MACHINE = re.compile(r"pc-(i440fx|q35)-\d.*")
 
@@ -74,6 +76,15 @@ def split_ssh_keys(encoded: str) -> list[str]:
     return [line.strip() for line in unquote(encoded).splitlines() if line.strip()]
 
 
+def key_lines(encoded: str) -> list[str]:
+    """The keys that let someone in: each once, and without the comments between them."""
+    return list(dict.fromkeys(line for line in split_ssh_keys(encoded) if not line.startswith("#")))
+
+
+def is_on(text: str) -> bool:
+    return _BOOLEANS.get(text.lower(), text) == "1"
+
+
 def machine_family(machine: str) -> str:
     """`q35` for `pc-q35-9.2+pve1`."""
     match = _PINNED_MACHINE.fullmatch(machine)
@@ -92,9 +103,9 @@ def _meaning(key: str, value: str) -> object:
     if key == "tags":
         return split_tags(value, keep_case=True)
     if key == "sshkeys":
-        return split_ssh_keys(value)
+        return key_lines(value)
     if key in ("nameserver", "searchdomain"):
-        return split_list(value)
+        return list(map(_address, split_list(value)))
     if key == "description":
         return [line.rstrip() for line in value.strip().splitlines()]
     return _plain_meaning(key, value.strip())
@@ -110,7 +121,9 @@ def _plain_meaning(key: str, text: str) -> object:
 def _field_meaning(name: str, text: str) -> object:
     if name == "macaddr":
         return text.upper()
-    if name == "rate" or name.startswith("mbps"):
+    if name in ("ip6", "gw6"):
+        return _address(text)
+    if name in _NUMBER_FIELDS or name.startswith("mbps"):
         return _number(text)
     return _BOOLEANS.get(text.lower(), text)
 
@@ -118,5 +131,13 @@ def _field_meaning(name: str, text: str) -> object:
 def _number(text: str) -> float | str:
     try:
         return float(text)
+    except ValueError:
+        return text
+
+
+def _address(text: str) -> object:
+    """An IPv6 address has many spellings."""
+    try:
+        return ipaddress.ip_interface(text)
     except ValueError:
         return text
