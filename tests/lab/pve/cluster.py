@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..machine import Hypervisor
-from . import qemu
+from . import ha, qemu
 from .access import ROOT, Access
 from .errors import ApiError
 from .faults import Fault, Faults
 from .request import Request
 from .routes import Page, dispatch, on_the_wire
 from .state import TIMING, NodeSpec, State
-from .storage import Storages
+from .storage import Storage, Storages
 from .templates import add_template, add_templates
 from .workers import TASK_TYPES, failed, wait
 
@@ -122,6 +122,35 @@ class Cluster:
         with self.state.locked():
             vm = self.state.vms[vmid]
             vm.ha_state = "started" if vm.running else "stopped"
+            vm.ha = {"type": "vm", "state": vm.ha_state}
+
+    def set_maintenance(self, node: str, enabled: bool = True) -> None:
+        """HA moves its started guests off the node, and migrates none to it. Other VMs stay."""
+        state = self.state
+        with state.locked():
+            state.check_node(node)
+            state.maintenance = state.maintenance | {node} if enabled else state.maintenance - {node}
+            ha.wake(state)
+
+    def fail_node(self, node: str) -> None:
+        """Cut a node's power. HA starts its resources on other nodes."""
+        with self.state.locked():
+            for vm in [vm for vm in self.state.vms.values() if vm.node == node]:
+                qemu.power_off(self.state, vm)
+        self.set_node_online(node, False)
+        with self.state.locked():
+            ha.recover(self.state, node)
+
+    def add_storage(self, name: str, type: str, nodes: Iterable[str] = ()) -> None:
+        """Add a local storage for disks, such as a `zfspool` or a `dir`, to some nodes or to all."""
+        path = f"/mnt/{name}" if type in ("dir", "btrfs") else None
+        with self.state.locked():
+            self.state.storages.all[name] = Storage(name, type, ("images", "rootdir"), path, nodes=tuple(nodes))
+
+    def replicate(self, vmid: int, *targets: str) -> None:
+        """Give a VM replication jobs. They count in a migration's checks, and copy nothing."""
+        with self.state.locked():
+            self.state.vms[vmid].replicated_to = list(targets)
 
     def halt(self, vmid: int, run_state: str) -> None:
         """Make a running VM stand still in one of QEMU's states, such as `io-error` or `suspended`."""
@@ -177,4 +206,5 @@ class Cluster:
         """Power off every guest."""
         with self.state.locked():
             for vm in list(self.state.vms.values()):
+                vm.ha = None
                 qemu.power_off(self.state, vm)

@@ -15,6 +15,7 @@ class Request:
     caller: str
     params: dict[str, Any]  # strings, or lists of them, as on the wire
     answering_node: str
+    by_ha: bool = False  # whether the HA manager makes it, which is then not asked
 
     @property
     def node(self) -> str:

@@ -66,6 +66,10 @@ class State:
     vms: dict[int, Vm] = field(default_factory=dict)
     offline: set[str] = field(default_factory=set)
     maintenance: set[str] = field(default_factory=set)  # the nodes that HA keeps its guests off
+    ha_groups: dict[str, dict[str, str]] = field(default_factory=dict)
+    ha_rules: dict[str, dict[str, str]] = field(default_factory=dict)
+    ha_at_work: set[int] = field(default_factory=set)  # the VMs that the manager is busy with
+    mapped_on: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the mappings that not every node has
     tasks: dict[str, Task] = field(default_factory=dict)
     task_failures: dict[str, list[str]] = field(default_factory=dict)
     stuck_volumes: set[str] = field(default_factory=set)  # those that cannot be freed

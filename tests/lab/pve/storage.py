@@ -1,4 +1,4 @@
-"""The three storages. Disk images exist only in memory; snippets, ISOs and imports are real files."""
+"""The storages. Disk images exist only in memory; snippets, ISOs and imports are real files."""
 
 import itertools
 import re
@@ -74,12 +74,16 @@ class Storages:
         """For tests: give a storage another `type`, `capacity` or `nodes`."""
         self.all[name] = replace(self[name], **fields)
 
+    def check_serves(self, name: str, node: str) -> None:
+        if not self[name].serves(node):
+            raise ApiError(f"storage '{name}' is not available on node '{node}'")
+
     def parse(self, volid: str) -> VolumeName:
         storage_name, _separator, name = volid.partition(":")
         storage = self[storage_name]
         if storage.path is None:
-            if match := re.fullmatch(r"(?:vm|base)-(\d+)-\S+", name):
-                return VolumeName(storage, "images", name, int(match[1]))
+            if match := re.fullmatch(r"(?:base-\d+-[^/\s]+/)?((?:vm|base)-(\d+)-\S+)", name):
+                return VolumeName(storage, "images", match[1], int(match[2]))
             raise ApiError(f"unable to parse lvm volume name '{name}'")
         if match := re.fullmatch(r"(?:\d+/[^/\s]+/)?(\d+)/([^/\s]+\.(?:raw|qcow2|vmdk))", name):
             return VolumeName(storage, "images", match[2], int(match[1]))
@@ -129,14 +133,14 @@ class Storages:
         self, node: str, storage: str, vmid: int, volume: Volume, *, name: str | None = None, base: str | None = None
     ) -> str:
         """Store a volume under `name` or the VM's first free disk name. `base` is what a linked clone rests on."""
-        if not self[storage].serves(node):
-            raise ApiError(f"storage '{storage}' is not available on node '{node}'")
+        self.check_serves(storage, node)
         volumes = self.volumes(node, storage)
         name = name or self._free_name(volumes, vmid)
         if self[storage].path is None:
             if volume.format != "raw":
                 raise ApiError(f"unsupported format '{volume.format}'")
-            volid = f"{storage}:{name}"
+            # A thin volume does not depend on the one that it was cloned from, and does not name it.
+            volid = f"{base}/{name}" if base and self[storage].type == "zfspool" else f"{storage}:{name}"
             taken = f'lvcreate \'pve/{name}\' error:   Logical Volume "{name}" already exists in volume group "pve"'
         else:
             # A linked clone's name holds only the nearest base.

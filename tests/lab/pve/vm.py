@@ -27,7 +27,9 @@ class Vm:
     started: float | None = None
     guest: Guest | None = None
     snapshots: dict[str, dict[str, str]] = field(default_factory=dict)
-    ha_state: str | None = None  # None unless HA manages it
+    ha: dict[str, str] | None = None  # its section of HA's resources
+    ha_state: str | None = None  # the manager's, which lags a round behind that section
+    replicated_to: list[str] = field(default_factory=list)
     run_state: str = "running"  # QEMU's, while there is a process
 
     @property
@@ -36,7 +38,11 @@ class Vm:
 
     @property
     def ha_managed(self) -> bool:
-        return self.ha_state is not None
+        return self.ha is not None and self.ha.get("state") != "ignored"
+
+    @property
+    def sid(self) -> str:
+        return f"vm:{self.vmid}"
 
     @property
     def qmp_status(self) -> str:

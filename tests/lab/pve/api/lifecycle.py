@@ -4,7 +4,7 @@ import time
 import uuid
 from collections.abc import Mapping
 
-from .. import disks, rights, settings
+from .. import disks, ha_rules, rights, settings
 from ..devices import QEMU, Drive, boot_order, check_machine, nics, normal_tags, pinned_machine
 from ..errors import ApiError, forbidden, not_simulated
 from ..request import Request
@@ -148,7 +148,7 @@ def destroy(request: Request) -> str:
 
     def check() -> None:
         request.vm().check_protection(f"can't remove VM {vmid}")
-        if request.vm().ha_managed and not request.flag("purge"):
+        if request.vm().ha is not None and not request.flag("purge"):
             raise ApiError(f"unable to remove VM {vmid} - used in HA resources and purge parameter not set.")
         if request.vm().running:
             raise ApiError(f"VM {vmid} is running - destroy failed")
@@ -164,6 +164,7 @@ def destroy(request: Request) -> str:
             if request.flag("destroy-unreferenced-disks"):
                 _free_unreferenced(state, vm)
             state.access.forget_vm(vmid)
+            ha_rules.purge(state, vm)
             del state.vms[vmid]
 
     check()

@@ -54,6 +54,8 @@ def _start(request: Request) -> str:
 def suspend(request: Request) -> str:
     request.only_root("skiplock")
     _check_running(request)
+    if request.flag("todisk") and request.vm().ha_managed:
+        raise ApiError("Cannot suspend HA managed VM to disk")
 
     def work(worker: Worker) -> None:
         with request.state.file_lock(request.node, request.vmid):
