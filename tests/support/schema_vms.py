@@ -9,25 +9,8 @@ from lab.pve.schema.vm_keys import CONFIG, NAMED, SLOTS, config_keys, family
 from support.keys import public_key
 
 KEYS = [public_key("one"), public_key("{{ two }} words"), 'from="127.0.0.1" ' + public_key("no")]
-NAMES = [
-    "web01",
-    "web02",
-    "Web01",
-    "db-1",
-    "db-2",
-    "localhost",
-    "all",
-    "ungrouped",
-    "web",
-    "123",
-    "1e3",
-    "007",
-    "no",
-    "null",
-    "127.0.0.1",
-    "127.9.9.9",
-    "a.b.c",
-]
+NAMES = ["web01", "web02", "Web01", "db-1", "db-2", "web", "a.b.c", "localhost", "all", "ungrouped", "127.0.0.1"]
+NAMES += ["123", "1e3", "007", "no", "null", "127.9.9.9"]
 NOTES = [
     "{{ lookup('env', 'HOME') }} and {% if",
     "#jinja2: trim_blocks:False\n# Title\n\n  - indented: yes\n\n{# it's #}",

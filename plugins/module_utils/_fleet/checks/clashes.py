@@ -1,15 +1,17 @@
-"""What is wrong between the declarations, whatever the cluster holds."""
+"""What is wrong between the declarations."""
 
 from __future__ import annotations
 
 import ipaddress
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from ..._core.errors import Failure
 from ..._core.options import Params
+from ..._pve.guest.model import Vm
 from ..._pve.guest.values import NIC, fields_of
 from ..declared import Declared
 from ..findings import Findings, listed
@@ -17,20 +19,44 @@ from ..findings import Findings, listed
 _LONGEST_COMPUTER_NAME = 15
 _Interface: TypeAlias = ipaddress.IPv4Interface | ipaddress.IPv6Interface
 _Network: TypeAlias = tuple[str | None, str]  # the bridge and the VLAN
+_Claim: TypeAlias = tuple[str, object, _Network]
 
 
-def check_fleet(fleet: Sequence[Declared], findings: Findings) -> None:
+@dataclass(frozen=True)
+class _Holder:
+    label: str
+    network: _Network
+    is_new: bool  # False if its VM has that already
+
+
+def check_fleet(fleet: Sequence[Declared], findings: Findings, existing: Mapping[Declared, Vm] | None = None) -> None:
+    """What the `existing` VMs have already is only a notice, since no step brings it about."""
     findings.ran.add("fleet")
-    staying = [vm for vm in fleet if vm.params["state"] != "absent"]
-    claims: dict[tuple[str, object], list[tuple[str, _Network]]] = {}
-    for vm in staying:
-        for kind, value, network in _claims(vm.params):
-            claims.setdefault((kind, value), []).append((vm.label, network))
+    claims: dict[tuple[str, object], list[_Holder]] = {}
+    for vm in (each for each in fleet if each.params["state"] != "absent"):
+        stored = _as_declared((existing or {}).get(vm), vm.params)
+        held = list(_claims(stored))
+        for claim in _claims(vm.params):
+            claims.setdefault(claim[:2], []).append(_Holder(vm.label, claim[2], not _is_held(claim, held)))
+        known = {failure.cause for failure in _stray_gateways(stored)}
         for failure in _stray_gateways(vm.params):
-            findings.add("fleet", vm.explained(failure), vm.label)
+            findings.add("fleet", vm.explained(failure), vm.label, fatal=failure.cause not in known)
     for (kind, value), holders in claims.items():
-        if labels := _clashing(holders):
-            findings.add("fleet", _duplicate(kind, value, labels), *labels)
+        if clashing := _clashing(holders):
+            labels, fatal = [each.label for each in clashing], any(each.is_new for each in clashing)
+            findings.add("fleet", _duplicate(kind, value, labels), *labels, fatal=fatal)
+
+
+def _as_declared(vm: Vm | None, params: Params) -> Params:
+    """A VM in the form of options. Only an id tells namesakes apart, and a VM that is to start takes its addresses."""
+    name = vm.name if vm and params["vmid"] else None
+    state = "stopped" if vm and not vm.running and params["state"] != "present" else "present"
+    return {"name": name, "vmid": None, "state": state, "nics": None, "config": vm and vm.config}
+
+
+def _is_held(claim: _Claim, held: Sequence[_Claim]) -> bool:
+    bridge, vlan = claim[2]
+    return any(each[:2] == claim[:2] and bridge in (None, each[2][0]) and vlan == each[2][1] for each in held)
 
 
 def computer_name_problem(name: str) -> Failure | None:
@@ -65,7 +91,7 @@ def _duplicate(kind: str, value: object, labels: list[str]) -> Failure:
     return Failure("duplicate_address", f"{listed(labels)} have the same {kind}, {value}.", fix=fix)
 
 
-def _claims(params: Params) -> Iterator[tuple[str, object, _Network]]:
+def _claims(params: Params) -> Iterator[_Claim]:
     """What no other VM may have, and on which network. Two VLANs may well use the same addresses."""
     yield from ((kind, str(params[kind]).lower(), (None, "")) for kind in ("name", "vmid") if params[kind])
     # A VM that is kept switched off may have handed its address to its successor.
@@ -76,14 +102,14 @@ def _claims(params: Params) -> Iterator[tuple[str, object, _Network]]:
         yield from (("address", address.ip, network) for address, _gateway in _addresses(nic))
 
 
-def _clashing(holders: Sequence[tuple[str, _Network]]) -> list[str]:
+def _clashing(holders: Sequence[_Holder]) -> list[_Holder]:
     """A NIC that names no bridge keeps its template's, which may be any."""
-    networks = Counter(network for _label, network in holders)
-    vlans = Counter(vlan for _label, (_bridge, vlan) in holders)
+    networks = Counter(each.network for each in holders)
+    vlans = Counter(each.network[1] for each in holders)
     return [
-        label
-        for label, (bridge, vlan) in holders
-        if networks[bridge, vlan] > 1 or (networks[None, vlan] and vlans[vlan] > 1)
+        each
+        for each in holders
+        if networks[each.network] > 1 or (networks[None, each.network[1]] and vlans[each.network[1]] > 1)
     ]
 
 
