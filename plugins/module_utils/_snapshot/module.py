@@ -11,6 +11,7 @@ from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.guest.identity import refuse_other_uuid
 from .._pve.guest.lookup import Lookup, refuse_other_name
+from .._pve.guest.mark import owner_of
 from .._pve.guest.sight import absence
 from .._pve.guest.tracker import Tracker
 from .._pve.session import Session
@@ -24,11 +25,13 @@ from .remote import RemoteSnapshots
 def prepare(session: Session, params: Params) -> Plan[SnapshotStep]:
     check_params(params)
     lookup = Lookup(session.cluster, params["timeout"])
-    vm = lookup.find(params["name"], params["vmid"])
+    vm = lookup.find(params["name"], params["vmid"], owner=params["owner"])
     refuse_other_uuid(vm, params)
     if vm is None:
         return _without_vm(session, params)
     refuse_other_name(vm, params["name"])
+    if params["owner"] and owner_of(vm) != params["owner"]:
+        raise Failure("vm_not_owned", f"{vm} lacks the mark of {params['owner']}.", fix="Correct owner, name or vmid.")
     api, name = session.cluster.api, params["snapshot"]
     remote = RemoteSnapshots(api, Tracker(api, lookup, vm, params["timeout"]), params["timeout"])
     before = remote.read_settled(name)

@@ -10,6 +10,12 @@ OPTIONS = (
     Option("vmid", "int", "Id of the VM. If O(name) is given too, the VM must have that name."),
     UUID,
     Option(
+        "owner",
+        "str",
+        "Whose VM it is, as in C(provision_owner). Another owner's VM of that name is passed over, and one without "
+        "this owner's mark is refused.",
+    ),
+    Option(
         "snapshot",
         "str",
         "Name of the snapshot, of 2 to 40 letters, digits, V(_) and V(-). It starts with a letter.",

@@ -8,32 +8,40 @@ from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._pve.cluster import Cluster, same_name
 from .._pve.guest.identity import refuse_other_uuid
-from .._pve.guest.lookup import Lookup, refuse_other_name
+from .._pve.guest.lookup import Lookup, ambiguous, refuse_other_name
 from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
 from .._pve.guest.names import near_names
+from .._pve.guest.owners import is_anothers, is_settled
 from .._pve.guest.sight import NOT_VISIBLE, sees_every_vm, status_of_missing
 from .._pve.guest.values import DRIVE, NIC, fields_of, split_list
+from .adoption import refuse_mistyped, stays_stopped
 from .cloud_init import KEY as CLOUD_INIT_KEY
 
 _BLANK = re.compile(r"none|[^:/]+:([\d.]+|cloudinit)")
 
 
 def existing(lookup: Lookup, params: Params) -> Vm | None:
-    name, vmid = params["name"], params["vmid"]
+    name, vmid, owner = params["name"], params["vmid"], params["owner"]
     waits = params["state"] in ("present", "started") and params["wait_for_address"]
     removing = params["state"] == "absent"
 
     def is_rival(other: Vm) -> bool:
         """A rerun of the removal would take that one."""
-        return removing and not params["uuid"] and (not params["owner"] or owner_of(other) == params["owner"])
+        return removing and not params["uuid"] and (not owner or owner_of(other) == owner)
 
-    vm = lookup.find(name, vmid, asks_agent=bool(waits), is_rival=is_rival)
+    adopts = bool(params["adopt"]) and not removing
+    vm = lookup.find(name, vmid, asks_agent=bool(waits), is_rival=is_rival, owner=owner, adopts=adopts)
+    former = params.get("renamed_from")
+    if former and vmid is None and not same_name(former, name):
+        vm = _under_either_name(lookup, vm, former, owner)
     refuse_other_uuid(vm, params)
-    if vm and (removing or not params["rename"]):
+    if vm and (removing or not params["rename"]) and not same_name(vm.name, former):
         refuse_other_name(vm, name)
     if name and vmid and not removing and (vm is None or vm.name != as_stored(params, vm)["name"]):
-        for other in (each for each in lookup.by_name(name, certain=False) if each.vmid != vmid):
+        names = [name, former] if former and vm is None else [name]
+        holders = (holder for each in names for holder in lookup.by_name(each, certain=False, owner=owner))
+        for other in (holder for holder in holders if holder.vmid != vmid):
             raise Failure(
                 "vm_name_taken",
                 f"{other.name} is the name of VM {other.vmid}, not of VM {vmid}.",
@@ -42,15 +50,37 @@ def existing(lookup: Lookup, params: Params) -> Vm | None:
     return vm
 
 
+def _under_either_name(lookup: Lookup, vm: Vm | None, former: str, owner: str | None) -> Vm | None:
+    """`vm` is what the new name leads to."""
+    is_ours = vm is not None and is_settled(vm, owner)
+    olds = lookup.by_name(former, certain=not is_ours, owner=owner)
+    has_rival = vm is not None and not is_anothers(vm, owner)
+    # A VM without a mark may have taken the old name since.
+    olds = [old for old in olds if not has_rival or is_settled(old, owner)]
+    if len(olds) > 1:
+        raise ambiguous(olds, fix="Give vmid, or rename all but one.")
+    if olds and vm and has_rival:
+        raise Failure(
+            "vm_name_taken",
+            f"{olds[0]} is to be renamed to {vm.name}, but {vm} exists too.",
+            fix=f"If VM {vm.vmid} is this host's, remove provision_renamed_from. Otherwise remove or rename that VM.",
+        )
+    return olds[0] if olds else vm
+
+
 def as_stored(params: Params, vm: Vm | None) -> Params:
     """A VM keeps its own spelling. With a new one, Proxmox would have the guest provision itself again."""
-    keeps = vm and not params["rename"] and same_name(vm.name, params["name"])
-    return {**params, "name": vm.name} if vm and keeps else params
+    if vm is None:
+        return params
+    renames = params["rename"] or vm.name == params.get("renamed_from")
+    name = {"name": vm.name} if not renames and same_name(vm.name, params["name"]) else {}
+    return {**params, **name, **({"state": "stopped"} if stays_stopped(params, vm) else {})}
 
 
 def check_creatable(cluster: Cluster, params: Params) -> None:
     """For a task whose VM was not found."""
     name, vmid, identity = params["name"], params["vmid"], cluster.api.login.identity
+    refuse_mistyped(cluster, params)
     if params["state"] != "present" and not _has_a_source(params):
         raise _not_found(cluster, params)
     if name is None:
@@ -67,6 +97,7 @@ def refuse_unbootable(cluster: Cluster, params: Params) -> None:
     """For the new VM of an inventory's host. A declaration that has lost its clone must not give an empty machine."""
     if params["state"] == "template" or _can_boot(params):
         return
+    refuse_mistyped(cluster, params)
     raise Failure(
         "vm_not_found",
         f"There is no VM named {params['name']}, and its options give a new one nothing to boot from.",

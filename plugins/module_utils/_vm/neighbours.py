@@ -10,12 +10,15 @@ from .._core.options import Params
 from .._pve.api import path
 from .._pve.cluster import Cluster, Listed, same_name
 from .._pve.guest.holdings import Holding, holdings_in, holdings_of
+from .._pve.guest.lookup import config_at
 from .._pve.guest.model import Vm
+from .._pve.guest.owners import is_anothers, known_owner
 from .._pve.guest.sight import sees_every_vm
 from .._pve.session import Session
 from .intents import Intent, announced
 from .knocking import refuse_twin
 from .plan import VmPlan
+from .roster import enrolled, is_for_a_host
 from .steps import Clone
 
 _SEPARATE = "If they are on separate networks, set check_address: false."
@@ -29,6 +32,8 @@ def check_addresses(session: Session, params: Params, before: Vm | None, outcome
         return
     taken = taken_by(params, before, outcome)
     neighbours = Neighbours(cluster, announced(cluster.api.sharing) if taken else {})
+    if before is None:
+        neighbours.refuse_renamed(params, final, taken)
     if params["state"] != "stopped":
         for notice in neighbours.check(final, taken, boots=boots(params, before)):
             session.warn(notice)
@@ -74,6 +79,24 @@ class Neighbours:
                 notices.append(f"{cause} That guest is stopped, and needs another address before it starts.")
         return notices
 
+    def refuse_renamed(self, params: Params, vm: Vm, taken: Iterable[Holding]) -> None:
+        """For a host's new VM, whichever of the two runs. An orphan with its address is that host's VM, as a rule."""
+        for holding in taken if is_for_a_host(params) else ():
+            for guest, label, _theirs in self._holders(vm, holding):
+                if any(each.vmid == guest.vmid for each in self._intents.values()):
+                    continue
+                old = self._config(guest)
+                if old is None or known_owner(old) != params["owner"] or self._is_apart(holding, vm.node, guest.node):
+                    continue
+                if old.name.lower() not in enrolled(self._cluster.api.sharing):
+                    raise Failure(
+                        "duplicate_address",
+                        f"{vm.name} would be a new VM with {holding}, which is the address of {label}. That VM is "
+                        f"{params['owner']}'s too, and no host has its name.",
+                        fix=f"If the host was renamed, give it provision_renamed_from: {old.name}. Otherwise give it a "
+                        f"free address, or prune {old.name} before you add it. {_SEPARATE}",
+                    )
+
     def claim(self, vm: Vm, taken: Iterable[Holding]) -> None:
         """The hosts of a task all look before any of them has written its address."""
         for holding in taken:
@@ -114,10 +137,15 @@ class Neighbours:
                 config = outline["network"][0]
                 name = config.get("name") or config.get("hostname") or ""
                 # Another run has just made this very VM, which its creation finds out.
-                if vm.vmid is None and same_name(name, vm.name) and not guest.container:
+                is_namesake = vm.vmid is None and same_name(name, vm.name) and not guest.container
+                if is_namesake and not ((other := self._config(guest)) and is_anothers(other, known_owner(vm))):
                     continue
                 label = f"{name} ({'CT' if guest.container else 'VM'} {guest.vmid})".strip()
                 yield from ((guest, label, theirs) for theirs in holdings_in(outline) if theirs == holding)
+
+    def _config(self, guest: Listed) -> Vm | None:
+        vms = [] if guest.container else [guest]
+        return self._cluster.read_each(config_at, vms, certain=False, live=True).get(guest.vmid)
 
     def _is_handing_over(self, guest: Listed, taker: Vm, theirs: Holding, taker_boots: bool) -> bool:
         intents = self._intents.values() if taker.name.lower() in self._intents else ()

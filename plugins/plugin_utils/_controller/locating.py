@@ -20,14 +20,16 @@ class Target:
     name: str | None
     windows: bool = False  # as far as the variables tell
     uuid: str | None = None
+    owner: str | None = None  # with one, the name does not lead to another owner's VM
 
     def __str__(self) -> str:
         return self.name or f"VM {self.vmid}"
 
 
-def parse_target(vmid: object, records: list[object], host_name: str) -> Target:
+def parse_target(vmid: object, records: list[object], host_name: str, owner: object = None) -> Target:
     """`records` are what the provision role and the inventory have noted of the VM, the one to trust first."""
     known = [record for record in records if isinstance(record, Mapping)]
+    whose = str(owner) if owner else None
     if vmid not in (None, ""):
         if not (str(vmid).isascii() and str(vmid).isdigit()):
             raise invalid_option(f"proxmox_vmid is {vmid}, which is not a number.", fix="Set it to the VM's id.")
@@ -37,18 +39,22 @@ def parse_target(vmid: object, records: list[object], host_name: str) -> Target:
         if record.get("vmid") or record.get("name"):
             noted = int(record["vmid"]) if record.get("vmid") else None
             uuid = _uuid(_with_id(known, noted))
-            return Target(noted, record.get("name") or None, record.get("os") == "windows", uuid)
-    return Target(None, host_name)
+            return Target(noted, record.get("name") or None, record.get("os") == "windows", uuid, whose)
+    return Target(None, host_name, owner=whose)
 
 
 def find_vm(lookup: Lookup, target: Target) -> Vm:
-    found = lookup.by_name(str(target.name)) if target.vmid is None else [*filter(None, [lookup.by_id(target.vmid)])]
+    if target.vmid is None:
+        found, wanted = lookup.by_name(str(target.name), owner=target.owner), f"named {target.name}"
+        wanted += f" that is {target.owner}'s or nobody's" if target.owner else ""
+    else:
+        found, wanted = [*filter(None, [lookup.by_id(target.vmid)])], f"with the id {target.vmid}"
     if len(found) > 1:
         raise ambiguous(found, fix="Set proxmox_vmid for this host, or rename all but one.")
     if not found:
         raise Failure(
             "vm_not_found",
-            f"There is no VM {f'with the id {target.vmid}' if target.vmid else f'named {target.name}'}.",
+            f"There is no VM {wanted}.",
             fix="Set proxmox_vmid to the VM's id, and check that the API user has VM.Audit on it.",
         )
     # Proxmox hands out a removed VM's id again.

@@ -16,6 +16,7 @@ from ..refusals import Refused
 from . import agent
 from .model import Vm
 from .names import spelled_best
+from .owners import is_anothers, is_settled, known_owner, meant_by
 
 # Under these locks a VM is half made, half gone or between nodes. Under any other it can be read.
 _IN_FLUX = ("clone", "create", "migrate", "destroyed", "rollback")
@@ -34,17 +35,20 @@ class Lookup:
         *,
         asks_agent: bool = False,
         is_rival: Callable[[Vm], bool] = lambda _vm: False,
+        owner: str | None = None,
+        adopts: bool = False,
     ) -> Vm | None:
         """The one VM that a task means, or None when it is certain that there is none.
 
         `asks_agent` says that the task will need the guest agent's interfaces anyway. A VM whose name differs in case
-        only gives way to one with this very spelling, unless it `is_rival`.
+        only gives way to one with this very spelling, unless it `is_rival`. With `owner`, a name means another
+        owner's VM only to one who `adopts` and finds no other.
         """
-        if vm := self._at_hint(name, vmid, asks_agent):
+        if vm := self._at_hint(name, vmid, asks_agent, owner):
             return vm
         if vmid is not None:
             return self.by_id(vmid)
-        alike = self._alike(str(name), certain=True)
+        alike = self._alike(str(name), owner, certain=True, adopts=adopts)
         found = [vm for vm in alike if vm in spelled_best(str(name), alike) or is_rival(vm)]
         if len(found) > 1:
             raise ambiguous(found, fix="Give vmid, or rename all but one.")
@@ -56,9 +60,9 @@ class Lookup:
             raise Failure("vmid_taken", f"The id {vmid} belongs to a container.", fix="Use another vmid, or none.")
         return self.read(listed) if listed else None
 
-    def by_name(self, name: str, *, certain: bool = True) -> list[Vm]:
+    def by_name(self, name: str, *, certain: bool = True, owner: str | None = None) -> list[Vm]:
         """With `certain`, an empty answer is proof; without, offline nodes and unfinished clones are passed over."""
-        return spelled_best(name, self._alike(name, certain=certain))
+        return spelled_best(name, self._alike(name, owner, certain=certain))
 
     def templates(self, question: str, search: Callable[[], list[Vm]], node: str | None) -> list[Vm]:
         """Those on `node`, or else all. A task searches once, and each host reads them where they were found."""
@@ -80,17 +84,25 @@ class Lookup:
         self._api.sharing.forget(question)
         return search()
 
-    def _alike(self, name: str, *, certain: bool) -> list[Vm]:
+    def _alike(self, name: str, owner: str | None, *, certain: bool, adopts: bool = False) -> list[Vm]:
+        def named(candidates: Iterable[Listed]) -> list[Vm]:
+            return self._named(name, candidates, None if adopts else owner)
+
         guests = [guest for guest in self._cluster.guests() if not guest.container]
-        found = self._named(name, (guest for guest in guests if same_name(guest.name, name)))
-        unconfirmed = [guest for guest in guests if not found or guest.name is None]
+        listed = [guest for guest in guests if same_name(guest.name, name)]
+        away = [guest for guest in listed if owner and not self._cluster.is_online(guest.node)]
+        found = named(guest for guest in listed if guest not in away)
+        settled = any(is_settled(vm, owner) for vm in found)
+        unconfirmed = [guest for guest in guests if not settled or guest.name is None]
         seen = {vm.vmid for vm in found}
         pools = {guest.vmid: guest.pool for guest in guests}
         possible = (each for each in self._live(unconfirmed) if each.name is None or same_name(each.name, name))
         live = [replace(each, pool=pools.get(each.vmid)) for each in possible if each.vmid not in seen]
-        found += self._named(name, (guest for guest in live if same_name(guest.name, name)))
-        if found or not certain:
-            return found
+        found += named(guest for guest in live if same_name(guest.name, name))
+        if certain and not any(is_settled(vm, owner) for vm in found):
+            found += named(away)
+        if (meant := meant_by(owner, found)) or not certain:
+            return meant
         self._refuse_unknown(name, guests)
         # A clone has no name until its first disk is copied, and may be this VM, left by an interrupted run.
         nameless = [guest for guest in live if guest.name is None and guest.lock in _IN_FLUX]
@@ -98,12 +110,14 @@ class Lookup:
         # Where we have no such task, it is someone else's, or it has its name by now.
         named_since = (guest for guest in self._live(each for each in nameless if each.node not in busy))
         unfinished = (each for each in nameless if each.node in busy)
-        return self._named(name, [*unfinished, *(each for each in named_since if same_name(each.name, name))])
+        late = named([*unfinished, *(each for each in named_since if same_name(each.name, name))])
+        return meant_by(owner, [*found, *late], adopts=adopts)
 
     def namesakes(self, vm: Vm) -> list[int]:
-        """The ids of the other VMs that have this VM's name right now."""
+        """The ids of the other VMs that have this VM's name right now. If it has an owner, not those of another."""
         live = self._live(guest for guest in self._cluster.guests() if not guest.container)
-        return sorted(guest.vmid for guest in live if same_name(guest.name, vm.name) and guest.vmid != vm.vmid)
+        others = [guest for guest in live if same_name(guest.name, vm.name) and guest.vmid != vm.vmid]
+        return sorted(guest.vmid for guest in others if not self._is_anothers(guest, known_owner(vm)))
 
     def read(self, listed: Listed) -> Vm | None:
         """The VM once it holds still, wherever it is by then. None if it is gone."""
@@ -131,14 +145,15 @@ class Lookup:
             fix=f"Let its task finish, or raise timeout. If no task is running, run: qm unlock {listed.vmid}",
         )
 
-    def _at_hint(self, name: str | None, vmid: int | None, asks_agent: bool) -> Vm | None:
+    def _at_hint(self, name: str | None, vmid: int | None, asks_agent: bool, owner: str | None) -> Vm | None:
         """The VM, read live, if it is where the task's shared listing says. Anything else takes the long way."""
         listed = self._cluster.hint(name, vmid)
         if listed is None or (vmid is None and listed.name is None):
             return None
         with suppress(Refused):
             vm = self._read_config(listed)
-            if vm.config.get("lock") in _IN_FLUX or (vmid is None and not same_name(vm.name, name)):
+            is_meant = vmid is not None or (same_name(vm.name, name) and is_settled(vm, owner))
+            if vm.config.get("lock") in _IN_FLUX or not is_meant:
                 return None
             return (asks_agent and self._with_agent(vm, listed)) or self._with_status(vm)
         return None
@@ -176,8 +191,15 @@ class Lookup:
     def _listed(self, vmid: int) -> Listed | None:
         return next((guest for guest in self._cluster.guests() if guest.vmid == vmid), None)
 
-    def _named(self, name: str, candidates: Iterable[Listed]) -> list[Vm]:
-        return [vm for vm in map(self.read, candidates) if vm and same_name(vm.name, name)]
+    def _named(self, name: str, candidates: Iterable[Listed], owner: str | None) -> list[Vm]:
+        """It does not wait for another owner's VM to hold still."""
+        wanted = (each for each in candidates if not (each.lock in _IN_FLUX and self._is_anothers(each, owner)))
+        return [vm for vm in map(self.read, wanted) if vm and same_name(vm.name, name)]
+
+    def _is_anothers(self, guest: Listed, owner: str | None) -> bool:
+        with suppress(Refused):
+            return owner is not None and is_anothers(config_at(self._api, guest.path), owner)
+        return False
 
     def _live(self, guests: Iterable[Listed]) -> list[Listed]:
         nodes = sorted({guest.node for guest in guests})

@@ -1,0 +1,82 @@
+"""Holds a host's VM name against the whole inventory, whatever the play and its limit are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ...module_utils._core.errors import Failure
+from ...module_utils._pve.cluster import same_name
+from ...module_utils._vm.roster import enrol
+from .._controller.host_variables import HostVariables
+from .._controller.listed import VM_VARIABLE
+from .._controller.own_action import OwnAction
+from .layers import layer_names, merge_layers
+
+
+class _Names(NamedTuple):
+    host: str
+    is_declared: bool
+    name: str
+    former: str | None = None
+    owner: str | None = None  # None where it is not known
+
+
+def check_names(action: OwnAction, host: str, options: Mapping[str, Any]) -> None:
+    """Only a host that adopts or renames pays for reading the variables of all the others."""
+    former, name = options["renamed_from"], str(options["name"] or host)
+    reads_all = bool(former or options["adopt"])
+    _enrol_inventory(action, reads_all)
+    enrol(action.invocation.sharing, [name])
+    if not former or same_name(former, name):
+        return
+    for other in _of_every_host(action):
+        if other.host == host or other.owner not in (None, options["owner"]):
+            continue
+        if same_name(other.name, former):
+            raise Failure(
+                "duplicate_name",
+                f"{host} is renamed from {former}, which is still the name of the host {other.host}'s VM.",
+                fix=f"Take {other.host} out of the inventory. If the renaming is done, remove provision_renamed_from.",
+            )
+        if same_name(other.former, former):
+            raise Failure(
+                "duplicate_name",
+                f"{' and '.join(sorted((host, other.host)))} are both renamed from {former}.",
+                fix="Set provision_renamed_from for one host only, not for a group.",
+            )
+
+
+@lru_cache(maxsize=2)
+def _enrol_inventory(action: OwnAction, reads_all: bool) -> None:
+    if reads_all:
+        declared = (each for each in _of_every_host(action) if each.is_declared)
+        names = [name for each in declared for name in (each.name, each.former) if name]
+    else:
+        hosts = action._running.manager._inventory.hosts
+        names = [name for name, host in hosts.items() if VM_VARIABLE not in host.vars]
+    enrol(action.invocation.sharing, names)
+
+
+@lru_cache(maxsize=1)
+def _of_every_host(action: OwnAction) -> list[_Names]:
+    return [_Names(*each) for each in action.invocation.sharing.answer("names of hosts", lambda: list(_read(action)))]
+
+
+def _read(action: OwnAction) -> Iterator[_Names]:
+    """A host that the inventory plugin lists, and that declares nothing, follows its VM's name."""
+    for host in list(action._running.manager._inventory.hosts):
+        written = action.variables_of(host)
+        variables = HostVariables(action._templar.copy_with_new_env(available_variables=written))
+        names = _Names(host, bool(layer_names(written)), host)
+        # A host whose variables fail is told so by its own declaration.
+        with suppress(Failure):
+            owner, former = (variables.get(f"provision_{row}") for row in ("owner", "renamed_from"))
+            names = names._replace(owner=str(owner) if owner else None)
+            if names.is_declared:
+                names = names._replace(former=str(former) if former else None)
+                names = names._replace(name=str(merge_layers(variables).options.get("name") or host))
+        if names.is_declared or VM_VARIABLE not in written:
+            yield names
