@@ -5,9 +5,9 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: _armed
-short_description: Private to the playbook down
+short_description: Private to the playbooks that remove something
 description:
-  - B(Not part of the collection's interface.) Whether the run may remove this host's VM and account. It may if
+  - B(Not part of the collection's interface.) Whether the run may remove VMs and accounts. It may if
     C(confirm) is true as an extra variable, unless C(provision_dry_run) is.
 author: The drawbridge.proxmox maintainers (!UNKNOWN)
 version_added: 0.1.0

@@ -76,11 +76,11 @@ def test_the_request_that_creates_a_vm_marks_it(pve):
 
 
 @pytest.mark.parametrize("state", ["started", "absent"])
-@pytest.mark.parametrize("made_for", [None, "others"])
-def test_a_vm_without_our_mark_is_refused(pve, state, made_for):
+@pytest.mark.parametrize(("made_for", "vmid"), [(None, None), ("others", 100)])
+def test_a_vm_without_our_mark_is_refused(pve, state, made_for, vmid):
     vm(pve, **WEB, owner=made_for)
     mark = len(pve.requests())
-    assert vm_failure(pve, **WEB, owner="team", state=state)["code"] == "vm_not_owned"
+    assert vm_failure(pve, **WEB, owner="team", vmid=vmid, state=state)["code"] == "vm_not_owned"
     assert writes(pve, mark) == []
 
 

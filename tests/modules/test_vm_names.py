@@ -93,5 +93,5 @@ def test_a_removal_whose_rerun_would_take_the_other_spelling_is_refused(pve):
 def test_another_owners_spelling_does_not_hold_up_a_removal_and_is_kept(pve):
     twins(pve, "others")
     vm(pve, name="db01", owner="lab", state="absent")
-    assert vm_failure(pve, name="db01", owner="lab", state="absent")["code"] == "vm_not_owned"
+    assert not vm(pve, name="db01", owner="lab", state="absent")["changed"]
     assert names(pve) == ["Db01"]

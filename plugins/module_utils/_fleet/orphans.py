@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from contextlib import suppress
 
 from .._core.errors import Failure
 from .._pve.api import Api
 from .._pve.cluster import Cluster
 from .._pve.guest.lookup import config_at
-from .._pve.guest.mark import owner_of
+from .._pve.guest.owners import known_owner
+from .._template.claim import is_template_or_becoming_one
 from .findings import Findings
 from .plan import Orphan
+
+SPARES_OWNER = "drawbridge/spares"
 
 
 def find_orphans(
@@ -26,13 +28,13 @@ def find_orphans(
     return [
         Orphan(name=name, vmid=vmid, uuid=uuid, node=others[vmid].node, owner=owner)
         for vmid, (name, uuid, owner) in sorted(marks.items())
-        if owner in owners
+        if owner in owners and owner != SPARES_OWNER
     ]
 
 
 def _mark(api: Api, base: str) -> tuple[str, str | None, str | None]:
+    """Without an owner for a VM that is never an orphan."""
     vm = config_at(api, base)
-    # A mark of a later release may be anyone's.
-    with suppress(Failure):
-        return vm.name, vm.uuid, owner_of(vm)
-    return vm.name, vm.uuid, None
+    owner = known_owner(vm)
+    is_being_made = vm.config.get("lock") in ("clone", "create")
+    return vm.name, vm.uuid, None if not owner or is_being_made or is_template_or_becoming_one(vm) else owner

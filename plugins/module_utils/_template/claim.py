@@ -21,11 +21,17 @@ from .declaration import Template, foreign_template
 
 # A run that is alive is never this long between two of its Proxmox tasks.
 IDLE_SECONDS = 20.0
+_BUILDING = "Not ready: drawbridge.proxmox is building this template"
 
 
 def building_note() -> str:
-    """Only for people to read. It differs each time, so that writing it changes the config's digest."""
-    return f"Not ready: drawbridge.proxmox is building this template (attempt {secrets.token_hex(4)})."
+    """It differs each time, so that writing it changes the config's digest."""
+    return f"{_BUILDING} (attempt {secrets.token_hex(4)})."
+
+
+def is_template_or_becoming_one(vm: Vm) -> bool:
+    """The image is in the mark before the note is taken away."""
+    return vm.template or _BUILDING in notes_of(vm) or image_of(vm) is not None
 
 
 class BuildClaim:

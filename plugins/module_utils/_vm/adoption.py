@@ -55,7 +55,7 @@ def naming_notices(cluster: Cluster, params: Params, before: Vm | None) -> Itera
         yield f"{before} is adopted and left stopped. The next up starts it, unless its host declares state: stopped."
     if before or not is_for_a_host(params):
         return
-    if former := params["renamed_from"]:
+    if former := params.get("renamed_from"):
         yield f"{params['owner']} has no VM named {former} to rename, so {name} is a new VM."
     namesakes = [guest for guest in cluster.hints() if not guest.container and same_name(guest.name, name)]
     for vm in _read(cluster, namesakes):

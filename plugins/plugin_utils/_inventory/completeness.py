@@ -33,24 +33,30 @@ def gaps_in(inventory: Any) -> list[str]:
 
 
 def _gaps(source: str, inventory: Any) -> Iterator[str]:
-    if os.path.isdir(source):
-        names = sorted(name for name in os.listdir(source) if not IGNORED.search(os.fsencode(name)))
-        if not names:
+    path = Path(source)
+    # A list of hosts can be too long for a file's name.
+    if os.path.lexists(source) and path.is_dir():
+        entries = sorted(each for each in path.iterdir() if not IGNORED.search(os.fsencode(each.name)))
+        if not entries:
             yield f"The inventory directory {source} has no source in it."
-        for name in names:
-            yield from _gaps(os.path.join(source, name), inventory)
-    elif source not in inventory._inventory.processed_sources or _was_read_as_ini(source, inventory):
+        for entry in entries:
+            yield from _gaps(str(entry), inventory)
+    elif source not in inventory._inventory.processed_sources:
         yield f"The inventory source {source} could not be parsed."
-    elif os.path.isfile(source) and not os.path.getsize(source):
+    elif not (os.path.lexists(source) and path.is_file()):
+        return
+    elif _was_read_as_ini(path, inventory):
+        yield f"The inventory script {source} has failed."
+    elif not path.stat().st_size:
         yield f"The inventory source {source} is empty, as after a failed export."
     elif nodes := _OFFLINE_NODES.get(source):
         yield f"The inventory source {source} lacks the VMs on {', '.join(nodes)}, which did not answer."
 
 
-def _was_read_as_ini(source: str, inventory: Any) -> bool:
+def _was_read_as_ini(file: Path, inventory: Any) -> bool:
     """Ansible tries the ini plugin on a script that has failed, which takes a line of one word for a host."""
-    if not os.path.isfile(source) or not os.access(source, os.X_OK | os.R_OK):
+    if not os.access(file, os.X_OK | os.R_OK):
         return False
-    text = Path(source).read_text(encoding="utf-8", errors="replace")
+    text = file.read_text(encoding="utf-8", errors="replace")
     words = {line.split()[0] for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#")}
     return text.startswith("#!") and words <= set(inventory.hosts)

@@ -3,17 +3,57 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import Any, TypedDict
 
 from ...module_utils._core.errors import Failure
 from ...module_utils._fleet.plan import Orphan
+from ...module_utils._template.declaration import entries_of
 from .._controller.module_action import ModuleAction
+from .._controller.own_action import OwnAction
+from .._inventory.completeness import gaps_in
+from . import store
 from .declaration import owner_of
 from .engine import Engine, Site
+from .hosts import FleetHost
+
+SEARCHED = "searched"  # in the store: a list of Searched
+
+
+class Searched(TypedDict):
+    """A cluster in which orphans were looked for. Its settings hold secrets."""
+
+    settings: dict[str, Any]
+    owners: list[str]
+    orphans: list[Orphan]
+
+
+def refuse_partial_inventory(action: OwnAction) -> None:
+    """Raises where there is a sign that the run lacks some of the inventory's hosts."""
+    if gaps := gaps_in(action._running.manager._inventory):
+        raise Failure(
+            "inventory_incomplete",
+            f"{' '.join(gaps)} Hosts may be missing, so no VM counts as an orphan.",
+            fix="Mend the source, or take it out of the inventory. Ansible's warnings at the start say more.",
+        )
+    # AWX runs the slices of a job as a workflow, which it names after the job template.
+    workflow = action.variables.get("awx_workflow_job_name")
+    if workflow is not None and workflow == action.variables.get("awx_job_template_name"):
+        raise Failure(
+            "inventory_incomplete",
+            "This job is one slice of several, and has only some of the hosts, so no VM counts as an orphan.",
+            fix="Launch it with 1 job slice. If it has no more, give its workflow another name than its job template.",
+        )
 
 
 def look_for_orphans(action: ModuleAction, engine: Engine) -> None:
     """Before the plan. A host without a VM counts too, since an owner's last VM may just have lost its declaration."""
+    try:
+        refuse_partial_inventory(action)
+    except Failure as failure:
+        engine.findings.add("fleet", failure, fatal=False)
+        return
     is_empty = not engine.sites
     for host in engine.hosts:
         with suppress(Failure):
@@ -24,15 +64,47 @@ def look_for_orphans(action: ModuleAction, engine: Engine) -> None:
 
 
 def orphans_of(engine: Engine) -> list[Orphan]:
-    """Two sites can be one cluster. And a host that could not be planned may have any VM of its name or id."""
-    planned = {(host.planned["vmid"], host.planned["uuid"]) for host in engine.hosts if host.planned}
-    unplanned = [host for host in engine.hosts if host.is_declared and not (host.planned and host.planned["planned"])]
-    if any(host.planned is None for host in unplanned):
-        return []
-    names = {str(value).lower() for host in unplanned if host.planned for value in (host.label, host.planned["vmid"])}
-    found = (each for site in engine.sites.values() if site.plan for each in site.plan["orphans"])
-    return [
-        orphan
-        for key, orphan in {(each["vmid"], each["uuid"]): each for each in found}.items()
-        if key not in planned and not names & {orphan["name"].lower(), str(orphan["vmid"])}
+    """After the plan. It also leaves for prune where each was found. Two sites can be one cluster."""
+    sites = [site for site in engine.sites.values() if site.owners and site.plan]
+    found = {(each["vmid"], each["uuid"]): each for site in sites if site.plan for each in site.plan["orphans"]}
+    orphans = _unclaimed(list(found.values()), engine.hosts) if found else []
+    searched = [
+        Searched(settings=site.settings, owners=sorted(site.owners), orphans=_found_at(site, orphans)) for site in sites
     ]
+    store.save(SEARCHED, searched)
+    return orphans
+
+
+def _found_at(site: Site, orphans: list[Orphan]) -> list[Orphan]:
+    return [each for each in (site.plan["orphans"] if site.plan else ()) if any(each is other for other in orphans)]
+
+
+def _unclaimed(found: list[Orphan], hosts: list[FleetHost]) -> list[Orphan]:
+    """A host whose variables cannot be read may have any of them."""
+    if any(host.is_declared and host.planned is None for host in hosts):
+        return []
+    try:
+        claims = {str(claim).strip().lower() for host in hosts for claim in _claims(host) if claim}
+    except Failure:
+        return []
+    planned = {(host.planned["vmid"], host.planned["uuid"]) for host in hosts if host.planned}
+    return [
+        each
+        for each in found
+        if (each["vmid"], each["uuid"]) not in planned and not claims & {each["name"].lower(), str(each["vmid"])}
+    ]
+
+
+def _claims(host: FleetHost) -> Iterator[object]:
+    """The names and ids that a host speaks for, beside the VM that its declaration has led to."""
+    variables, planned = host.variables, host.planned
+    yield variables.get("provision_renamed_from")
+    # Or its build is under way, and bears no sign of that yet. A host that clones none need not have a sound list.
+    with suppress(Failure):
+        yield from entries_of(variables.get("cloud_templates"))
+    if planned and planned["planned"] and planned["action"] != "create":
+        return
+    yield from (host.name, host.name.partition(".")[0], host.label, planned and planned["vmid"])
+    yield variables.get("proxmox_vmid")
+    if isinstance(host.listed, Mapping):
+        yield host.listed.get("vmid")

@@ -21,7 +21,7 @@ def near_names(name: str, names: Iterable[str | None]) -> list[str]:
 
 
 def is_slip(name: str, other: str) -> bool:
-    """Whether one could be typed for the other. It stops a run, so it is stricter than `near_names`, which only hints."""
+    """Whether one could be typed for the other. It stops a run, so it is stricter than `near_names`."""
     one, two = (each.lower().partition(".")[0] for each in (name, other))
     matcher = SequenceMatcher(None, one, two)
     shared = sum(block.size for block in matcher.get_matching_blocks())

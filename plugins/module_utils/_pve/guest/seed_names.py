@@ -11,6 +11,7 @@ NEW = "new"
 
 _SNIPPET = re.compile(r"[^:]+:snippets/drawbridge-v1-(\d+|new)\.\w+-.+-(?:user|vendor|network|meta)\.yaml")
 _ISO = re.compile(r"[^:]+:iso/drawbridge-v1-(\d+|new)\.\w+-([0-9a-f.]+)-([uvnm]*)_[0-9a-f]+\.iso")
+_NOTE = re.compile(r"[^/]+/(drawbridge-v1-(\d+)\.\w+-)([0-9a-f]{16})(?:\.([0-9a-f]{16}))?\.removed(?:\.iso)?")
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,14 @@ class SeedIso:
 
     instance_id: str
     parts: frozenset[str]  # those that the user gave
+
+
+@dataclass(frozen=True)
+class RemovalNote:
+    vmid: int
+    prefix: str  # of that VM's files
+    tag: str  # of what the task called the VM
+    owner_tag: str | None
 
 
 def prefix(vmid: int | None, uuid: str | None) -> str:
@@ -35,15 +44,15 @@ def iso_volid(storage: str, start: str, seed: SeedIso, digest: str) -> str:
     return f"{storage}:iso/{start}{seed.instance_id}-{letters}_{digest}.iso"
 
 
-def note_volid(folder: str, start: str, tag: str) -> str:
+def note_volid(folder: str, start: str, tag: str, owner_tag: str | None = None) -> str:
     """The note that a removal leaves beside a VM's files. `folder` is such as local:iso."""
-    return f"{folder}/{start}{tag}.removed{'.iso' if folder.endswith(':iso') else ''}"
+    tags = f"{tag}.{owner_tag}" if owner_tag else tag
+    return f"{folder}/{start}{tags}.removed{'.iso' if folder.endswith(':iso') else ''}"
 
 
-def noted_vm(volid: str, tag: str) -> tuple[int, str] | None:
-    """The id and the prefix of the VM that a note with this tag is about."""
-    match = re.fullmatch(rf"[^/]+/(drawbridge-v1-(\d+)\.\w+-){tag}\.removed(\.iso)?", volid)
-    return (int(match[2]), match[1]) if match else None
+def parse_note(volid: str) -> RemovalNote | None:
+    match = _NOTE.fullmatch(volid)
+    return RemovalNote(int(match[2]), match[1], match[3], match[4]) if match else None
 
 
 def parse_iso(volid: str) -> SeedIso | None:

@@ -7,19 +7,22 @@ beside them while the VM is destroyed. docs/stored-data.md defines its name.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from ..._core.errors import Failure
 from ..._core.options import Params
+from ..._pve.api import path
 from ..._pve.cluster import Cluster
 from ..._pve.guest.lookup import Lookup
 from ..._pve.guest.model import Vm
-from ..._pve.guest.seed_names import is_seed, is_seed_of, note_volid, noted_vm
+from ..._pve.guest.seed_names import RemovalNote, is_seed, is_seed_of, note_volid, parse_note
 from .files import SeedFiles
 from .model import asks_for_seed, own_files
 from .steps import RemoveSeedFile
+
+_KINDS = ("iso", "snippets")
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,11 @@ class Leftovers:
         names = {volid.partition("/")[0] for volid in named} | self._declared_folder(vm, vm.node)
         self._note_offline_nodes(names)
         found = []
-        for folder in (each for name in self._with_their_kind(names) for each in self._on_every_node(name, vm.node)):
+        # An orphan has no declaration to say where a cut-off run may have written.
+        kinds = _KINDS if self._params.get("is_orphan") else {name.partition(":")[2] for name in names}
+        # Files that were kept for a snapshot can be on a storage that the VM no longer names.
+        searched = sorted(names | self._folders_for(kinds))
+        for folder in (each for name in searched for each in self._on_every_node(name, vm.node)):
             if folder.name in names:
                 listing = self._listing(folder, needed=folder.node == vm.node)
             else:
@@ -62,10 +69,22 @@ class Leftovers:
         names = self._declared_folder(None, node)
         folders = [each for name in names for each in self._on_every_node(name, node)]
         files = [(volid, each) for each in folders for volid in self._listing(each, needed=False, shared=True)]
-        noted = {volid: noted_vm(volid, self._tag) for volid, _folder in files}
-        dead = {note: vm[1] for note, vm in noted.items() if vm and self._is_dead(*vm)}
-        if dead:
-            self._note_offline_nodes(names)
+        owners = (None, self._owner_tag)
+        return self._noted(files, lambda note: note.tag == self._tag and (note.owner_tag in owners or not owners[1]))
+
+    def of_owner(self) -> list[RemoveSeedFile]:
+        """What any earlier removal of one of the owner's VMs did not get to."""
+        files: list[tuple[str, _Folder]] = []
+        for folder in (each for name in sorted(self._folders_for(_KINDS)) for each in self._on_every_node(name, None)):
+            with self._only_warning(f"{folder.name} on {folder.node} was not searched for cloud-init data."):
+                files += [(volid, folder) for volid in self._listing_sparing_ssh(folder)]
+        return self._noted(files, lambda note: note.owner_tag == self._owner_tag)
+
+    def _noted(self, files: list[tuple[str, _Folder]], counts: Callable[[RemovalNote], bool]) -> list[RemoveSeedFile]:
+        """The files of the VMs that are gone, and then the notes that lead to them."""
+        noted = {volid: note for volid, _folder in files if (note := parse_note(volid)) and counts(note)}
+        dead = {volid: note.prefix for volid, note in noted.items() if self._is_dead(note.vmid, note.prefix)}
+        self._note_offline_nodes({volid.partition("/")[0] for volid in dead})
         starts = tuple(dead.values())
         seeds = [each for each in files if is_seed(each[0]) and each[0].partition("/")[2].startswith(starts)]
         notes = [each for each in files if each[0] in dead and not self._owes_a_search]
@@ -75,7 +94,7 @@ class Leftovers:
     def announced(self, vm: Vm) -> Iterator[None]:
         """Around the VM's destruction. The notes stay if it may have happened."""
         for folder in sorted(self._to_note, key=repr):
-            note = RemoveSeedFile(note_volid(folder.name, vm.seed_prefix, self._tag), folder.node)
+            note = RemoveSeedFile(note_volid(folder.name, vm.seed_prefix, self._tag, self._owner_tag), folder.node)
             # A full storage must not stop a removal.
             with self._only_warning(f"No note of the removal could be left in {folder.name} on {folder.node}."):
                 self._files.create_empty(note.volid, note.node)
@@ -98,9 +117,15 @@ class Leftovers:
 
     @property
     def _tag(self) -> str:
-        """Another cluster on the same storage may have a VM of this name and id."""
-        asked_for = str(self._params["name"] or self._params["vmid"]).lower()
-        return hashlib.sha256(f"{self._api.login.host} {asked_for}".encode()).hexdigest()[:16]
+        return self._tag_of(str(self._params["name"] or self._params["vmid"]).lower())
+
+    @property
+    def _owner_tag(self) -> str | None:
+        return self._tag_of(f"owner={self._params['owner']}") if self._params["owner"] else None
+
+    def _tag_of(self, text: str) -> str:
+        """Another cluster on the same storage may have a VM of this name, id and owner."""
+        return hashlib.sha256(f"{self._api.login.host} {text}".encode()).hexdigest()[:16]
 
     def _is_dead(self, vmid: int, prefix: str) -> bool:
         if self._cluster.is_free(vmid):
@@ -118,11 +143,8 @@ class Leftovers:
             return {f"{storage.name}:{'iso' if delivery == 'iso' else 'snippets'}"}
         return set()
 
-    def _with_their_kind(self, names: set[str]) -> list[str]:
-        """Files that were kept for a snapshot can be on a storage that the VM no longer names."""
-        kinds = {name.partition(":")[2] for name in names}
-        others = (f"{each.name}:{kind}" for kind in kinds for each in self._cluster.storages_for(kind, None))
-        return sorted({*names, *others})
+    def _folders_for(self, kinds: Iterable[str]) -> set[str]:
+        return {f"{each.name}:{kind}" for kind in kinds for each in self._cluster.storages_for(kind, None)}
 
     def _note_offline_nodes(self, names: set[str]) -> None:
         storages = filter(None, (self._cluster.storages.get(name.partition(":")[0]) for name in names))
@@ -155,8 +177,19 @@ class Leftovers:
     def _listing_if_allowed(self, folder: _Folder) -> list[str]:
         """Where we may not look, we have not written either."""
         with suppress(Failure):
-            return self._files.listing(folder.name, folder.node)
+            return self._listing_sparing_ssh(folder)
         return []
+
+    def _listing_sparing_ssh(self, folder: _Folder) -> list[str]:
+        """Proxmox lists snippets only for a caller with Datastore.Allocate."""
+        storage, _colon, kind = folder.name.partition(":")
+        where = f"/storage/{storage}"
+        if kind == "snippets" and "Datastore.Allocate" in self._api.get("access/permissions", path=where).get(
+            where, ()
+        ):
+            listing = self._api.get(path("nodes", folder.node, "storage", storage, "content"), content=kind)
+            return sorted(entry["volid"] for entry in listing)
+        return self._files.listing(folder.name, folder.node)
 
     @contextmanager
     def _only_warning(self, consequence: str) -> Iterator[None]:

@@ -2,17 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from ....module_utils._core.errors import Failure
 from ....module_utils._pve.guest.account import AccountRecord
-from ..names import base_of
+from ..names import base_of, is_address
 from .actual import DomainState
+from .directory import open_directory
 from .entry import ComputerAccount, named, with_sid
+from .host import question_for
+from .machine import ManagedMachine
 from .proof import Standing, Witness
-from .wanted import Member
+from .wanted import Member, passwords
 
 Find = Callable[[str, str], ComputerAccount | None]  # by base and filter
+
+
+def remove_account(
+    wanted: Member, machine: ManagedMachine, dns_servers: Iterable[object], *, really: bool
+) -> ComputerAccount | None:
+    """The VM's own account, if it has one. Unless `really`, it is only looked up."""
+    try:
+        witness = machine.witness
+        with open_directory(wanted, _servers(wanted, dns_servers), machine.session.gateway) as directory:
+            entry = own_account(wanted, witness, directory.find, lambda: _read_guest(wanted, machine))
+            if entry and really:
+                directory.delete(entry, wanted.account.user)
+    except Failure as failure:
+        raise failure.without(passwords(wanted)) from None
+    return entry
+
+
+def with_a_way_out(failure: Failure) -> Failure:
+    fix = f"{failure.fix} To leave the computer account, add -e domain_join_remove_account=false."
+    return Failure(failure.code, failure.cause, fix=fix)
 
 
 def own_account(
@@ -44,6 +68,21 @@ def own_account(
     if objection:
         raise _kept(f"{entry.dn} {objection}. It may be another machine's, and was kept.")
     return entry
+
+
+def _servers(wanted: Member, dns_servers: Iterable[object]) -> list[str]:
+    """A member's DNS servers are controllers as a rule, and so are the addresses of the domain's name."""
+    if wanted.server and is_address(wanted.server):
+        return [wanted.server]
+    # The bastion may not know a name from the domain's own DNS.
+    return [*filter(None, [wanted.server]), *map(str, dns_servers), wanted.domain]
+
+
+def _read_guest(wanted: Member, machine: ManagedMachine) -> DomainState | None:
+    with suppress(Failure):
+        if agent := machine.agent():
+            return agent.read(question_for(wanted))
+    return None
 
 
 def _proven_name(wanted: Member, record: AccountRecord | None, guest: DomainState) -> str | None:

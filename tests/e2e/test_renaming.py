@@ -1,0 +1,50 @@
+"""Renaming and adopting where the rest of the inventory has a say. The VM's side is in modules/test_vm_owners.py."""
+
+import pytest
+
+from support.ansible import playbook
+from support.fleet import DOWN, UP, failures, inventory
+from support.modules import guests, vm, writes
+
+VM = {"clone": "debian-13", "node": "pve1", "agent": False}
+WWW = {"provision_renamed_from": "web01"}
+
+
+def names(lab):
+    return {int(each["vmid"]): each["name"] for each in guests(lab)}
+
+
+def test_a_host_is_renamed_with_its_seed_and_its_instance_id(lab):
+    options = {**VM, "cloud_init": {"user_data": {"packages": ["nginx"]}}}
+    vm(lab, **options, name="web01", owner="lab", state="started")
+    [meta] = lab.dir.glob("nodes/*/**/drawbridge-*-meta.yaml")
+    instance_id = meta.read_text()
+    hosts = inventory({"www": WWW}, provision_vm=options, provision_wait=False)
+    runs = [playbook(lab.env, UP, inventory=hosts) for _run in range(2)]
+    assert [(run.rc, run.stats["www"]["changed"]) for run in runs] == [(0, 1), (0, 0)], runs[0].output
+    seeds = sorted(lab.dir.glob("nodes/*/**/drawbridge-*"))
+    assert [path.name.split("-", 3)[3] for path in seeds] == ["www-meta.yaml", "www-user.yaml"]
+    assert (names(lab), seeds[0].read_text()) == ({100: "www"}, instance_id)
+
+
+@pytest.mark.parametrize(
+    ("play", "other"), [(DOWN, {"front": {"provision_vm": {"name": "web01"}}}), (UP, {"www2": WWW})], ids=["down", "up"]
+)
+def test_a_former_name_that_another_host_has_or_claims_is_refused_under_a_limit(lab, play, other):
+    vm(lab, **VM, name="web01", owner="lab")
+    mark, hosts = len(lab.requests()), inventory({"www": WWW, **other}, provision_vm=VM)
+    run = playbook(lab.env, play, "--limit", "www", "-e", "confirm=true", inventory=hosts)
+    assert ([each["code"] for each in failures(run)], writes(lab, mark)) == (["duplicate_name"], []), run.output
+
+
+def test_hosts_outside_the_limit_still_account_for_their_vms(lab):
+    static = {**VM, "nics": [{"slot": "net0", "ip": "127.20.0.50/16"}], "state": "stopped"}
+    vm(lab, **static, name="old", owner="lab")
+    vm(lab, **VM, name="web01")
+    successor = inventory({"old": {}, "new": {}}, provision_vm=static)
+    adopting = inventory({"front": {"provision_vm": {"name": "web01"}}, "web02": {}}, provision_vm=VM)
+    adopting["all"]["vars"] |= {"provision_adopt": True, "provision_wait": False}
+    for hosts, limit in ((successor, "new"), (adopting, "web02")):
+        run = playbook(lab.env, UP, "--limit", limit, inventory=hosts)
+        assert run.rc == 0, run.output
+    assert list(names(lab).values()) == ["old", "web01", "new", "web02"]
