@@ -6,17 +6,17 @@ from typing import Any
 
 from ..cloud_init import NODE_NAMESERVER, NODE_SEARCH
 from ..errors import bad_parameters
+from ..hardware import hardware_of
 from ..qemu import NODE_CPUS
 from ..request import Request
 from ..routes import VM, needs, on_vm, route
 from ..schema.fields import FLAG, VMID, choice
-from ..storage import CAPACITY
+from ..state import State
 from ..vm import Vm, memory_mib
 
 Entry = dict[str, Any]
 
 _RELEASES = {8: "8.4.21", 9: "9.2.11"}
-_NODE_MEMORY = 256 << 30
 _INTERFACE_TYPES = (
     "bridge bond eth alias vlan {}OVSBridge OVSBond OVSPort OVSIntPort vnet any_bridge any_local_bridge{}"
 )
@@ -70,17 +70,24 @@ def next_id(request: Request) -> str:
 def resources(request: Request) -> list[Entry]:
     state = request.state
     kinds = {
-        "vm": [vm_resource(request, vm) for vm in state.vms.values() if request.may(f"/vms/{vm.vmid}", "VM.Audit")],
-        "node": nodes(request),
-        "storage": [
-            _storage_resource(request, node, storage)
+        "vm": (vm_resource(request, vm) for vm in state.vms.values() if request.may(f"/vms/{vm.vmid}", "VM.Audit")),
+        "node": (_node(request, name) | _node_in_ha(state, name) for name in state.nodes),
+        "storage": (
+            _storage_resource(request, node, name)
             for node in state.nodes
-            for storage in state.storages.all
-            if request.may(f"/storage/{storage}", "Datastore.Audit")
-        ],
+            for name, storage in state.storages.all.items()
+            if storage.serves(node) and request.may(f"/storage/{name}", "Datastore.Audit")
+        ),
     }
     wanted = request.params.get("type")
     return [entry for kind, entries in kinds.items() if wanted in (None, kind) for entry in shuffled(entries)]
+
+
+def _node_in_ha(state: State, name: str) -> Entry:
+    """The HA manager has a status for the nodes only once it has had something to do."""
+    if not state.maintenance and not any(vm.ha_managed for vm in state.vms.values()):
+        return {}
+    return {"hastate": "maintenance" if name in state.maintenance else "unknown" if name in state.offline else "online"}
 
 
 def vm_resource(request: Request, vm: Vm) -> Entry:
@@ -91,12 +98,16 @@ def vm_resource(request: Request, vm: Vm) -> Entry:
         entry |= {key: value for key, value in stats.items() if key not in ("cpus", "lock", "pid", "tags")}
         entry |= {"maxcpu": stats["cpus"], "template": stats.get("template", 0)}
     entry |= {key: vm.config[key] for key in ("lock", "tags") if key in vm.config}
+    entry |= {"hastate": vm.ha_state} if vm.ha_managed else {}
     pool = state.access.pool_of(vm.vmid)
     return entry | ({"pool": pool} if pool and request.may(f"/pool/{pool}", "Pool.Audit") else {})
 
 
 def _storage_resource(request: Request, node: str, name: str) -> Entry:
     storage = request.state.storages[name]
+    # Thin volumes take up a small part of their size.
+    used = sum(volume.size for volume in request.state.storages.volumes(node, name).values()) // 100
+    seen = {"status": "available", "disk": used, "maxdisk": storage.capacity}
     return {
         "id": f"storage/{node}/{name}",
         "type": "storage",
@@ -105,9 +116,7 @@ def _storage_resource(request: Request, node: str, name: str) -> Entry:
         "plugintype": storage.type,
         "content": ",".join(shuffled(storage.content)),
         "shared": int(storage.shared),
-        "status": "unknown" if node in request.state.offline else "available",
-        "disk": 0,
-        "maxdisk": CAPACITY,
+        **({"status": "unknown"} if node in request.state.offline else seen),
     }
 
 
@@ -124,7 +133,7 @@ def _node(request: Request, name: str) -> Entry:
     if request.may(f"/nodes/{name}", "Sys.Audit"):
         running = [vm for vm in state.vms.values() if vm.node == name and vm.running]
         used = (2 << 30) + sum(memory_mib(vm.config.get("memory")) << 20 for vm in running)
-        entry |= {"cpu": 0.01, "maxcpu": NODE_CPUS, "mem": used, "maxmem": _NODE_MEMORY, "uptime": 86400}
+        entry |= {"cpu": 0.01, "maxcpu": NODE_CPUS, "mem": used, "maxmem": hardware_of(state).memory_of(name), "uptime": 86400}
     return entry | {"status": "online"}
 
 
