@@ -67,7 +67,8 @@ def test_a_disk_that_grows_moves_and_is_edited_is_one_change_and_each_step_has_i
 def test_the_fingerprint_of_a_new_vm_does_not_depend_on_load_or_salts(pve):
     options = WEB | {"cloud_init": SEED, "storage": "local-lvm"}
     first = entry(pve, options)
-    pve.cluster.set_node_online(first["node"] if first["node"] != "pve1" else "pve2", False)
+    vm(pve, name="large", node=first["node"], memory="64G")
+    pve.cluster.refresh_stats()
     second = entry(pve, options)
     assert first["node"] != second["node"]
     assert first["fingerprint"] == second["fingerprint"]

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._core.errors import Failure
 from .._pve.guest.model import Vm
 from .._pve.session import Session
+from .._vm.creation import is_portable
 from .._vm.finding import refuse_unbootable
 from .._vm.managed import ManagedVm
-from .._vm.plan import VmPlan
+from .._vm.plan import Situation, VmPlan
 from .checks.needs import Grant, Need, needs_of, needs_of_declaration, needs_of_guest
 from .checks.rights import Lack
 from .checks.verify import Unmet, Verifier
 from .declared import Declared
 from .guests import look_at_guest, reading_ahead
+from .spreads import unseen_members
 
 
 @dataclass
@@ -33,11 +35,16 @@ class Examined:
     result: dict[str, Any] | None = None  # the vm module's, in check mode
     is_settled: bool = False  # whether a task for it would neither write nor wait
     outdated: list[str] = field(default_factory=list)  # of a template: the keys that it was not built from
+    vm: ManagedVm | None = None  # None if it could not be read
+    picked: str | None = None  # the node that placement has for it
+    sources: list[Vm] = field(default_factory=list)  # of a clone whose plan differs with its node, all that it may have
+    plan_at_source: VmPlan | None = None  # that clone's plan on the node of the first of them
 
     @property
     def is_placed(self) -> bool:
         """Whether its node was picked by load."""
-        return self.is_new and not self.declared.params["node"] and not self.declared.builds
+        moves = self.before is not None and self.picked not in (None, self.before.node)
+        return (self.is_new or moves) and not self.declared.params["node"] and not self.declared.builds
 
     @contextmanager
     def noting(self) -> Iterator[None]:
@@ -59,15 +66,23 @@ class Examiner:
 
     def examine(self, declared: Declared, source: Examined | None) -> Examined:
         """`source` is what it clones, if the run declares that too."""
-        found, vm = Examined(declared), None
-        session = replace(self.session, warn=found.warnings.append)
+        return self.complete(self.read(declared), source)
+
+    def read(self, declared: Declared) -> Examined:
+        """The first half of `examine`."""
+        found = Examined(declared)
         with found.noting():
             # No plan waits for a lock or a guest.
-            vm = ManagedVm(session, {**declared.params, "timeout": 0, **self._without_waits})
-            found.before = vm.before
-            found.is_new = vm.is_new
-            with reading_ahead(session, vm) if self.asks_guests else nullcontext():
-                found.plan = self._plan_new(vm, found, source) if found.is_new else vm.plan()
+            found.vm = ManagedVm(self._session_of(found), {**declared.params, "timeout": 0, **self._without_waits})
+            found.before, found.is_new = found.vm.before, found.vm.is_new
+        return found
+
+    def complete(self, found: Examined, source: Examined | None) -> Examined:
+        """The second half, for the node that has been picked in between, if any."""
+        session, vm = self._session_of(found), found.vm
+        if vm:
+            with found.noting(), reading_ahead(session, vm) if self.asks_guests else nullcontext():
+                found.plan = self._plan_new(vm, found, source) if found.is_new else _plan_existing(vm, found.picked)
         if vm and found.plan:
             self.verify(found, found.plan, vm)
         elif vm and found.is_new:
@@ -105,6 +120,9 @@ class Examiner:
         # A guest can have something to say that its VM's record lacks.
         found.is_settled = reach is not None and not plan.steps and "steps" not in reach
 
+    def _session_of(self, found: Examined) -> Session:
+        return replace(self.session, warn=found.warnings.append)
+
     @property
     def _without_waits(self) -> dict[str, Any]:
         return {} if self.asks_guests else {"wait_for_address": None}
@@ -117,13 +135,25 @@ class Examiner:
             return None
         if found.declared.source and source is None:
             return None
-        planned = source.plan.vm if source and source.plan and source.plan.steps else None
-        if planned and source and source.declared.params["state"] == "template":
-            planned = planned.with_config({"template": "1"})
-        situation = vm.survey.situation(None, planned)
+        planned = planned_source(source)
+        situation = vm.survey.situation(None, planned, node=found.picked)
+        if warning := unseen_members(vm.params):
+            found.warnings.append(warning)
         if not vm.params["node"]:
             found.unmet += self.verifier.to_place()
+            self._plan_at_source(vm, found, planned, situation)
         return vm.plan(situation)
+
+    def _plan_at_source(self, vm: ManagedVm, found: Examined, planned: Vm | None, situation: Situation) -> None:
+        """For the digest. A local source is linked to on its own node, and copied for any other."""
+        if situation.source is None:
+            return
+        sources = sorted([planned] if planned else vm.survey.sources.usable(), key=lambda each: each.node)
+        if len(sources) > 1 or not is_portable(sources[0], situation.storages):
+            found.sources = sources
+            with suppress(Failure):
+                if situation.node != sources[0].node:
+                    found.plan_at_source = vm.plan(vm.survey.situation(None, planned, node=sources[0].node))
 
     def _check_without_plan(self, found: Examined, vm: ManagedVm) -> None:
         """One problem must not hide the others, as far as the options alone show them."""
@@ -133,7 +163,7 @@ class Examiner:
                 cluster.require_node(params["node"])
         if params["clone"] and not found.declared.source:
             with found.noting():
-                vm.survey.sources.source()
+                vm.survey.sources.source(found.picked)
         node = params["node"] or cluster.online_nodes[0]
         needs = needs_of_declaration(params, node, cluster.usual_storage("snippets", node))
         found.unmet += self.verifier.unmet(needs, params["vmid"], params["pool"])
@@ -141,3 +171,15 @@ class Examiner:
         if not self.verifier.rights.anywhere("VM.Audit"):
             said.add("template_not_found")
         found.failures = [failure for failure in found.failures if failure.code not in said]
+
+
+def planned_source(source: Examined | None) -> Vm | None:
+    """As the run will leave it, if the run changes it."""
+    planned = source.plan.vm if source and source.plan and source.plan.steps else None
+    if planned and source and source.declared.params["state"] == "template":
+        return planned.with_config({"template": "1"})
+    return planned
+
+
+def _plan_existing(vm: ManagedVm, picked: str | None) -> VmPlan:
+    return vm.plan(vm.survey.situation(vm.before, node=picked) if picked else None)

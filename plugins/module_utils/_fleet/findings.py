@@ -27,7 +27,7 @@ CHECKS = (
 _CODES = {
     "options": ("invalid_option", "user_data_invalid"),
     "ssh": ("ssh_", "node_ssh_", "host_key_", "remote_file_", "sudo_", "wrong_node"),
-    "nodes": ("node_",),
+    "nodes": ("node_", "no_node_", "spread_"),
     "templates": ("template_",),
     "storages": ("storage_", "volume_"),
     "privileges": ("permission_denied",),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from .checks.addresses import check_addresses
@@ -12,6 +12,7 @@ from .checks.space import check_space
 from .declared import Declared
 from .examine import Examined, Examiner
 from .findings import Findings, check_of
+from .rounds import FleetPlacement
 from .templates import examine_template
 
 # More than there are connections to the API, since most wait for a node's SSH or for their turn at an agent.
@@ -20,24 +21,32 @@ _VMS_AT_ONCE = 64
 
 def survey(examiner: Examiner, fleet: Sequence[Declared], owner: str | None, findings: Findings) -> list[Examined]:
     """In the fleet's order. `owner` is that of its templates."""
-    done: dict[Declared, Examined] = {}
-    sources: dict[str | None, Examined] = {}
+    placement = FleetPlacement(examiner)
 
-    def examine(vm: Declared) -> Examined:
+    def begin(vm: Declared) -> Examined:
+        """To the end, unless its node is yet to be picked."""
         if vm.builds:
             return examine_template(examiner, vm, vm.builds, owner)
-        return examiner.examine(vm, sources.get(vm.source))
+        found = examiner.read(vm)
+        return found if placement.enter(found) else examiner.complete(found, None)
 
     with ThreadPoolExecutor(_VMS_AT_ONCE) as threads:
-        while waiting := [vm for vm in fleet if vm not in done]:
+        found = list(threads.map(begin, fleet))
+        waiting = [each for each in found if placement.awaits(each)]
+        while waiting:
+            labels, cloned = {each.declared.label for each in waiting}, {each.declared.source for each in waiting}
             # What is cloned goes before its clones. VMs that clone each other go together.
-            labels = {vm.label for vm in waiting}
-            wave = [vm for vm in waiting if vm.builds or vm.source not in labels] or waiting
-            done.update(zip(wave, threads.map(examine, wave), strict=True))
-            sources |= {vm.label: done[vm] for vm in wave if vm.params["state"] != "absent"}
-    found = [done[vm] for vm in fleet]
+            first = [each for each in waiting if each.declared.label in cloned and each.declared.source not in labels]
+            wave, ready = first or waiting, _by_label(each for each in found if not placement.awaits(each))
+            placement.place(found, wave, ready)
+            list(threads.map(examiner.complete, wave, [ready.get(each.declared.source) for each in wave]))
+            waiting = [each for each in waiting if placement.awaits(each)]
     _hold_together(examiner, found, findings)
     return found
+
+
+def _by_label(found: Iterable[Examined]) -> dict[str | None, Examined]:
+    return {each.declared.label: each for each in found if each.declared.params["state"] != "absent"}
 
 
 def _hold_together(examiner: Examiner, found: Sequence[Examined], findings: Findings) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,7 +11,10 @@ from .._core.errors import Failure
 from .._core.waiting import attempts
 from .api import Api, path
 from .configs import outline, saved_volumes
+from .entries import Listed, Storage, parse_guest, parse_storage, real_name
 from .refusals import Refused, is_node_down
+
+__all__ = ["ALL_TASKS", "Cluster", "Listed", "Storage", "same_name"]
 
 # A list of tasks ends after 50 unless it is given a limit, and a limit of 0 gives none.
 ALL_TASKS = 100_000
@@ -20,36 +22,6 @@ ALL_TASKS = 100_000
 _READS_AT_ONCE = 4
 _RELIST_SECONDS = 10
 _FOLLOWS = 3
-
-
-@dataclass(frozen=True)
-class Storage:
-    name: str
-    type: str
-    content: frozenset[str]
-    shared: bool
-    nodes: frozenset[str]  # empty: every node
-    snippet_directory: str | None
-
-    def serves(self, node: str) -> bool:
-        return not self.nodes or node in self.nodes
-
-
-@dataclass(frozen=True)
-class Listed:
-    """A guest in a listing. `name` is None when the listing does not know it."""
-
-    vmid: int
-    node: str
-    name: str | None
-    lock: str | None
-    container: bool = False
-    pool: str | None = None
-    uptime: int = 0
-
-    @property
-    def path(self) -> str:
-        return path("nodes", self.node, "lxc" if self.container else "qemu", self.vmid)
 
 
 class Cluster:
@@ -97,10 +69,15 @@ class Cluster:
         fingerprints = {each.get("filename"): each.get("fingerprint") for each in certificates}
         return str(fingerprints.get("pve-root-ca.pem") or "").replace(":", "").lower()
 
-    def free_memory(self) -> dict[str, int]:
-        """Bytes, for each node that is online."""
-        online = {node: self._nodes[node] for node in self.nodes if self.is_online(node)}
-        return {node: int(entry.get("maxmem", 0)) - int(entry.get("mem", 0)) for node, entry in online.items()}
+    @cached_property
+    def in_maintenance(self) -> frozenset[str]:
+        """GET /nodes calls them online."""
+        entries = self.api.sharing.answer("maintenance", lambda: self.api.get("cluster/resources", type="node"))
+        return frozenset(entry["node"] for entry in entries if entry.get("hastate") == "maintenance")
+
+    def memory_of(self, node: str) -> int:
+        """Bytes, or 0 for a caller without Sys.Audit on it."""
+        return int(self._nodes[node].get("maxmem", 0))
 
     def bridges(self, node: str, wanted: Collection[str | None] = ()) -> list[str]:
         """Read again if one of `wanted` is missing."""
@@ -115,7 +92,7 @@ class Cluster:
     def storages(self) -> dict[str, Storage]:
         # The list needs less privilege than GET /storage/<name>.
         entries = self.api.sharing.answer("storage", lambda: self.api.get("storage"))
-        return {entry["storage"]: _parse_storage(entry) for entry in entries if not int(entry.get("disable", 0))}
+        return {entry["storage"]: parse_storage(entry) for entry in entries if not int(entry.get("disable", 0))}
 
     def require_storage(self, name: str, content: str, node: str | None) -> Storage:
         if name not in (each.name for each in self.storages_for(content, node)):
@@ -151,7 +128,7 @@ class Cluster:
 
     def guests(self) -> list[Listed]:
         """Every guest. Ids, nodes and locks are live; names lag by seconds and may be a previous VM's."""
-        return [_parse_guest(entry) for entry in self.api.get("cluster/resources", type="vm")]
+        return [parse_guest(entry) for entry in self.api.get("cluster/resources", type="vm")]
 
     def is_free(self, vmid: int) -> bool:
         """Unlike the listings, this knows of the guests that the caller may not see."""
@@ -181,7 +158,7 @@ class Cluster:
         if self.api.sharing.directory is None:
             return []
         entries = self.api.sharing.answer("guests", lambda: self.api.get("cluster/resources", type="vm"))
-        return list(map(_parse_guest, entries))
+        return list(map(parse_guest, entries))
 
     def is_likely_new(self, name: str | None, vmid: int | None) -> bool:
         return self.api.sharing.directory is not None and self.hint(name, vmid) is None
@@ -191,7 +168,7 @@ class Cluster:
 
     def vms_on(self, node: str) -> list[Listed]:
         """The VMs of one node, with live names."""
-        return [Listed(int(each["vmid"]), node, _real_name(each), each.get("lock")) for each in self.listing_of(node)]
+        return [Listed(int(each["vmid"]), node, real_name(each), each.get("lock")) for each in self.listing_of(node)]
 
     def listing_of(self, node: str, **params: Any) -> list[dict[str, Any]]:
         """Proxmox fails the whole answer if any VM leaves the node while it is put together."""
@@ -289,32 +266,3 @@ class Cluster:
 def same_name(one: str | None, other: str | None) -> bool:
     """Like the host names that they become, VM names compare without case."""
     return one is not None and other is not None and one.lower() == other.lower()
-
-
-def _parse_guest(entry: dict[str, Any]) -> Listed:
-    return Listed(
-        vmid=int(entry["vmid"]),
-        node=entry["node"],
-        name=_real_name(entry),
-        lock=entry.get("lock"),
-        container=entry["type"] == "lxc",
-        pool=entry.get("pool"),
-        uptime=int(entry.get("uptime", 0)),
-    )
-
-
-def _real_name(entry: dict[str, Any]) -> str | None:
-    name = entry.get("name")
-    return None if name in (None, f"VM {entry['vmid']}") else str(name)
-
-
-def _parse_storage(entry: dict[str, Any]) -> Storage:
-    subdirectory = entry.get("content-dirs", {}).get("snippets", "snippets").strip("/")
-    return Storage(
-        name=entry["storage"],
-        type=entry["type"],
-        content=frozenset(entry.get("content", "").split(",")) - {""},
-        shared=bool(int(entry.get("shared", 0))),
-        nodes=frozenset(entry.get("nodes", "").split(",")) - {""},
-        snippet_directory=f"{entry['path'].rstrip('/')}/{subdirectory}" if "path" in entry else None,
-    )

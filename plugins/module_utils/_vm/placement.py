@@ -1,15 +1,19 @@
-"""Picks the node of one VM."""
+"""Picks the node of one VM, without knowing what other forks are about to pick."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from .._core.errors import Failure, invalid_option
 from .._core.options import Params
-from .._core.properties import MIB
+from .._pve.capacity import committed_memory
 from .._pve.cluster import Cluster
 from .._pve.guest.model import Vm
-from .checks import owner_of_volume
-from .creation import is_portable, rank_nodes
-from .seed.model import local_snippets
-from .settings import mebibytes
+from .creation import rank_nodes
+from .fitness import Fitness, Prospects, no_node_fits
+from .footprint import memory_of
+
+_UNKNOWN_SIZE = 1 << 44
 
 
 class Placement:
@@ -19,31 +23,57 @@ class Placement:
 
     def node_for(self, vm: Vm | None, source: Vm | None, picked: str | None) -> str:
         """`picked` is the node that the fleet's plan has for it."""
-        return str(self._params["node"] or (vm.node if vm else picked or self._choose_node(source)))
-
-    def _choose_node(self, source: Vm | None) -> str:
-        if source and (
-            not is_portable(source, self._cluster.storages) or local_snippets(source, self._cluster.storages)
-        ):
-            return source.node
         params = self._params
-        imports = (disk["import_from"] for disk in params["disks"] or () if disk["import_from"])
-        for owner in filter(None, (owner_of_volume(self._cluster, volume) for volume in imports)):
-            self._cluster.require_node(owner.node)
-            return owner.node
-        inherited = source.fields("memory").get("current", 512) if source else 2048
-        memory = mebibytes("memory", params["memory"] or inherited) * MIB
-        ranked = rank_nodes(params["name"], self._cluster.free_memory(), memory)
-        storages = {params["storage"], *(disk["storage"] for disk in params["disks"] or ())}
-        storages |= {drive.storage for drive in source.drives.values()} if source else set()
-        bridges = {slot: nic.get("bridge") for slot, nic in source.nics.items()} if source else {}
-        bridges |= {nic["slot"]: nic["bridge"] for nic in params["nics"] or () if nic["bridge"]}
-        known = [storage for name, storage in self._cluster.storages.items() if name in storages]
-        for node in ranked:
-            if all(storage.serves(node) for storage in known) and self._has_bridges(node, set(bridges.values())):
-                return node
-        # No node fits, and the checks will say why.
-        return source.node if source else ranked[0]
+        check_nodes(self._cluster, params)
+        if vm is None and params["node"] and params["node"] in self._cluster.in_maintenance:
+            self._cluster.api.warn(f"{params['node']} is in maintenance. {params['name']} goes there, as node says.")
+        if node := params["node"] or picked:
+            return str(node)
+        if vm is None:
+            return self.for_new([source] if source else [])
+        return vm.node if may_stay(params, vm.node) else self._best(Fitness(self._cluster).of_existing(params, vm))
 
-    def _has_bridges(self, node: str, bridges: set[str | None]) -> bool:
-        return not any(bridges) or bridges <= {None, *self._cluster.bridges(node, bridges)}
+    def for_new(self, sources: Sequence[Vm]) -> str:
+        return self._best(Fitness(self._cluster).of_new(self._params, sources))
+
+    def _best(self, prospects: Prospects) -> str:
+        if not prospects.nodes:
+            raise no_node_fits(prospects.unfit)
+        ranked = by_lot(self._cluster, self._params, prospects)
+        return min(ranked, key=lambda node: node in prospects.awkward)
+
+
+def by_lot(cluster: Cluster, params: Params, prospects: Prospects) -> list[str]:
+    """The nodes that fit, best first."""
+    committed, sizes = committed_memory(cluster), node_sizes(cluster)
+    free = {node: sizes[node] - committed[node] for node in prospects.nodes}
+    return rank_nodes(str(params["name"] or params["vmid"]), free, memory_of(params, prospects.final))
+
+
+def node_sizes(cluster: Cluster) -> dict[str, int]:
+    """Bytes of memory. A node whose figure is hidden counts as average. If all are, each counts as ample."""
+    known = {node: size for node in cluster.nodes if (size := cluster.memory_of(node))}
+    usual = sum(known.values()) // len(known) if known else _UNKNOWN_SIZE
+    return {node: known.get(node, usual) for node in cluster.nodes}
+
+
+def may_stay(params: Params, node: str) -> bool:
+    return node in (params.get("nodes") or [node])
+
+
+def check_nodes(cluster: Cluster, params: Params) -> None:
+    listed = params.get("nodes")
+    if listed is None:
+        return
+    if not listed or not all(listed):
+        fix = "Name the nodes that the VM may be on. For any node, leave it out or set it to null."
+        raise invalid_option("provision_nodes is empty, or has an empty entry.", fix=fix)
+    if unknown := [node for node in listed if node not in cluster.nodes]:
+        cause = f"provision_nodes has {', '.join(unknown)}, and the cluster has no such node."
+        raise Failure("node_not_found", cause, fix=f"Use some of: {', '.join(cluster.nodes)}.")
+    if params["node"] and params["node"] not in listed:
+        raise invalid_option(
+            f"node is {params['node']}, which is not in provision_nodes ({', '.join(listed)}).",
+            fix="Leave node out, or add it to provision_nodes.",
+            about=("node",),
+        )

@@ -7,6 +7,8 @@ from .._core.options import Params
 from .._pve.cluster import Cluster
 from .._pve.guest.lookup import Lookup, ambiguous, vm_path
 from .._pve.guest.model import Vm
+from .fitness import source_for
+from .placement import Placement
 
 
 class CloneSources:
@@ -25,14 +27,17 @@ class CloneSources:
 
     def source(self, picked: str | None = None) -> Vm:
         """`picked` is the node that the fleet's plan has for the clone."""
-        node = self._params["node"] or picked
-        found = self.candidates(node)
-        found = [vm for vm in found if vm.node == node] or found
-        if len(found) > 1:
-            raise ambiguous(found, fix="Give the template's id in clone, or a node that has one of them.")
-        if not found:
-            raise self._no_template(self._params["clone"].strip())
-        return found[0]
+        if node := self._params["node"]:
+            found = self.candidates(node)
+            return self._distinct([vm for vm in found if vm.node == node] or found, per_node=False)[0]
+        found = self.usable(picked)
+        if len(found) == 1:
+            return found[0]
+        return source_for(found, picked or Placement(self._cluster, self._params).for_new(found))
+
+    def usable(self, node: str | None = None) -> list[Vm]:
+        """The one source, or the templates of that name, each on a node of its own."""
+        return self._distinct(self.candidates(node), per_node=True)
 
     def candidates(self, node: str | None = None) -> list[Vm]:
         """All that `clone` may mean. With `node`, those elsewhere may be left out if it has one."""
@@ -40,6 +45,13 @@ class CloneSources:
         found = self._lookup.templates(f"templates {wanted}", lambda: self._search(wanted), node)
         # Clusters without shared storage often keep a template of the same name on every node.
         return [vm for vm in found if vm.template] or found
+
+    def _distinct(self, found: list[Vm], *, per_node: bool) -> list[Vm]:
+        if not found:
+            raise self._no_template(self._params["clone"].strip())
+        if len(found) > 1 and not (per_node and len({vm.node for vm in found if vm.template}) == len(found)):
+            raise ambiguous(found, fix="Give the template's id in clone, or a node that has one of them.")
+        return found
 
     def _search(self, wanted: str) -> list[Vm]:
         vm = self._lookup.by_id(int(wanted)) if wanted.isdecimal() else None

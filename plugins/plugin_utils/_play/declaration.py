@@ -10,7 +10,7 @@ from typing import Any
 
 from ...module_utils._core.errors import Failure, invalid_option
 from ...module_utils._core.settings import SETTINGS, variable_name
-from ...module_utils._vm.host_options import Member
+from ...module_utils._vm.host_options import SpreadMember
 from .._controller.hand_over import agent_sets_password, wants_bootstrap
 from .._controller.listed import with_uuid
 from .._controller.own_action import OwnAction
@@ -67,12 +67,12 @@ def declare_alone(
     return Declaration(options, action.settings(overlaid(variables, **own)), layered.origins, bootstraps)
 
 
-def with_peers(host: str, declaration: Declaration, groups: Mapping[str, list[Member]]) -> Declaration:
+def with_peers(host: str, declaration: Declaration, groups: Mapping[str, list[SpreadMember]]) -> Declaration:
     own = as_member(host, declaration.options, declaration.settings, in_run=True)
     return replace(declaration, options={**declaration.options, **peers_of(own, groups)})
 
 
-def other_members(action: OwnAction, known: Collection[str]) -> Iterator[Member]:
+def other_members(action: OwnAction, known: Collection[str]) -> Iterator[SpreadMember]:
     """Of every spread in the inventory. A host whose declaration fails keeps its node, if its VM has its name."""
     playing = set(action.variables["ansible_play_hosts"])
     for host, variables, listed in hosts_with_a_spread(action, known):

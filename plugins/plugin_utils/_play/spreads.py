@@ -9,7 +9,7 @@ from typing import Any
 
 from ...module_utils._core.errors import invalid_option
 from ...module_utils._pve.guest.values import DRIVE, NIC
-from ...module_utils._vm.host_options import Member
+from ...module_utils._vm.host_options import SpreadMember
 from .._controller.host_variables import HostVariables
 from .._controller.listed import VM_VARIABLE
 from .._controller.own_action import OwnAction
@@ -19,6 +19,7 @@ from .layers import layer_names
 # What says which VM it is and where it can run. None holds a secret.
 _PLACING = (
     *("name", "vmid", "uuid", "owner", "adopt", "renamed_from", "rename", "state", "node", "nodes", "spread"),
+    *("ha", "unset", "restart_if_pending"),
     *("clone", "full_clone", "storage", "pool", "memory", "disks", "efi_disk", "tpm", "nics", "pci", "usb"),
 )
 _OF_THE_CLUSTER = ("api_host", "api_port", "bastion")
@@ -35,23 +36,25 @@ def spread_of(variables: Mapping[str, Any]) -> str | None:
     return (spread or "").strip() or None
 
 
-def as_member(host: str, options: Mapping[str, Any], settings: Mapping[str, Any], *, in_run: bool) -> Member:
+def as_member(host: str, options: Mapping[str, Any], settings: Mapping[str, Any], *, in_run: bool) -> SpreadMember:
     group = json.dumps([options["spread"], options["owner"], *map(settings.get, _OF_THE_CLUSTER)])
     kept = {name: options[name] for name in _PLACING if options.get(name) is not None}
     if isinstance(config := options.get("config"), Mapping):
         kept["config"] = {key: value for key, value in config.items() if _is_placing(str(key))}
-    return Member(host=host, group=hashlib.sha256(group.encode()).hexdigest(), in_run=in_run, options=kept, node=None)
+    return SpreadMember(
+        host=host, group=hashlib.sha256(group.encode()).hexdigest(), in_run=in_run, options=kept, node=None
+    )
 
 
-def grouped(members: Iterable[Member]) -> dict[str, list[Member]]:
-    groups: dict[str, list[Member]] = {}
+def grouped(members: Iterable[SpreadMember]) -> dict[str, list[SpreadMember]]:
+    groups: dict[str, list[SpreadMember]] = {}
     for member in sorted(members, key=lambda each: each["host"]):
         if member["options"].get("state") != "absent":
             groups.setdefault(member["group"], []).append(member)
     return groups
 
 
-def peers_of(own: Member, groups: Mapping[str, list[Member]]) -> dict[str, Any]:
+def peers_of(own: SpreadMember, groups: Mapping[str, list[SpreadMember]]) -> dict[str, Any]:
     """The options that tell a VM of the others in its spread."""
     others = [each for each in groups.get(own["group"], ()) if each["host"] != own["host"]]
     names = {str(each["options"].get("name") or each["host"]) for each in others}

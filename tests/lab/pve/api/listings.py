@@ -133,7 +133,13 @@ def _node(request: Request, name: str) -> Entry:
     if request.may(f"/nodes/{name}", "Sys.Audit"):
         running = [vm for vm in state.vms.values() if vm.node == name and vm.running]
         used = (2 << 30) + sum(memory_mib(vm.config.get("memory")) << 20 for vm in running)
-        entry |= {"cpu": 0.01, "maxcpu": NODE_CPUS, "mem": used, "maxmem": hardware_of(state).memory_of(name), "uptime": 86400}
+        entry |= {
+            "cpu": 0.01,
+            "maxcpu": NODE_CPUS,
+            "mem": used,
+            "maxmem": hardware_of(state).memory_of(name),
+            "uptime": 86400,
+        }
     return entry | {"status": "online"}
 
 
