@@ -36,7 +36,11 @@ def test_import_plan_adopt_plan(tmp_path):
         assert [each | ignored for each in after] == [each | ignored for each in before]
         assert after[0]["description"].startswith(NOTES)
 
-        other = inventory({"localhost": {"ansible_connection": "ssh"}, "web": {}}, provision_owner="prod")
+        other = inventory(
+            {"localhost": {"ansible_connection": "ssh"}, "web": {}},
+            provision_owner="prod",
+            provision_spread="{{ rack }}",
+        )
         run = playbook(pve.env, IMPORT, "-e", f"import_file={tmp_path / 'dry.yml'}", "--check", inventory=other)
         assert (run.rc, run.stats["localhost"]["changed"], list(tmp_path.glob("dry*"))) == (0, 0, []), run.output
         assert file.read_text() in run.output

@@ -219,6 +219,16 @@ def test_power_and_ha_stay_as_they_are(pve, file):
     assert (result["problems"], [len(each["steps"]) for each in result["plan"]["vms"]]) == ([], [1] * 6)
 
 
+def test_a_token_that_may_only_look_at_some_vms_will_do(pve, file):
+    put(pve, 100, name="seen", running=True, agent=1, **LINUX | {"tags": "Prod"})
+    put(pve, 101, name="hidden")
+    pve.env["PROXMOX_TOKEN_ID"], pve.env["PROXMOX_TOKEN_SECRET"] = pve.cluster.add_token(["VM.Audit"], "/vms/100")
+    del pve.env["PROXMOX_USER"]
+    found = imported(pve, file)
+    assert found.hosts == ["seen"] and "cannot see every VM" in found.warnings[0]
+    assert "may not ask its guest agent" in found.inventory
+
+
 def test_a_vm_of_ours_with_a_seed_needs_no_step(pve, file):
     seed = {"delivery": "iso", "user": "ops", "password": "s3cr3t", "user_data": {"runcmd": ["s3cr3t"]}}
     vm(pve, name="web", clone="debian-13", owner="prod", cloud_init=seed)

@@ -101,7 +101,9 @@ def check_all_is_said(options, config, remarks):
         )
         if is_property_string(key):
             fields = fields_of(key, text).items()
-            text = ",".join(f"{name}={each}" for name, each in fields if f"{key}.{name}" not in unsaid)
+            text = ",".join(
+                f"{name}={each}" for name, each in fields if f"{key}.{name}" not in {*unsaid, "smbios1.uuid"}
+            )
             if key == "smbios1" and key not in made:
                 assert fields_of(key, text).keys() <= {"uuid", "base64"}
                 continue

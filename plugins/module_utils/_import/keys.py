@@ -11,7 +11,7 @@ from .._core.options import Option
 from .._core.properties import MIB, format_size
 from .._pve.guest.mark import notes_of
 from .._pve.guest.model import Vm
-from .._pve.guest.values import DRIVE, NIC, is_on, key_lines, split_list, split_tags
+from .._pve.guest.values import DRIVE, NIC, is_on, key_lines, split_list, split_tags, value_of
 from .._pve.guest.volumes import belongs_to
 from .._vm import options as rows
 from .._vm.options import Setting
@@ -41,6 +41,8 @@ def as_options(key: str, vm: Vm) -> Wording | None:
 
 def as_raw(key: str, vm: Vm) -> Wording:
     text = vm.config[key].strip()
+    if key == "smbios1":  # A VM keeps its UUID, and no other may be given it.
+        text = value_of(key, {name: each for name, each in vm.fields(key).items() if name != "uuid"})
     is_number = text.isdecimal() and str(int(text)) == text
     return Wording({("config", key): int(text) if is_number else text})
 

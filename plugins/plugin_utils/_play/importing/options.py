@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ IMPORT = Role(
     empty_is_unset=True,
     docs="docs/import.md",
 )
+# An inventory's other variables of that role are for its hosts, and may mean nothing on localhost.
+_OWNER = replace(PROVISION, options=tuple(row for row in PROVISION.options if row.name == "owner"))
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def read_request(variables: Mapping[str, Any]) -> ImportRequest:
     # An AWX job loses its files, and hands the text over as an artifact.
     if given["file"] is None and "awx_job_id" not in variables:
         raise invalid_option("import_file is not set.", fix="Say where to write, as in -e import_file=fleet.yml.")
-    owner = (PROVISION.read(variables)["owner"] or "").strip() or None
+    owner = (_OWNER.read(variables)["owner"] or "").strip() or None
     for failure in parse_options({"vmid": 100, "owner": owner})[1]:
         raise invalid_option(f"provision_{failure.cause}", fix=failure.fix)
     lists = {kind: [*(given[kind] or ()), *(given[f"{kind}s"] or ())] for kind in FILTERS}
