@@ -199,10 +199,17 @@ def test_without_an_owner_only_a_safe_one_is_chosen(pve, file):
     assert "several owners: drawbridge, test" in refusal(pve, file, import_name="a,b").cause
 
 
-def test_power_and_ha_stay_as_they_are(pve, file):
+def test_power_and_ha_stay_as_they_are(pve, file, monkeypatch):
     for vmid, name in enumerate(["on", "paused", "broken", "ha", "failed", "ignored"], start=100):
-        put(pve, vmid, name=name, running=name != "failed").ha_state = {103: "started", 104: "error"}.get(vmid)
-    pve.cluster.state.vms[105].ha_state = "ignored"
+        put(pve, vmid, name=name, running=name != "failed")
+    for vmid, wanted, state in [(103, "started", "started"), (104, "started", "error"), (105, "ignored", None)]:
+        pve.cluster.manage_with_ha(vmid)
+        pve.cluster.state.vms[vmid].ha["state"], pve.cluster.state.vms[vmid].ha_state = wanted, state
+    # For a resource that the manager has no state of, Proxmox lists the wanted one.
+    listed = listings.vm_resource
+    monkeypatch.setattr(
+        listings, "vm_resource", lambda *a: listed(*a) | ({"hastate": "ignored"} if a[1].vmid == 105 else {})
+    )
     pve.cluster.halt(101, "paused")
     pve.cluster.halt(102, "io-error")
     imported(pve, file)
@@ -213,7 +220,7 @@ def test_power_and_ha_stay_as_they_are(pve, file):
         "broken": ("present", None, "pve1"),
         "ha": ("started", True, None),
         "failed": ("present", True, None),
-        "ignored": ("started", None, None),
+        "ignored": ("started", True, None),
     }
     result = planned(pve, hosts.values())
     assert (result["problems"], [len(each["steps"]) for each in result["plan"]["vms"]]) == ([], [1] * 6)

@@ -54,6 +54,8 @@ def fleet(pve, rng):
             vm.pending_deletes = dict.fromkeys({"sata0", "net1", "vga"} & config.keys(), False)
         if vm.running and rng.random() < 0.2:
             pve.cluster.halt(vmid, rng.choice(["paused", "io-error"]))
+        if rng.random() < 0.2:
+            pve.cluster.manage_with_ha(vmid)
         configs[vmid] = {key: text for key, text in (config | vm.pending).items() if key not in vm.pending_deletes}
     return configs
 

@@ -76,10 +76,9 @@ def _changes_nothing(leaves: Leaves, vm: Vm) -> bool:
 
 
 def _identity(vm: Vm) -> Leaves:
-    """HA chooses the node of its resources. One that it ignores for now is left as it is."""
-    is_managed = vm.ha_state not in (None, "ignored")
-    values = {"vmid": vm.vmid, "state": _state(vm), "pool": vm.pool, "ha": is_managed or None}
-    values["node"] = None if vm.ha_state else vm.node
+    """HA chooses the node of its resources."""
+    where: dict[str, object] = {"ha": True} if vm.ha_state else {"node": vm.node}
+    values = {"vmid": vm.vmid, "state": _state(vm), "pool": vm.pool, **where}
     return {(name,): value for name, value in values.items() if value is not None}
 
 
@@ -97,8 +96,6 @@ def _remarks(vm: Vm, secret: list[str], unsaid: list[str]) -> Iterator[str]:
     if _state(vm) == "present":
         condition = "hibernated" if vm.hibernated else vm.run_state or f"in the HA state {vm.ha_state}"
         yield f"It is {condition}, so its state is `present`, which leaves the power alone."
-    if vm.ha_state == "ignored":
-        yield "It is an HA resource that HA ignores, so it has neither `ha` nor `node`."
     if "lock" in vm.config and not vm.hibernated:
         yield f"It is locked ({vm.config['lock']}), and `up` waits for that to end."
     if vm.pending:
