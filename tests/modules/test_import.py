@@ -16,7 +16,7 @@ from support.fleet import planned
 from support.importing import declarations, imported, put
 from support.keys import public_key
 from support.modules import in_this_process, vm
-from support.schema_vms import NOTES
+from support.schema_vms import KEYS, NOTES
 
 pytestmark = in_this_process
 LINUX = {"ostype": "l26", "memory": 2048, "cores": 2, "net0": "virtio,bridge=vmbr0", "tags": "prod"}
@@ -77,11 +77,15 @@ def test_what_vms_share_is_written_once(pve, file):
 
 
 def test_one_odd_vm_does_not_keep_the_others_from_sharing(pve, file):
+    usual = {"cpu": "host", "onboot": 1, "sshkeys": quote(KEYS[0], safe=""), "net0": "virtio,bridge=vmbr0"}
+    unusual = {"sshkeys": quote(KEYS[2], safe=""), "net1": "e1000"}
     for vmid in range(100, 108):
-        put(pve, vmid, name="abcdefgh"[vmid - 100], **({"cpu": "host", "onboot": 1} if vmid > 100 else {}))
+        put(pve, vmid, name="abcdefgh"[vmid - 100], ide2="shared:cloudinit", **(usual if vmid > 100 else unusual))
     site = yaml.safe_load(imported(pve, file).inventory)["all"]
     assert site["vars"]["provision_vm"] == {"cpu": {"type": "host"}, "on_boot": True}
-    assert {"cpu", "on_boot"} & declarations(file)["a"].keys() == set()
+    odd = declarations(file)["a"]
+    assert {"cpu", "on_boot"} & odd.keys() == set()
+    assert (odd["cloud_init"]["ssh_keys"], odd["nics"]) == (KEYS[2:], [{"slot": "net1", "model": "e1000"}])
 
 
 def test_names_and_notes_stay_what_they_are(pve, file):
@@ -157,7 +161,9 @@ def test_a_vm_that_cannot_be_read_stops_the_import(pve, file, monkeypatch):
     put(pve, 102, "pve3", name="moving", lock="migrate")
     assert refusal(pve, file).code == "vm_locked"
     pve.cluster.set_node_online("pve2", False)
-    assert [refusal(pve, file, **each).code for each in ({}, {"import_name": "here"})] == ["node_offline"] * 2
+    for each in ({}, {"import_name": "here"}):
+        refused = refusal(pve, file, **each)
+        assert refused.code == "node_offline" and "VM 101" in refused.cause and "import_node" in refused.fix
     for each in ({"import_node": "pve1"}, {"import_tag": "a"}):
         found = imported(pve, file, check=True, **each)
         assert found.hosts == ["here"] and "pve2 is offline" in found.warnings[0]
@@ -233,7 +239,7 @@ def test_a_token_that_may_only_look_at_some_vms_will_do(pve, file):
     del pve.env["PROXMOX_USER"]
     found = imported(pve, file)
     assert found.hosts == ["seen"] and "cannot see every VM" in found.warnings[0]
-    assert "may not ask its guest agent" in found.inventory
+    assert "may not ask its guest agent" in found.inventory and "wait_for_address" not in declarations(file)["seen"]
 
 
 def test_a_vm_of_ours_with_a_seed_needs_no_step(pve, file):

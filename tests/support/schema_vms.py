@@ -20,6 +20,7 @@ NOTES = [
     "2024-01-01",
     "tab\there, space at the end \nand on",
     "Grüße 🖥 \u2028 \x85 \x1b[0m \ufeff.",
+    "next\x85line\nand\u2028more",
     "a=b, c: [d] & *e",
 ]
 # By the name of a key or field, or else by its format. For what a pattern alone describes.
