@@ -197,6 +197,7 @@ NEEDS = {
     "SDN.Use": CLONE,
     "Pool.Audit": CLONE | {"pool": "web"},
     "Pool.Allocate": {"name": "old", "pool": "web"},
+    "Sys.Console": CLONE | {"ha": True},
     "Mapping.Use": CLONE | {"usb": [{"slot": "usb0", "mapping": "dongle"}]},
 }
 # The vm module does without these: it spreads VMs evenly, and warns that it could not wait.
@@ -214,7 +215,7 @@ STAGES = {
 }
 
 
-@pytest.mark.parametrize("uses", [WITH_WINDOWS, ["pools", "devices"]], ids=["windows", "others"])
+@pytest.mark.parametrize("uses", [WITH_WINDOWS, ["pools", "devices", "ha"]], ids=["windows", "others"])
 @both_versions
 def test_without_any_one_privilege_preflight_names_it_and_vm_is_refused(pve, access, file, uses):
     pve.cluster.call("POST", "/pools", poolid="web")
@@ -235,7 +236,9 @@ def test_without_any_one_privilege_preflight_names_it_and_vm_is_refused(pve, acc
             assert named == {privilege}
         if privilege in NEEDS:
             refused = call(VM, env, **options["vms"][0])
-            assert re.search("Permission check failed|may not|can see", refused.get("cause", "")), privilege
+            assert re.search("Permission check failed|may not|can see|lacks Sys.Console", refused.get("cause", "")), (
+                privilege
+            )
 
 
 def test_the_documentation_has_the_table():

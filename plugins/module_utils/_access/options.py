@@ -27,7 +27,8 @@ OPTIONS = (
         "uses",
         "list",
         "What the token is for. V(vms) is always included. V(windows) lets it run any command in any guest with an "
-        "agent.\nWithout it, a token gets V(vms) and V(images), and one that has V(windows) keeps that.",
+        "agent. V(ha) is Sys.Console on /, which also opens the nodes' login consoles.\n"
+        "Without it, a token gets V(vms) and V(images), and one that has V(windows) keeps that.",
         elements="str",
         choices=USES,
     ),

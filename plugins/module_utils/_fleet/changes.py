@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from .._core.properties import format_size
 from .._core.secrets import HIDDEN
@@ -11,7 +12,7 @@ from .._pve.guest.model import Vm
 from .._pve.guest.values import NIC, fields_of, value_of
 from .._vm.pending import replugged
 from .._vm.plan import VmPlan
-from .._vm.steps import Changes, Clone, Configure, DestroyDisk, GrowDisk, MoveDisk, Power, VmStep
+from .._vm.steps import Changes, Clone, Configure, DestroyDisk, GrowDisk, Migrate, MoveDisk, Power, VmStep
 from .checks.needs import Grant, needs_of
 from .plan import Change, PlannedStep
 
@@ -41,9 +42,12 @@ def planned_steps(before: Vm | None, plan: VmPlan) -> list[PlannedStep]:
 def net_changes(before: Vm | None, plan: VmPlan) -> list[Change]:
     """The first value and the last of each key."""
     pairs: dict[str, tuple[str | None, str | None]] = {}
-    reshaping = [step for step in plan.steps if isinstance(step, (GrowDisk, MoveDisk))]
+    parts = (part for step in plan.steps for part in (step.carried if isinstance(step, Migrate) else [step]))
+    reshaping = [step for step in parts if isinstance(step, (GrowDisk, MoveDisk))]
     for step in (each for each in plan.steps if each not in reshaping):
-        for key, (old, new) in _of_step(step, before).items():
+        for key, (old, new) in _of_step(
+            replace(step, carried=()) if isinstance(step, Migrate) else step, before
+        ).items():
             pairs[key] = (pairs.get(key, (old, new))[0], new)
     # The edits of a disk were worked out from its old size and storage.
     for step in reshaping:
@@ -63,6 +67,9 @@ def _of_step(step: VmStep, before: Vm | None) -> Changes:
         return {step.slot: (stored.get(step.slot), _reshaped(step, stored.get(step.slot)))}
     if isinstance(step, DestroyDisk):
         return {step.slot: (stored.get(step.slot, step.volume), None)}
+    if isinstance(step, Migrate):
+        carried = {key: pair for each in step.carried for key, pair in _of_step(each, before).items()}
+        return {"node": step.changes["node"], **carried}
     copied_to = {"storage": (None, step.storage)} if isinstance(step, Clone) else {}
     return {key: pair for key, pair in {**step.changes, **copied_to}.items() if key not in _OF_THE_MARK}
 

@@ -18,6 +18,10 @@ _AGENT_SILENT = re.compile(
     r"guest agent (is not running|configured)|VM \d+ (is )?not running|(qmp|qga) command .* failed"
 )
 _AGENT_REFUSES = re.compile(r"been disabled|not allowed|Permission denied")
+_HA_OUTDATED = re.compile(
+    r"detected modified configuration|already defined|HA (rule|group) '.*' does not exist|cannot use unmanaged resource"
+    r"|ha group is used by|not HA managed"
+)
 _NODE_NOT_REACHED = 595
 _ANSWER_NOT_FORWARDED = (596, 597, 599)
 # Proxmox sends none of these. The ones from 520 are Cloudflare's.
@@ -39,6 +43,19 @@ class Refused(Failure):
     @property
     def stale_digest(self) -> bool:
         return "checksum mismatch (file change" in self.text
+
+    @property
+    def hibernated(self) -> bool:
+        return "VM is locked (suspended)" in self.text
+
+    @property
+    def ha_outdated(self) -> bool:
+        """Someone else has written HA's configuration since it was read."""
+        return bool(_HA_OUTDATED.search(self.text))
+
+    @property
+    def groups_converted(self) -> bool:
+        return "ha groups have been migrated to rules" in self.text
 
     @property
     def no_such_vm(self) -> bool:

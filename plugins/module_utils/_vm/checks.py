@@ -11,9 +11,11 @@ from .._pve.guest.model import parse_drive
 from .._pve.guest.seed_names import is_seed
 from .._pve.guest.values import DRIVE, NIC, fields_of
 from .._pve.guest.volumes import named_after
+from .availability.checks import check_ha
 from .disks import would_shrink
+from .moving.checks import check_migration
 from .seed.files import SeedFiles
-from .steps import ROUNDING, Clone, Configure, Create, GrowDisk, JoinPool, MoveDisk, NewVm, VmStep
+from .steps import ROUNDING, Clone, Configure, Create, GrowDisk, JoinPool, Migrate, MoveDisk, NewVm, VmStep
 
 _RAW_ONLY = ("lvmthin", "zfspool", "zfs", "rbd", "btrfs", "iscsi", "iscsidirect")
 
@@ -25,14 +27,17 @@ def check_steps(cluster: Cluster, seed_files: SeedFiles, steps: Sequence[VmStep]
         _check_drive(cluster, slot, values[slot], node, steps)
     for step in steps:
         if isinstance(step, (Clone, MoveDisk)) and step.storage:
-            cluster.require_storage(step.storage, "images", node)
+            cluster.require_storage(step.storage, "images", step.node or node)
+        for carried in step.carried if isinstance(step, Migrate) else ():
+            cluster.require_storage(carried.storage, "images", node)
         if isinstance(step, MoveDisk) and step.convert:
             _check_format(cluster, step.slot, step.storage, step.convert[1])
         if isinstance(step, (NewVm, JoinPool)) and step.pool:
             _check_pool(cluster, step.pool)
-        if isinstance(step, Clone) and step.storage:
-            cluster.require_storage(step.storage, "images", step.node)
         seed_files.check(step)
+    for migration in (step for step in steps if isinstance(step, Migrate)):
+        check_migration(cluster, migration, steps)
+    check_ha(cluster, steps)
 
 
 def _new_values(step: VmStep) -> Iterator[tuple[str, str]]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from .._core.options import Params
 from .._pve.cluster import Cluster
 from .._pve.guest.model import Vm
+from .availability.found import ha_hazards
 from .disks import doomed_when_detached
 from .seed.model import own_files
 
@@ -17,7 +18,12 @@ def hazards(cluster: Cluster, params: Params, vm: Vm) -> Iterator[str]:
             f"The new disk in {slot} of {vm} got the name {volume}, which disks has an entry to destroy as {entry}. "
             "Take that entry out. Later runs are refused until then."
         )
-    names = {volid.partition(":")[0] for volid in own_files(vm)} if vm.ha_state else set()
+    yield from ha_hazards(cluster, params, vm)
+    names = (
+        {volid.partition(":")[0] for volid in own_files(vm)}
+        if params["ha"] or (vm.ha_state and params["ha"] is None)
+        else set()
+    )
     for name in sorted(names):
         if name in cluster.storages and not cluster.storages[name].shared:
             yield (

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ipaddress
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
@@ -13,16 +14,22 @@ from .._core.properties import words_of
 from .._pve.cluster import Storage
 from .._pve.guest.mark import refuse_foreign
 from .._pve.guest.model import Vm
+from .availability.failover import cannot_fail_over, stranding
+from .availability.found import FoundHa
+from .availability.plan import plan_joining, plan_leaving
 from .configure import gather_edits, plan_configure, written
 from .creation import plan_clone, plan_create, with_defaults
 from .disks import plan_disks, refuse_doomed_disks
-from .edits import Edit, Put, outstanding
+from .edits import outstanding
+from .moving.clones import as_first_made, linked_slots, onward
+from .moving.plan import doomed, plan_move, unloading, with_default_storage
+from .moving.route import Trip, declared_storages, with_moves
 from .pending import predict_pending, replugged
 from .power import plan_power, plan_waking, refuse_hibernated
 from .seed.model import FoundSeed, own_snippets
 from .seed.plan import changes_instance_id, disinherit, plan_delivery, seed_edits
 from .seed.steps import CopySnippet, RemoveSeedFile, WriteSnippets
-from .steps import Destroy, DestroyDisk, GrowDisk, JoinPool, Migrate, MoveDisk, Power, VmStep
+from .steps import Clone, Destroy, DestroyDisk, GrowDisk, JoinPool, MoveDisk, Power, VmStep
 
 _NAME = re.compile(r"([a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?\.)*[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?")
 _OWNER = re.compile(r"[\w.@/-]{1,64}", re.ASCII)
@@ -35,10 +42,12 @@ class Situation:
     vm: Vm | None
     node: str  # where the VM is to be
     source: Vm | None = None
-    storages: Mapping[str, Storage] = field(default_factory=dict)  # read only for a VM that is new
+    storages: Mapping[str, Storage] = field(default_factory=dict)  # read for a VM that is new, moves or has ha
     seed: FoundSeed | None = None
     copies: Sequence[CopySnippet] = ()
     linkable: bool | None = None  # whether Proxmox can link a clone to the source, if it was asked
+    ha: FoundHa | None = None
+    replicated: bool = False  # whether the nodes that HA may start it on have copies of its ZFS volumes
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,8 @@ def check_params(params: Params) -> None:
         raise invalid_option(f"vmid cannot be {params['vmid']}.", fix="Use 100 to 999999999.")
     if params["owner"] is not None and not _OWNER.fullmatch(params["owner"]):
         raise invalid_option(f"owner cannot be {params['owner']!r}.", fix="Use up to 64 letters, digits and _.@/-.")
+    if params["ha"] and params["state"] == "template":
+        raise invalid_option("HA cannot run a template.", fix="Leave ha out.", about=("ha",))
     if params["wait_for_address"] not in (None, "auto", "linux", "any", "ipv4", "ipv6"):
         try:
             ipaddress.ip_network(params["wait_for_address"], strict=False)
@@ -84,13 +95,19 @@ def plan_removal(vm: Vm, seed_files: Sequence[RemoveSeedFile], saved_memory: Seq
 def plan_vm(params: Params, situation: Situation) -> VmPlan:
     params, creation, vm = _plan_creation(params, situation)
     wakes, vm = plan_waking(params, vm)
+    reshape, other_disks = _plan_disks(params, vm, created=situation.vm is None and situation.source is None)
+    reshape = [
+        *(each for step in creation if isinstance(step, Clone) for each in onward(params, step, vm, reshape)),
+        *reshape,
+    ]
+    trip = _trip(params, situation, vm, creation, reshape) if vm.node != situation.node else None
+    params = with_default_storage(params, trip) if trip else params
     found = situation.seed
     inherited = disinherit(params, vm, found) if creation or params["owner"] else ()
     edits = gather_edits(params, vm, [*inherited, *(seed_edits(params, vm, found) if found else ())])
     refuse_doomed_disks(params, vm, outstanding(edits, vm))
-    ejects, ejected = plan_configure(_ejects(edits, vm) if vm.node != situation.node else [], vm)
+    ejects, ejected = plan_configure(list(unloading(params, edits, trip)) if trip else [], vm)
     configure, configured = plan_configure(edits, ejected)
-    reshape, other_disks = _plan_disks(params, vm, created=situation.vm is None and situation.source is None)
     configured = written(configured, {step.slot: None for step in other_disks if isinstance(step, DestroyDisk)})
     delivery = plan_delivery(params, vm, replace(configured, node=situation.node), found, edits)
 
@@ -102,39 +119,58 @@ def plan_vm(params: Params, situation: Situation) -> VmPlan:
     stops, ends = power.stops, power.ends
     halted = None if stops or ends else vm.run_state
     final = replace(delivery.vm, running=power.running, run_state=halted, pending=() if stops else pending)
+    moves: list[VmStep] = [*(copy for copy in situation.copies if copy.volid in words_of(final.config)), *ejects]
+    if trip:
+        first = doomed(other_disks, trip)
+        leaving = replace(written(ejected, {step.slot: None for step in first}), running=vm.running and not stops)
+        migration, final = plan_move(replace(trip, vm=leaving), final, params["timeout"])
+        moves += [*first, *migration]
+        reshape = [step for step in reshape if not isinstance(step, MoveDisk)]
+        other_disks = [step for step in other_disks if step not in first]
     if vm.running and not stops:
-        _refuse_under_pending(vm, final, [*reshape, *configure])
-    copies = [copy for copy in situation.copies if copy.volid in words_of(final.config)]
-    moves = [*copies, *ejects, *_plan_moves(params, vm, situation.node)]
+        _refuse_under_pending(
+            vm, final, [*(step for step in moves if isinstance(step, MoveDisk)), *reshape, *configure]
+        )
+    moves += [JoinPool(vm.pool, params["pool"])] if params["pool"] and params["pool"] != vm.pool else []
     steps = [*creation, *stops, *delivery.before, *moves, *reshape, *configure, *other_disks, *delivery.after, *ends]
     if vm.hibernated and not all(isinstance(step, (WriteSnippets, RemoveSeedFile, JoinPool)) for step in steps):
         raise refuse_hibernated(vm)
-    return VmPlan([*wakes, *steps], final, new_id)
+    return VmPlan(_around_ha(params, situation, with_moves(final, reshape), [*wakes, *steps]), final, new_id)
 
 
 def _plan_creation(params: Params, situation: Situation) -> tuple[Params, list[VmStep], Vm]:
     if situation.vm:
         return params, [], situation.vm
     if situation.source:
-        clone, vm = plan_clone(params, situation.source, situation.node, situation.storages, situation.linkable)
+        first = as_first_made(params, situation.source, situation.node, situation.storages)
+        clone, vm = plan_clone(first, situation.source, situation.node, situation.storages, situation.linkable)
         return params, [clone], vm
     params = with_defaults(params)
     create, vm = plan_create(params, situation.node)
     return params, [create], vm
 
 
-def _ejects(edits: Sequence[Edit], vm: Vm) -> list[Edit]:
-    """Proxmox migrates no VM with a local ISO, so an ISO that is going anyway comes out first."""
-    changing = outstanding(edits, vm)
-    isos = (slot for slot, drive in vm.drives.items() if slot in changing and ":iso/" in drive.volume)
-    return [Put(slot, "none,media=cdrom") for slot in isos]
+def _trip(params: Params, situation: Situation, vm: Vm, creation: list[VmStep], reshape: list[VmStep]) -> Trip:
+    formats = {step.slot: step.convert[1] for step in reshape if isinstance(step, MoveDisk) and step.convert}
+    linked = [slot for step in creation if isinstance(step, Clone) for slot in linked_slots(step, situation.storages)]
+    by_ha = vm.ha_state is not None and params["ha"] is not False
+    goals = declared_storages(params, reshape)
+    return Trip(vm, situation.node, situation.storages, goals, params["storage"], formats, linked, by_ha)
 
 
-def _plan_moves(params: Params, vm: Vm, node: str) -> Iterator[VmStep]:
-    if vm.node != node:
-        yield Migrate(vm.node, node)
-    if params["pool"] and params["pool"] != vm.pool:
-        yield JoinPool(vm.pool, params["pool"])
+def _around_ha(params: Params, situation: Situation, final: Vm, steps: list[VmStep]) -> list[VmStep]:
+    """What a VM under HA already has is its owner's affair. Only what the steps add must survive a failover."""
+    ha, before = situation.ha, situation.vm
+    powers = any(isinstance(step, Power) for step in steps)
+    leaving = list(plan_leaving(params, ha, before, powers=powers)) if before else []
+    joining = list(plan_joining(params, ha, final, is_new=before is None))
+    if ha and params["ha"]:
+        others = [node for node in ha.nodes if node != final.node]
+        ties = partial(stranding, storages=situation.storages, others=others, replicated=situation.replicated)
+        known = set(ties(before)) if before and ha.resource else set()
+        if added := [obstacle for obstacle in ties(final) if obstacle not in known]:
+            raise cannot_fail_over(final, added)
+    return [*leaving, *steps, *joining]
 
 
 def _plan_disks(params: Params, vm: Vm, *, created: bool) -> tuple[list[VmStep], list[VmStep]]:

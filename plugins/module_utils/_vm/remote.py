@@ -15,6 +15,8 @@ from .._pve.guest.tracker import Gone, Tracker, vanished
 from .._pve.refusals import Refused
 from .._pve.tasks import await_running_tasks
 from .._runner import Overtaken, Unfinished
+from .availability.steps import HaStep
+from .availability.writes import HaWriter
 from .claim import Claim
 from .freeing import Freeing
 from .seed.files import SeedFiles
@@ -59,6 +61,8 @@ class RemoteVm:
             self._take_files_back(gone)
             raise
         except Failure as failure:
+            if isinstance(step, Migrate) and failure.code != "task_timeout":
+                self._undo(step)
             if self._owes_a_start and not isinstance(step, Power):
                 self._start_again()
             if failure.code in ("task_timeout", "api_answer_lost"):
@@ -130,6 +134,26 @@ class RemoteVm:
             self._tracker.read()
             self._bring_about(Power("start"))
 
+    def _undo(self, step: Migrate) -> None:
+        with suppress(Failure):
+            for each in step.undo if step.undo and self._tracker.read().node == step.before else ():
+                self._bring_about(each)
+
+    @contextmanager
+    def _tidying_ha(self, vm: Vm) -> Iterator[None]:
+        """A token may remove a VM without being allowed to touch HA. What then stays there has no effect."""
+        writer = HaWriter(self._api, self._tracker, self._timeout)
+        names: set[str] = set()
+        with suppress(Refused):
+            names = writer.own_rules() if vm.ha_state else names
+        try:
+            yield
+        finally:
+            try:
+                writer.tidy(names)
+            except Failure as failure:
+                self._api.warn(f"{', '.join(sorted(names))} stays in HA, although {vm} has left it. {failure.cause}")
+
     def _apply(self, step: VmStep) -> None:
         match step:
             case NewVm():
@@ -145,8 +169,10 @@ class RemoteVm:
             case RemoveSeedFile():
                 self._seed_files.remove(step)
             case Destroy():
-                with self._leftovers.announced(step.vm), self._freeing.destroying(step.vm):
+                with self._tidying_ha(step.vm), self._leftovers.announced(step.vm), self._freeing.destroying(step.vm):
                     self._bring_about(step)
+            case HaStep():
+                HaWriter(self._api, self._tracker, self._timeout).send(step)
             case MoveDisk():
                 vm = self._tracker.current()
                 self._bring_about(step)

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 from .._core.properties import format_size
 from .._pve.guest.model import Vm
 from .edits import Edit, outstanding
+from .obstacles import Obstacle
 
 Changes: TypeAlias = "Mapping[str, tuple[str | None, str | None]]"
 
@@ -136,6 +137,7 @@ class MoveDisk(VmStep):
     volume: str
     storage: str
     convert: tuple[str, str] | None = None  # its format before and after
+    node: str | None = None  # where it is done, if the VM migrates afterwards
 
     @property
     def summary(self) -> str:
@@ -179,14 +181,26 @@ class Migrate(VmStep):
     kind = "migrate"
     before: str
     node: str
+    carried: tuple[MoveDisk, ...] = ()  # the volumes that it puts on another storage
+    vm: Vm = field(default=Vm(None, "", {}), compare=False, repr=False)  # as it is when it leaves
+    bridges: tuple[str, ...] = field(default=(), compare=False)  # that it needs on `node`
+    obstacles: tuple[Obstacle, ...] = field(default=(), compare=False)  # those that planning has met
+    undo: tuple[Configure, ...] = field(default=(), compare=False)  # if it fails
+    by_ha: bool = field(default=False, compare=False)
+    patience: float = field(default=0, compare=False)  # seconds that its check waits for a lock
+
+    @property
+    def storage_map(self) -> dict[str, str]:
+        return dict(sorted((each.volume.partition(":")[0], each.storage) for each in self.carried))
 
     @property
     def summary(self) -> str:
-        return f"migrate from {self.before} to {self.node}"
+        storages = "".join(f", {old} to {new}" for old, new in self.storage_map.items())
+        return f"migrate from {self.before} to {self.node}{storages}"
 
     @property
     def changes(self) -> Changes:
-        return {"node": (self.before, self.node)}
+        return {"node": (self.before, self.node), **{k: v for each in self.carried for k, v in each.changes.items()}}
 
     def holds(self, vm: Vm) -> bool:
         return vm.node == self.node

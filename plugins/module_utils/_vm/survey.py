@@ -10,7 +10,9 @@ from .._pve.api import Api
 from .._pve.cluster import Cluster
 from .._pve.guest.lookup import Lookup, vm_path
 from .._pve.guest.model import Vm
+from .availability.found import FoundHa, find_ha
 from .finding import check_creatable
+from .moving.checks import replication_targets
 from .placement import Placement
 from .plan import Situation
 from .seed.files import SeedFiles
@@ -32,13 +34,33 @@ class Survey:
             self._cluster.require_node(self._params["node"])
         source = self.sources.source(node) if vm is None and self._params["clone"] and not planned else None
         node = Placement(self._cluster, self._params).node_for(vm, planned or source, node)
-        storages = self._cluster.storages if vm is None else {}
-        seed = self._seed_files.find(vm, node)
+        if vm and vm.node != node:
+            self._cluster.require_node(node)
+            vm = self._with_ha_state(vm)
+        storages = self._cluster.storages if vm is None or vm.node != node or self._params["ha"] else {}
+        ha = find_ha(self._cluster, self._params, vm)
+        joins = bool(ha and self._params["ha"] and ha.resource is None)
+        seed = self._seed_files.find(vm, node, joins_ha=joins)
         if seed or (self._params["cloud_init"] or {}).get("password") is not None:
             vm, source = (each and with_password(self._cluster.api, each) for each in (vm, source))
         origin = vm or source
         copies = self._seed_files.left_behind(origin, node) if origin and origin.node != node else []
-        return Situation(vm, node, planned or source, storages, seed, copies, self.sources.linkable(source))
+        replicated = bool(vm and ha and self._params["ha"] and self._is_replicated(vm, ha))
+        linkable = self.sources.linkable(source)
+        return Situation(vm, node, planned or source, storages, seed, copies, linkable, ha, replicated)
+
+    def _with_ha_state(self, vm: Vm) -> Vm:
+        """An answer of the guest agent stood in for the status, and says nothing of HA."""
+        if vm.interfaces is None:
+            return vm
+        return replace(vm, ha_state=vm.with_status(self._cluster.api.get(vm_path(vm, "status", "current"))).ha_state)
+
+    def _is_replicated(self, vm: Vm, ha: FoundHa) -> bool:
+        """To every node that it may fail over to. A resource that already is on ZFS is taken to be."""
+        homes = (self._cluster.storages.get(drive.storage) for drive in vm.drives.values() if drive.holds_data)
+        if not any(home and home.type == "zfspool" for home in homes):
+            return False
+        return ha.resource is not None or set(ha.nodes) <= {vm.node, *replication_targets(self._cluster, vm)}
 
 
 def with_password(api: Api, vm: Vm) -> Vm:

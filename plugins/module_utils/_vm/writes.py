@@ -89,7 +89,8 @@ class Writer:
     def _migrate(self, step: Migrate) -> str | None:
         vm = self._tracker.confirmed()
         live = {"online": True, "with-local-disks": True} if vm.running else {}
-        return self._tracker.write("POST", vm_path(vm, "migrate"), target=step.node, **live)
+        storages = ",".join(map(":".join, step.storage_map.items())) or None
+        return self._tracker.write("POST", vm_path(vm, "migrate"), target=step.node, targetstorage=storages, **live)
 
     def _power(self, step: Power) -> str | None:
         where = vm_path(self._tracker.confirmed(), "status", step.action)

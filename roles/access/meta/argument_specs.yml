@@ -53,10 +53,11 @@ argument_specs:
           - snapshots
           - pools
           - devices
+          - ha
         elements: str
         description:
           - What the token is for. V(vms) is always included. V(windows) lets it run any command in any guest with
-            an agent.
+            an agent. V(ha) is Sys.Console on /, which also opens the nodes' login consoles.
           - Without it, a token gets V(vms) and V(images), and one that has V(windows) keeps that.
       access_extra_privileges:
         type: list

@@ -14,6 +14,7 @@ from ..._pve.guest.seed_names import is_seed
 from ..._pve.guest.values import DRIVE, NIC, fields_of
 from ..._pve.privileges import for_key, is_root_only
 from ..._vm import steps as vm_steps
+from ..._vm.availability.steps import HaStep
 from ..._vm.seed import steps as seed_steps
 from ..._vm.seed.model import asks_for_seed, own_snippets
 from ..declared import FUTURE_IMAGE
@@ -167,13 +168,14 @@ def _of_step(step: vm_steps.VmStep, final: Vm) -> Iterator[Need]:
             yield on(THE_VM, "VM.Config.Disk")
             yield from _disk_on(final.drives[step.slot].storage, final.node)
         case vm_steps.MoveDisk():
-            yield from (on(THE_VM, "VM.Config.Disk"), *_disk_on(step.storage, final.node))
+            yield from (on(THE_VM, "VM.Config.Disk"), *_disk_on(step.storage, step.node or final.node))
         case vm_steps.DestroyDisk():
             yield on(THE_VM, "VM.Config.Disk")
         case vm_steps.Migrate():
             yield on(THE_VM, "VM.Migrate")
-            homes = {drive.storage for drive in final.drives.values() if drive.holds_data} - {""}
-            yield from (Store(storage, "images", step.node) for storage in sorted(homes))
+            yield from (need for each in step.carried for need in _of_step(each, final))
+        case HaStep():
+            yield from (on("/", "Sys.Audit"), on("/", "Sys.Console"))
         case vm_steps.JoinPool():
             yield from (Pool(step.pool), on(THE_VM, "VM.Allocate", "Permissions.Modify"))
             yield from (on(f"/pool/{pool}", "Pool.Allocate") for pool in (step.before, step.pool) if pool)

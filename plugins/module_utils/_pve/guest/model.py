@@ -140,7 +140,7 @@ class Vm:
 
     def with_status(self, status: Mapping[str, Any]) -> Vm:
         """`status` is the answer of status/current, where "running" only says that there is a process."""
-        state = status.get("qmpstatus")
+        state, ha = status.get("qmpstatus"), status.get("ha", {})
         # A backup starts the process of a stopped VM, but not its guest.
         running = status["status"] == "running" and (state, status.get("lock")) != ("prelaunch", "backup")
         return replace(
@@ -148,7 +148,8 @@ class Vm:
             running=running,
             uptime=int(status.get("uptime", 0)),
             run_state=state if running and state in HALTED else None,
-            ha_state=status.get("ha", {}).get("state"),
+            # The manager has no state for a new resource until its next round.
+            ha_state=ha.get("state") or ("queued" if ha.get("managed") else None),
         )
 
     def as_running(self) -> Vm:

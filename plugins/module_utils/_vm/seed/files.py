@@ -36,13 +36,13 @@ class SeedFiles:
         self._params = params
         self._wanted = params["cloud_init"] or {}
 
-    def find(self, vm: Vm | None, node: str) -> FoundSeed | None:
+    def find(self, vm: Vm | None, node: str, *, joins_ha: bool = False) -> FoundSeed | None:
         """None when the task has nothing to do with a seed, in which case no node is dialled."""
         iso = own_iso(vm) if vm else None
         snippets = own_snippets(vm) if vm else {}
-        if not (asks_for_seed(self._params) or iso or (vm and snippets and vm.node != node)):
+        if not (asks_for_seed(self._params) or iso or (vm and snippets and (vm.node != node or joins_ha))):
             return None
-        delivery, storage = self.destination(vm, node)
+        delivery, storage = self.destination(vm, node, joins_ha=joins_ha)
         if vm is None:
             return FoundSeed(delivery, storage.name, storage.shared)
         here = self._read(snippets, vm.node)
@@ -158,10 +158,12 @@ class SeedFiles:
             where = path("nodes", step.node, "storage", step.volid.partition(":")[0], "content", step.volid)
             write_and_wait(self._api, self._params["timeout"], "DELETE", where)
 
-    def destination(self, vm: Vm | None, node: str | None) -> tuple[str, Storage]:
+    def destination(self, vm: Vm | None, node: str | None, *, joins_ha: bool = False) -> tuple[str, Storage]:
         current = {"iso": own_iso(vm), "snippet": next(iter(own_snippets(vm).values()), None)} if vm else {}
         delivery = self._wanted.get("delivery") or ("iso" if current.get("iso") else "snippet")
         name = self._wanted.get("storage") or (current.get(delivery) or "").partition(":")[0] or None
+        if self._params.get("ha") and not self._wanted.get("storage") and (joins_ha or name is None):
+            name = self._on_every_node("snippets" if delivery == "snippet" else "iso", name)
         if delivery == "snippet":
             return delivery, self._store.storage(name, node)
         # Shared storage first: Proxmox migrates no VM that has a local ISO in its drive.
@@ -169,6 +171,13 @@ class SeedFiles:
             self._cluster.storages_for("iso", node), key=lambda each: (not each.shared, each.name != "local")
         )
         return delivery, self._cluster.require_storage(name or (ranked[0].name if ranked else "local"), "iso", node)
+
+    def _on_every_node(self, content: str, current: str | None) -> str | None:
+        """A storage on which HA would find the data after a failover. Without one, the plan refuses."""
+        nodes = self._params.get("nodes") or self._cluster.nodes
+        shared = (each for each in self._cluster.storages_for(content, None) if each.shared)
+        names = [each.name for each in shared if all(map(each.serves, nodes))]
+        return names[0] if names and current not in names else current
 
     def _on_other_nodes(self, missing: Mapping[str, str], node: str) -> tuple[dict[str, bytes], dict[str, str]]:
         """Proxmox migrates a VM without its snippets. Their content by part, and their node by volume id."""

@@ -1,0 +1,77 @@
+"""Reads what HA has about one VM. Each request is for a list, so a fleet's plan makes it once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..._core.options import Params
+from ..._pve.cluster import Cluster
+from ..._pve.guest.model import Vm
+from ..._pve.ha import HaResource, HaRule, commented_with, has_rules, listed_resource, read_resource, read_rules
+from ..._pve.refusals import Refused
+from .names import OwnRule, nodes_rule, purpose_of, spread_rule
+
+
+@dataclass(frozen=True)
+class FoundHa:
+    resource: HaResource | None
+    nodes: tuple[str, ...]  # those that the VM may run on
+    rules: tuple[HaRule, ...] = ()  # that it is in
+    wanted: tuple[OwnRule, ...] = ()
+    has_rules: bool = False  # rather than groups
+    has_company: bool = False  # whether another resource is in its spread group
+    is_readable: bool = True  # if not, only whether it is a resource is known
+
+    @property
+    def foreign_home(self) -> HaRule | None:
+        """A resource can be in only one rule about nodes, so someone else's takes the place of ours."""
+        homes = (rule for rule in self.rules if rule.kind == "nodes" and not rule.disabled)
+        return next((rule for rule in homes if not purpose_of(rule.name)), None)
+
+
+def find_ha(cluster: Cluster, params: Params, vm: Vm | None) -> FoundHa | None:
+    """None, and nothing is asked, where `ha` is left out."""
+    if params["ha"] is None:
+        return None
+    api, nodes = cluster.api, tuple(sorted(set(params.get("nodes") or cluster.nodes)))
+    try:
+        resource = read_resource(api, vm.vmid) if vm else None
+    except Refused as refused:
+        if refused.code != "permission_denied":
+            raise
+        return FoundHa(listed_resource(api, vm.vmid if vm else None), nodes, is_readable=False)
+    if params["ha"] and not speaks_for_rules(params):
+        return FoundHa(resource, nodes)
+    rules = tuple(rule for rule in read_rules(api) if resource.sid in rule.members) if resource else ()
+    spreads = bool(params["ha"] and params.get("spread") and has_rules(api))
+    wanted = [spread_rule(params)] if spreads else []
+    company = bool(resource and spreads and commented_with(api, wanted[0].name) - {resource.sid})
+    wanted += [nodes_rule(params)] if params["ha"] and params.get("nodes") else []
+    return FoundHa(resource, nodes, rules, tuple(wanted), has_rules(api), company)
+
+
+def speaks_for_rules(params: Params) -> bool:
+    """Only an inventory's host does. A task of the vm module knows of no spread group, and leaves its rule alone."""
+    return "spread" in params
+
+
+def ha_hazards(cluster: Cluster, params: Params, vm: Vm) -> Iterator[str]:
+    """Where `ha: true` holds, and HA does less than the declaration says."""
+    found = find_ha(cluster, params, vm) if params["ha"] and vm.vmid else None
+    if found is None or found.resource is None:
+        return
+    if found.resource.state == "ignored":
+        yield (
+            f"HA is set to ignore {vm}, so it would not fail over. To end that: ha-manager set vm:{vm.vmid} --state"
+            f" {'started' if vm.running else 'stopped'}"
+        )
+    if not found.is_readable and (params.get("spread") or params.get("nodes")):
+        yield f"HA's rules for {vm} were not looked at, since {cluster.api.login.identity} lacks Sys.Audit on /."
+    home = found.foreign_home
+    if home and params.get("nodes") and not (home.strict and home.nodes.keys() <= set(found.nodes)):
+        yield f"HA goes by {home.name} for {vm}, which lets it run on nodes that are not among its provision_nodes."
+    for rule in found.rules:
+        if purpose_of(rule.name) and (rule.disabled or (rule.dropped and len(rule.members) > 1)):
+            why = "is disabled" if rule.disabled else "contradicts another, as ha-manager rules config shows"
+            yield f"The HA rule {rule.name} of {vm} has no effect: it {why}."
