@@ -55,6 +55,12 @@ EXAMPLES = r"""
     config: {cpulimit: 1.5}
     unset: [startup, net0.mtu]
 
+- name: Move the disk to shared storage, and have the cluster restart the VM elsewhere if its node fails
+  drawbridge.proxmox.vm:
+    name: web01
+    disks: [{slot: scsi0, storage: ceph}]
+    ha: true
+
 - name: Remove the VM with its disks
   drawbridge.proxmox.vm:
     name: web01

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
+from lab.pve.access import usual_privileges
 from support.fleet import applied, planned
 from support.ha import HA, at_rest, prefer, tasks
 from support.modules import both_versions, call, config_of, in_this_process, vm, vm_failure, writes
@@ -115,7 +116,7 @@ def test_what_cannot_move_live_moves_in_a_restart(pve, obstacle):
 
 
 def test_a_device_that_goes_and_a_declared_iso_come_out_first(pve):
-    vm(pve, **LOCAL, disks=[local_iso(pve)], config={"serial1": "socket"})
+    vm(pve, **LOCAL, disks=[local_iso(pve)])
     setting(usb0="host=1234:5678")(pve)
     options = AWAY | {"unset": ["usb0"], "disks": [local_iso(pve)]}
     assert call(VM, pve.env | root(pve), **options)["code"] == "volume_not_found"
@@ -140,7 +141,8 @@ def test_a_linked_clone_is_made_full_once_its_storage_is_declared(pve, kind):
     pve.cluster.add_storage("tank", kind)
     clone = local_template(pve, "tank")
     assert "full_clone" in refused(pve, **clone | AWAY, full_clone=False)["fix"]
-    vm(pve, **clone, state="started")
+    vm(pve, **clone, node="pve1", state="started")
+    assert "linked clones 100 rest on" in refused(pve, name="base", node="pve2")["cause"]
     assert "{slot: scsi0, storage: tank}" in refused(pve, **AWAY)["fix"]
     moved = vm(pve, **AWAY, disks=[{"slot": "scsi0", "storage": "tank"}])
     assert moved["steps"] == ["move scsi0 to shared", "migrate from pve1 to pve2", "move scsi0 to tank"]
@@ -254,6 +256,14 @@ def test_no_partner_is_dragged_along_and_no_rival_is_joined(managed, affinity, n
     managed.cluster.call("POST", f"{HA}/rules", **rule)
     cause = refused(managed, **AWAY)["cause"]
     assert words in cause and "vm:101" in cause
+
+
+def test_a_failback_that_the_token_cannot_foresee_fails_before_the_next_step(managed):
+    prefer(managed, "vm:100", "pve1")
+    managed.cluster.set_timing(ha=0.3)
+    managed.cluster.grant(managed.env["PROXMOX_USER"], usual_privileges(9) - {"Sys.Audit"}, "/")
+    failure = vm_failure(managed, **AWAY, tags=["moved"], timeout=20)
+    assert (failure["code"], failure["steps"]) == ("ha_failed", [])
 
 
 def test_ha_is_given_no_target_storage(pve):

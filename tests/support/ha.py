@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.binding import PROVISION
+from support.fleet import planned
 from support.modules import call
 from support.waiting import until
 
@@ -15,6 +16,17 @@ def host(site: Any, options: Mapping[str, Any], **more: Any) -> dict[str, Any]:
     result = call(PROVISION, site.env, **{**options, **more})
     assert not result.get("failed"), result["msg"]
     return result
+
+
+def member(number: int, **more: Any) -> dict[str, Any]:
+    options = {"name": f"db{number}", "vmid": 100 + number, "node": f"pve{number}", "clone": "debian-13"}
+    return options | {"owner": "lab", "ha": True, "spread": "db"} | more
+
+
+def steps_of(site: Any, fleet: list[dict[str, Any]]) -> list[list[str]]:
+    result = planned(site, fleet)
+    assert result["problems"] == []
+    return [[step["kind"] for step in entry["steps"]] for entry in result["plan"]["vms"]]
 
 
 def resources(site: Any) -> dict[str, dict[str, Any]]:

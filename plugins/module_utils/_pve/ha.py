@@ -73,10 +73,6 @@ def read_rules(api: Api) -> list[HaRule]:
     return [_group(entry, resources) for entry in api.get(GROUPS)]
 
 
-def nodes_in_maintenance(api: Api) -> set[str]:
-    return {each["node"] for each in api.get("cluster/resources", type="node") if each.get("hastate") == "maintenance"}
-
-
 def _resource(entry: Mapping[str, Any]) -> HaResource:
     state = entry.get("state", "started")
     return HaResource(

@@ -10,6 +10,7 @@ from .._pve.cluster import Storage
 from .._pve.guest.model import Vm
 
 DEVICE = re.compile(r"(usb|hostpci|serial|parallel)\d+|ivshmem")
+SHUT_DOWN = "Shut it down for the move, with state: restarted once."
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ _IDENTITY = (
         "node",
         "str",
         "Node to run on. A VM that is elsewhere migrates, live if it is running.\n"
-        "Without it, new VMs spread over the eligible nodes in proportion to their free memory.",
+        "Without it, new VMs spread over the eligible nodes in proportion to their uncommitted memory.",
     ),
     Option("pool", "str", "Resource pool that the VM belongs to."),
     Option(
@@ -55,7 +55,12 @@ _IDENTITY = (
 _ORIGIN = (
     Option("clone", "str", "Name or id of the template or VM to clone. It matters only while the VM does not exist."),
     Option("full_clone", "bool", "Copy the disks. Without it, a clone is linked wherever that is possible."),
-    Option("storage", "str", "Storage for a clone, which is then full, and for new disks that name none."),
+    Option(
+        "storage",
+        "str",
+        "Storage for a clone, which is then full, for new disks that name none, and for disks whose own storage the "
+        "next O(node) lacks.",
+    ),
 )
 
 _CPU = (
@@ -206,7 +211,11 @@ _CLOUD_INIT = (
         "Without it, a VM keeps the delivery that it has, and a new one gets V(snippet).",
         choices=("snippet", "iso"),
     ),
-    Option("storage", "str", "Storage for that data. Without it, V(local) for snippets and a shared one for an ISO."),
+    Option(
+        "storage",
+        "str",
+        "Storage for that data. Without it, V(local) for snippets, and a shared one for an ISO or with O(ha=true).",
+    ),
     Option(
         "reprovision",
         "str",

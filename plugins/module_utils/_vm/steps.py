@@ -296,8 +296,5 @@ def diff(steps: Sequence[VmStep]) -> dict[str, Any]:
             before.setdefault(key, old)
             after[key] = new
     born = any(isinstance(step, NewVm) for step in steps)
-    return {"before": {} if born else _present(before), "after": _present(after)}
-
-
-def _present(values: Mapping[str, str | None]) -> dict[str, str]:
-    return {key: value for key, value in values.items() if value is not None}
+    sides = {"before": {} if born else before, "after": after}
+    return {side: {key: value for key, value in each.items() if value is not None} for side, each in sides.items()}

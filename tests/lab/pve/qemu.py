@@ -3,7 +3,7 @@
 import time
 
 from ..machine import Boot
-from . import cloud_init, pending
+from . import cloud_init, disks, pending
 from .devices import nics
 from .errors import ApiError
 from .schema.validation import parse
@@ -63,6 +63,8 @@ def wake(worker: Worker, vm: Vm) -> None:
 def _check_hardware(worker: Worker, vm: Vm) -> None:
     storages = worker.state.storages
     for drive in vm.drives().values():
+        if drive.is_cloud_init and drive.storage and not storages.find(vm.node, drive.file):
+            disks.add_cloud_init(worker.state, vm, drive, drive.storage)
         if drive.storage and not storages.find(vm.node, drive.file):
             is_file = storages.parse(drive.file).content != "images"
             if not (is_file and storages.file(vm.node, drive.file).is_file()):

@@ -145,7 +145,7 @@ def room_for(steps: Sequence[vm_steps.VmStep], final: Vm) -> list[Room]:
     for step in steps:
         if isinstance(step, vm_steps.GrowDisk):
             sizes[step.slot] = step.size
-        elif isinstance(step, vm_steps.MoveDisk):
+        elif isinstance(step, vm_steps.MoveDisk) and step.slot in drives:
             storages[step.slot] = step.storage
     return [Room(name, final.node, sizes[slot]) for slot, name in storages.items() if name]
 

@@ -11,13 +11,12 @@ from ..._pve.api import path
 from ..._pve.cluster import Cluster, Listed
 from ..._pve.guest.lookup import vm_path
 from ..._pve.guest.model import Drive, Vm
-from ..._pve.ha import HaRule, nodes_in_maintenance, read_resource, read_rules, sid_of
+from ..._pve.ha import HaRule, read_resource, read_rules, sid_of
 from ..._pve.refusals import Refused
 from ..availability.steps import LeaveHaRule
-from ..obstacles import Obstacle, is_local, local_hardware, mapped_slots, worded
+from ..obstacles import SHUT_DOWN, Obstacle, is_local, local_hardware, mapped_slots, worded
 from ..steps import Clone, Migrate, MoveDisk, VmStep
 
-_OFFLINE = "Shut it down for the move, with state: restarted once."
 _NOT_LIVE = ("amd-sev", "intel-tdx")
 
 
@@ -27,11 +26,11 @@ def check_migration(cluster: Cluster, step: Migrate, steps: Sequence[VmStep]) ->
     answer = preconditions(cluster, source or vm, step.patience, needed=source is None)
     found = [*step.obstacles, *local_hardware(vm, cluster.storages), *_of_devices(vm, node, answer)]
     found += missing_bridges(cluster, step.bridges, step.before, node)
-    if node in nodes_in_maintenance(cluster.api):
+    if source is None and node in cluster.in_maintenance:
         fix = f"Use another node, or end it with: ha-manager crm-command node-maintenance disable {node}"
         found.append(Obstacle(f"{node} is in maintenance", f"{fix}."))
     if source is None:
-        found += _of_volumes(cluster, step, steps)
+        found += [*_of_volumes(cluster, step, steps), *_of_bases(cluster, vm)]
         found += _of_ha(cluster, step, steps, answer) if step.by_ha else ()
     if found:
         causes, fixes = worded(found)
@@ -84,7 +83,7 @@ def _of_devices(vm: Vm, node: str, answer: Mapping[str, Any]) -> Iterator[Obstac
     held += [key for key in _NOT_LIVE if key in vm.config]
     held += [each for each in answer.get("local_resources", ()) if each.startswith("clipboard")]
     if vm.running and held:
-        yield Obstacle(f"{', '.join(held)} cannot move while the VM runs", _OFFLINE)
+        yield Obstacle(f"{', '.join(held)} cannot move while the VM runs", SHUT_DOWN)
 
 
 def _of_volumes(cluster: Cluster, step: Migrate, steps: Sequence[VmStep]) -> Iterator[Obstacle]:
@@ -107,13 +106,23 @@ def _of_volumes(cluster: Cluster, step: Migrate, steps: Sequence[VmStep]) -> Ite
         elif not (home.type in ("zfspool", "btrfs") or drive.format == "qcow2") or landing.type != home.type:
             yield Obstacle(f"{volume} has snapshots, which cannot go from {home.name} to {landing.name}", remove)
         elif vm.running and not (node in targets and home.type == "zfspool"):
-            yield Obstacle(f"{volume} has snapshots, which cannot move while the VM runs", f"{_OFFLINE} {remove}")
+            yield Obstacle(f"{volume} has snapshots, which cannot move while the VM runs", f"{SHUT_DOWN} {remove}")
+
+
+def _of_bases(cluster: Cluster, vm: Vm) -> Iterator[Obstacle]:
+    """A linked clone's volume has its base in its name, except on thin LVM, where it does not need it."""
+    bases = (drive for drive in vm.drives.values() if vm.template and drive.holds_data)
+    for drive in (drive for drive in bases if is_local(drive.volume, cluster.storages)):
+        listing = cluster.api.get(path("nodes", vm.node, "storage", drive.storage, "content"))
+        if ids := sorted({str(each["vmid"]) for each in listing if each["volid"].startswith(f"{drive.volume}/")}):
+            fix = "Keep it here, and make a template of the same name on the other node."
+            yield Obstacle(f"the linked clones {', '.join(ids)} rest on {drive.volume}", fix)
 
 
 def _of_ha(cluster: Cluster, step: Migrate, steps: Sequence[VmStep], answer: Mapping[str, Any]) -> Iterator[Obstacle]:
     vm, node, sid = step.vm, step.node, sid_of(step.vm.vmid)
-    elsewhere = {sid_of(guest.vmid) for guest in cluster.guests() if guest.node != node}
-    partners = [each for each in answer.get("dependent-ha-resources", ()) if f"vm:{each[3:]}" in elsewhere]
+    there = {str(guest.vmid) for guest in cluster.guests() if guest.node == node}
+    partners = [each for each in answer.get("dependent-ha-resources", ()) if each.partition(":")[2] not in there]
     if partners:
         fix = f"Move them all with: ha-manager migrate {sid} {node}. Or leave node out."
         yield Obstacle(f"HA would take {', '.join(partners)} along, for a rule of positive affinity", fix)
@@ -136,7 +145,7 @@ def _of_ha(cluster: Cluster, step: Migrate, steps: Sequence[VmStep], answer: Map
         fix = f"Move {', '.join(rivals[node])} away first, or use another node."
         yield Obstacle(f"an HA rule keeps it apart from {', '.join(rivals[node])} on {node}", fix)
     for rule in (rule for rule in in_force if rule.kind == "nodes"):
-        usable = set(cluster.online_nodes) - nodes_in_maintenance(cluster.api)
+        usable = set(cluster.online_nodes) - cluster.in_maintenance
         if _sends_back(rule, node, usable, taken, failback=rule.failback and (not resource or resource.failback)):
             fix = f"Leave node out, or give {node} the highest priority in {rule.name}."
             yield Obstacle(f"HA would move it away again, because its rule or group {rule.name} prefers others", fix)

@@ -12,11 +12,9 @@ from ..._pve.guest.values import value_of
 from ..._pve.guest.volumes import belongs_to, spellings
 from ..configure import plan_configure
 from ..edits import Edit, Put
-from ..obstacles import Obstacle
+from ..obstacles import SHUT_DOWN, Obstacle
 from ..steps import Configure, MoveDisk, VmStep
 from .storages import MIGRATE, copy_on, streams, way_between
-
-_FOR_NOW = "Shut it down for the move, with state: restarted once."
 
 
 @dataclass(frozen=True)
@@ -205,7 +203,9 @@ class _Router:
         if slot not in vm.drives:
             return Obstacle(f"{cause}, since it is detached", f"Attach or destroy {drive.volume}.")
         if not self._can_move(slot):
-            return Obstacle(f"{cause} while the VM runs", _FOR_NOW if way else f"{_FOR_NOW} It needs a shared storage.")
+            return Obstacle(
+                f"{cause} while the VM runs", SHUT_DOWN if way else f"{SHUT_DOWN} It needs a shared storage."
+            )
         if self._trip.by_ha:
             return Obstacle(f"{cause} under HA", f"Set ha: false for the move. {by_way}")
         if self._storages[drive.storage].type in MIGRATE:

@@ -1,0 +1,165 @@
+"""The HA rules that a host's spread group and nodes become."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.binding import PROVISION
+from support.fleet import applied, planned
+from support.ha import HA, at_rest, host, member, members, prefer, resources, rules, steps_of, tasks
+from support.modules import both_versions, call, guests, in_this_process, vm, writes
+
+pytestmark = in_this_process
+
+
+@pytest.fixture(autouse=True)
+def prompt_manager(pve):
+    pve.cluster.set_timing(ha=0.02)
+
+
+def test_members_that_are_made_at_the_same_time_end_in_one_rule(pve):
+    fleet = [member(number) for number in (1, 2, 3)]
+    entries = planned(pve, fleet)["plan"]["vms"]
+    assert [(step["kind"], step["privileges"]) for step in entries[0]["steps"][-2:]] == [
+        (kind, ["Sys.Audit", "Sys.Console"]) for kind in ("add_to_ha", "join_ha_rule")
+    ]
+    with ThreadPoolExecutor(3) as threads:
+        results = list(threads.map(lambda options, entry: applied(pve, options, entry), fleet, entries))
+    assert [each.get("msg") for each in results] == [None] * 3
+    ((name, rule),) = rules(pve).items()
+    assert (name, rule["affinity"]) == ("drawbridge-v1-spread-db-027c6ce0", "negative")
+    assert (rule["resources"], steps_of(pve, fleet)) == ("vm:101,vm:102,vm:103", [[], [], []])
+
+
+@pytest.mark.parametrize("leaving", [{"spread": None}, {"spread": "web"}, {"ha": False}, {"state": "absent"}])
+def test_a_rule_exists_while_it_has_two_members(pve, leaving):
+    host(pve, member(1))
+    assert (members(pve), steps_of(pve, [member(1)])) == ([], [[]])
+    host(pve, member(2))
+    assert members(pve) == ["vm:101,vm:102"]
+    assert not vm(pve, name="db2", ha=True)["changed"]
+    host(pve, member(2, **leaving))
+    assert (members(pve), steps_of(pve, [member(1), member(2, **leaving)])) == ([], [[], []])
+
+
+def test_other_owners_and_the_users_own_rules_and_comments_are_left_alone(pve):
+    fleet = [member(1), member(2), *(member(n, name=f"x{n}", vmid=200 + n, owner="other") for n in (1, 2))]
+    for options in fleet:
+        host(pve, options, spread=None)
+    pve.cluster.call("PUT", f"{HA}/resources/vm:101", comment="ask  Kim")
+    own = {"rule": "db", "type": "resource-affinity", "affinity": "negative", "resources": "vm:101,vm:202"}
+    pve.cluster.call("POST", f"{HA}/rules", **own)
+    for options in fleet:
+        host(pve, options)
+    assert members(pve) == ["vm:101,vm:102", "vm:101,vm:202", "vm:201,vm:202"]
+    host(pve, member(1, spread=None))
+    assert (members(pve), resources(pve)["vm:101"]["comment"]) == (["vm:101,vm:202", "vm:201,vm:202"], "ask  Kim")
+
+
+def test_a_rule_that_was_deleted_is_made_again_and_one_that_was_disabled_stays_so(pve):
+    host(pve, member(1))
+    host(pve, member(2))
+    (name,) = rules(pve)
+    pve.cluster.call("DELETE", f"{HA}/rules/{name}")
+    assert steps_of(pve, [member(1), member(2)]) == [["join_ha_rule"]] * 2
+    host(pve, member(1))
+    pve.cluster.call("PUT", f"{HA}/rules/{name}", type="resource-affinity", disable=1)
+    assert "is disabled" in host(pve, member(3))["warnings"][0]
+    assert (rules(pve)[name]["disable"], members(pve)) == (1, ["vm:101,vm:102,vm:103"])
+
+
+def test_a_removal_that_hits_a_rule_which_has_just_gained_a_member_makes_it_again(pve, monkeypatch):
+    for options in (member(1), member(2), member(3, spread=None)):
+        host(pve, options)
+    handle, joined = pve.cluster.handle, []
+
+    def with_a_rival(caller, method, path, *more):
+        if method == "DELETE" and "/rules/" in path and not joined:
+            joined.append(host(pve, member(3)))
+        return handle(caller, method, path, *more)
+
+    monkeypatch.setattr(pve.cluster, "handle", with_a_rival)
+    host(pve, member(1, spread=None))
+    assert (len(joined), members(pve)) == (1, ["vm:102,vm:103"])
+
+
+def full_group(pve):
+    for options in (member(1), member(3), member(2, name="db4", vmid=104)):
+        host(pve, options)
+
+
+def kept_together(pve):
+    host(pve, member(1))
+    rule = {"rule": "pair", "type": "resource-affinity", "affinity": "positive", "resources": "vm:101,vm:102"}
+    pve.cluster.call("POST", f"{HA}/rules", **rule)
+
+
+@pytest.mark.parametrize(
+    ("prepare", "words"),
+    [
+        (full_group, "already take all the nodes"),
+        (kept_together, "pair keeps members of the group together"),
+        (lambda pve: prefer(pve, "vm:102", "pve2:2,pve3:1"), "differ in priority"),
+        (lambda pve: pve.cluster.state.ha_groups.update(old={"nodes": "pve1"}), "groups of version 8"),
+    ],
+)
+def test_a_rule_that_proxmox_would_refuse_is_found_first(pve, prepare, words):
+    host(pve, member(2, spread=None))
+    prepare(pve)
+    mark = len(pve.requests())
+    failure = call(PROVISION, pve.env, **member(2, tags=["db"]))
+    assert (failure["code"], words in failure["cause"], writes(pve, mark)) == ("ha_rule_refused", True, [])
+
+
+@both_versions
+def test_a_vm_fails_over_only_to_its_nodes_and_moves_once_when_they_change(pve):
+    options = member(1, state="started", nodes=["pve1", "pve3"])
+    host(pve, options)
+    assert (members(pve), steps_of(pve, [options])) == (["vm:101"], [[]])
+    options |= {"nodes": ["pve2", "pve3"], "node": "pve3"}
+    assert steps_of(pve, [options]) == [["leave_ha_rule", "migrate", "join_ha_rule"]]
+    host(pve, options)
+    at_rest(pve)
+    assert ([each["nodes"] for each in rules(pve).values()], tasks(pve, "qmigrate")) == (["pve2,pve3"], 1)
+    pve.cluster.fail_node("pve3")
+    at_rest(pve)
+    assert guests(pve)[0]["node"] == "pve2"
+    host(pve, options, state="absent")
+    assert rules(pve) == {}
+
+
+@both_versions
+def test_a_users_own_rule_about_nodes_takes_the_place_of_ours(pve):
+    host(pve, member(1, spread=None))
+    prefer(pve, "vm:101", "pve1")
+    result = host(pve, member(1, spread=None, nodes=["pve1", "pve2"]))
+    assert (result["steps"], list(rules(pve)), "goes by home" in result["warnings"][0]) == ([], ["home"], True)
+
+
+@both_versions
+@pytest.mark.parametrize("drop", ["before", "after"])
+def test_every_write_survives_a_lost_answer(pve, drop):
+    host(pve, member(1))
+    for method in ("POST", "PUT", "DELETE"):
+        for what in ("resources", "rules", "groups"):
+            pve.cluster.inject(method, f"{HA}/{what}", drop=drop)
+    options = member(2, nodes=["pve2", "pve3"])
+    assert "add to HA" in host(pve, options)["steps"]
+    assert members(pve) == (["vm:101,vm:102", "vm:102"] if pve.cluster.version == 9 else ["vm:102"])
+    host(pve, options, ha=False)
+    assert (list(resources(pve)), members(pve)) == (["vm:101"], [])
+
+
+def test_an_unchanged_fleet_costs_no_more_requests_for_each_vm(pve):
+    fleet = [member(number, nodes=["pve1", "pve2", "pve3"]) for number in (1, 2, 3)]
+    for options in fleet:
+        host(pve, options)
+    pve.cluster.refresh_stats()
+
+    def cost(vms):
+        mark = len(pve.requests())
+        assert steps_of(pve, vms) == [[]] * len(vms)
+        return sum(each["path"] != "/access/domains" for each in pve.requests()[mark:])
+
+    plain = [each | {"ha": None} for each in fleet]
+    assert cost(fleet) - cost(fleet[:1]) == cost(plain) - cost(plain[:1])
