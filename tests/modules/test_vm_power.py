@@ -44,7 +44,7 @@ def test_a_template_on_another_nodes_local_storage_is_cloned_there_and_migrated(
     result = vm(pve, name="web01", clone="base", node="pve2", state="started")
     assert result["steps"][:2] == ["clone base (VM 100) to web01 on pve3 (full)", "migrate from pve3 to pve2"]
     assert (guests(pve)[1]["node"], guests(pve)[1]["status"]) == ("pve2", "running")
-    assert vm(pve, name="web02", clone="base")["node"] == "pve3"
+    assert vm(pve, name="web02", clone="base", full_clone=False)["node"] == "pve3"
 
 
 def test_a_changed_node_migrates_live(pve):

@@ -35,7 +35,7 @@ def resources(site: Any) -> dict[str, dict[str, Any]]:
 
 def rules(site: Any) -> dict[str, dict[str, Any]]:
     """On 8, the groups, with their members under `resources` as a rule has them."""
-    if site.cluster.version == 9:
+    if site.cluster.call("GET", "/version")["version"].startswith("9"):
         return {each["rule"]: each for each in site.cluster.call("GET", f"{HA}/rules")}
     groups = {each["group"]: each for each in site.cluster.call("GET", f"{HA}/groups")}
     for name, group in groups.items():

@@ -210,4 +210,5 @@ class _Router:
             return Obstacle(f"{cause} under HA", f"Set ha: false for the move. {by_way}")
         if self._storages[drive.storage].type in MIGRATE:
             return Obstacle(f"{cause} while the VM is off", f"Start it on {vm.node} first, and move it live. {by_way}")
-        return Obstacle(cause, f"Give {slot} a storage that both nodes have.")
+        cause = f"{slot} is on the local storage {drive.storage}, whose type Proxmox VE does not migrate"
+        return Obstacle(cause, f"Give {slot} another storage, which both nodes have.")

@@ -24,7 +24,7 @@ _SEE = ("Datastore.Audit", "Datastore.AllocateSpace")
 _TYPES = "btrfs cephfs cifs dir esxi {}iscsi iscsidirect lvm lvmthin nfs pbs rbd zfs zfspool"
 _DETAILS: dict[str, Entry] = {
     "lvmthin": {"vgname": "pve", "thinpool": "data"},
-    "nfs": {"server": "127.0.0.1", "export": "/export/shared", "shared": 1},
+    "nfs": {"server": "127.0.0.1", "export": "/export/shared"},
 }
 _FILTERS = {
     **each("enabled format", FLAG),
@@ -45,7 +45,8 @@ def _basics(storage: Storage) -> Entry:
 def _definition(request: Request, storage: Storage) -> Entry:
     path = {"path": storage.path} if storage.path else {}
     nodes = {"nodes": ",".join(shuffled(storage.nodes))} if storage.nodes else {}
-    return _basics(storage) | path | nodes | _DETAILS.get(storage.type, {}) | {"digest": _digest(request)}
+    shared = {"shared": 1} if storage.shared else {}
+    return _basics(storage) | path | nodes | shared | _DETAILS.get(storage.type, {}) | {"digest": _digest(request)}
 
 
 @route("GET", "/storage", fields={"type@8": choice(_TYPES.format("glusterfs ")), "type@9": choice(_TYPES.format(""))})
