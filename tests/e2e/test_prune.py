@@ -1,14 +1,15 @@
 """The playbook prune. Which VMs are orphans, and what a cut leaves, is in modules/test_prune.py."""
 
 import json
+from unittest.mock import patch
 
 import pytest
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.snippets.store import SnippetStore
 from support.ansible import playbook
-from support.cuts import cut_after
+from support.cuts import Cut
 from support.fleet import by_name, failures, inventory, plan
 from support.modules import guests, vm, writes
-from support.waiting import until
 
 PRUNE, ARMED = "drawbridge.proxmox.prune", ("-e", "confirm=true")
 VM = {"clone": "debian-13", "node": "pve1"}
@@ -22,7 +23,7 @@ def lab(shared_lab):
     shared_lab.cluster.set_timing(task=0, fork=0)
     for each in guests(shared_lab):
         if each["name"] not in ("a", "b"):
-            vm(shared_lab, vmid=each["vmid"], protection=False) if each["name"] == "safe" else None
+            vm(shared_lab, vmid=each["vmid"], protection=False)
             vm(shared_lab, vmid=each["vmid"], state="absent")
     for name in ("a", "b", "gone"):
         vm(shared_lab, **VM, name=name, owner="lab")
@@ -91,12 +92,9 @@ def test_it_lists_what_it_then_removes_and_keeps_all_else(lab, tmp_path):
 def test_it_finishes_a_down_that_was_cut_off_after_the_vm_with_a_token_that_cannot_list_snippets(lab):
     gone = {"name": "gone", "owner": "lab", "cloud_init": SEED}
     vm(lab, **gone)
-    for requests in range(3, 200, 3):
-        cut_after(requests, lambda: vm(lab, **gone, state="absent"))
-        until(lambda: not lab.cluster.call("GET", "/nodes/pve1/tasks", source="active"))
-        if "gone" not in names(lab):
-            break
-    assert files(lab)
+    with patch.object(SnippetStore, "remove", side_effect=Cut), pytest.raises(Cut):
+        vm(lab, **gone, state="absent")
+    assert files(lab) and "gone" not in names(lab)
     token, secret = lab.cluster.add_token()
     lab.cluster.grant(token, ["Datastore.Audit", "Datastore.AllocateSpace"], "/storage")
     env = {**lab.env, "PROXMOX_TOKEN_ID": token, "PROXMOX_TOKEN_SECRET": secret}

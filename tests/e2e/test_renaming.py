@@ -7,6 +7,7 @@ from support.fleet import DOWN, UP, failures, inventory
 from support.modules import guests, vm, writes
 
 VM = {"clone": "debian-13", "node": "pve1", "agent": False}
+STATIC = {**VM, "nics": [{"slot": "net0", "ip": "127.20.0.50/16"}], "state": "stopped"}
 WWW = {"provision_renamed_from": "web01"}
 
 
@@ -38,13 +39,28 @@ def test_a_former_name_that_another_host_has_or_claims_is_refused_under_a_limit(
 
 
 def test_hosts_outside_the_limit_still_account_for_their_vms(lab):
-    static = {**VM, "nics": [{"slot": "net0", "ip": "127.20.0.50/16"}], "state": "stopped"}
-    vm(lab, **static, name="old", owner="lab")
+    vm(lab, **STATIC, name="old", owner="lab")
     vm(lab, **VM, name="web01")
-    successor = inventory({"old": {}, "new": {}}, provision_vm=static)
+    successor = inventory({"old": {}, "new": {}}, provision_vm=STATIC)
     adopting = inventory({"front": {"provision_vm": {"name": "web01"}}, "web02": {}}, provision_vm=VM)
     adopting["all"]["vars"] |= {"provision_adopt": True, "provision_wait": False}
     for hosts, limit in ((successor, "new"), (adopting, "web02")):
         run = playbook(lab.env, UP, "--limit", limit, inventory=hosts)
         assert run.rc == 0, run.output
     assert list(names(lab).values()) == ["old", "web01", "new", "web02"]
+
+
+def test_a_host_that_keeps_its_name_and_changes_its_vms_is_pointed_to_the_variable(lab):
+    vm(lab, **STATIC, name="web01", owner="lab")
+    run = playbook(lab.env, UP, inventory=inventory({"web01": {}}, provision_vm={**STATIC, "name": "www"}))
+    assert ("provision_renamed_from: web01" in failures(run)[0]["fix"], names(lab)) == (True, {100: "web01"})
+
+
+def test_the_agent_connection_reaches_this_owners_vm(lab):
+    for owner, address in (("other", "127.20.0.50"), ("lab", "127.20.0.51")):
+        nics = [{"slot": "net0", "ip": f"{address}/16"}]
+        vm(lab, name="web01", clone="debian-13", owner=owner, nics=nics, state="started", wait_for_address="any")
+    hosts = inventory({"web01": {}}, ansible_connection="drawbridge.proxmox.agent")
+    mark = len(lab.requests())
+    run = playbook(lab.env, [{"hosts": "all", "gather_facts": False, "tasks": [{"raw": "true"}]}], inventory=hosts)
+    assert (run.rc, {each.split("/")[4] for each in writes(lab, mark)}) == (0, {"101"}), run.output

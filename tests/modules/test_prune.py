@@ -1,20 +1,23 @@
 """Which VMs are orphans, and their removal in this process. The playbook and its refusals are in e2e/test_prune.py."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.session import Invocation
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.claim import building_note
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.prune.removals import Pruner
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.prune.removals import Pruner, Removal
 from support.cuts import cut_after, each_cut
 from support.fleet import planned
-from support.modules import config_of, guests, in_this_process, vm
+from support.modules import config_of, guests, in_this_process, vm, writes
 from support.waiting import until
 
 pytestmark = in_this_process
 VM = {"clone": "debian-13", "node": "pve1", "owner": "lab"}
 DISKS = [{"slot": "scsi1", "size": 1, "storage": "local-lvm"}]
 ISO = {"user_data": {"packages": ["nginx"]}, "delivery": "iso", "storage": "local"}
+PRUNER = Pruner(Invocation(), lambda *_arguments: [])
 
 
 def orphans(site, declared=(), owners=("lab",)):
@@ -24,15 +27,11 @@ def orphans(site, declared=(), owners=("lab",)):
 
 
 def previewed(site, found):
-    pruner = Pruner(Invocation(), lambda *_arguments: [])
-    return pruner, pruner.preview(
-        [{"settings": resolve_settings({}, {}, site.env), "owners": ["lab"], "orphans": found}]
-    )
+    return PRUNER.preview([{"settings": resolve_settings({}, {}, site.env), "owners": ["lab"], "orphans": found}])
 
 
 def pruned(site, found):
-    pruner, previews = previewed(site, found)
-    return pruner.remove(previews)
+    return PRUNER.remove(previewed(site, found))
 
 
 def volumes(site):
@@ -67,27 +66,34 @@ def test_templates_half_built_ones_and_spares_are_never_orphans(pve):
 def test_an_orphan_that_is_no_longer_the_one_that_was_listed_stays_and_the_others_go(pve, change, code):
     for name in ("first", "second"):
         vm(pve, **VM, name=name)
-    pruner, previews = previewed(pve, orphans(pve))
+    previews = previewed(pve, orphans(pve))
     vm(pve, vmid=100, **change)
-    assert [each.failure and each.failure.code for each in pruner.remove(previews)] == [code, None, None]
+    assert [each.failure and each.failure.code for each in PRUNER.remove(previews)] == [code, None, None]
     assert [int(each["vmid"]) for each in guests(pve)] == [100]
 
 
 def test_a_prune_that_is_cut_at_any_request_is_finished_by_the_next(pve):
     vm(pve, **VM, name="kept", disks=DISKS, cloud_init=ISO)
-    before, found = volumes(pve), []
+    before, only_files, now = volumes(pve), 0, SimpleNamespace(untouched=False)
 
     def set_up():
-        vm(pve, **VM, name="gone", vmid=200, disks=DISKS, cloud_init=ISO, state="started", agent=False)
-        found[:] = orphans(pve, ["kept"])
-        return previewed(pve, found)
+        if not now.untouched:
+            made = vm(pve, **VM, name="gone", vmid=200, disks=DISKS, cloud_init=ISO, state="started", agent=False)
+            now.found = [{**{key: made[key] for key in ("name", "vmid", "uuid", "node")}, "owner": "lab"}]
+        now.mark = len(pve.requests())
 
-    state, only_files = [], 0
-    for cut in each_cut(lambda: state.append(set_up()), lambda: state[-1][0].remove(state[-1][1])):
+    def remove(found):
+        settings = resolve_settings({}, {}, pve.env)
+        return PRUNER.remove([Removal("lab", each, settings) for each in (*found, None)])
+
+    for cut in each_cut(set_up, lambda: remove(now.found)):
+        now.untouched = not writes(pve, now.mark)
+        if now.untouched:
+            continue
         idle(pve)
-        left = orphans(pve, ["kept"])
+        left = now.found if len(guests(pve)) > 1 else []
         only_files += not left and volumes(pve) != before
-        assert [each.failure for each in pruned(pve, left) if each.failure] == [], cut
+        assert [each.failure for each in remove(left) if each.failure] == [], cut
         assert ([each["name"] for each in guests(pve)], volumes(pve)) == (["kept"], before), cut
     assert only_files > 1
 

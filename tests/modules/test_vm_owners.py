@@ -146,7 +146,7 @@ def test_a_renamed_host_gets_no_second_vm_with_its_address(pve, old, new):
 
 def test_a_stopped_vm_whose_host_is_still_there_can_hand_its_address_on(pve, tmp_path):
     host(pve, **STATIC, state="stopped")
-    enrol(Sharing(tmp_path), ["web01"])
+    enrol(Sharing(tmp_path), {"web01": ["web01"]})
     assert not fork(pve, tmp_path, "task", PROVISION, **HOST | STATIC | {"name": "www"}).get("failed")
 
 
@@ -183,7 +183,7 @@ def test_a_host_that_may_adopt_is_still_made_from_its_clone(pve, tmp_path):
     vm(pve, **WEB)
     vm(pve, **WEB | {"name": "web02"}, owner="other")
     assert [host(pve, name=name, adopt=True)["new"] for name in ("db01", "debian-14")] == [True, True]
-    enrol(Sharing(tmp_path), ["web01"])
+    enrol(Sharing(tmp_path), {"web01": ["web01"]})
     assert fork(pve, tmp_path, "task", PROVISION, **HOST | {"name": "web03", "adopt": True})["new"]
 
 

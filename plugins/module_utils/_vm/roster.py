@@ -5,7 +5,8 @@ A name that is missing here only makes a guard stricter.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import json
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from .._core.options import Params
@@ -19,16 +20,20 @@ def is_for_a_host(params: Params) -> bool:
     return params.get("state_is_default") is not None
 
 
-def enrol(sharing: Sharing, names: Iterable[str]) -> None:
+def enrol(sharing: Sharing, names: Mapping[str, Sequence[str]], *, presumed: bool = False) -> None:
+    """`names` is by host. Those that are `presumed` count until that host's own are given."""
     if sharing.directory:
         # One write, since other forks append too.
         with (sharing.directory / _FILE).open("ab", buffering=0) as file:
-            file.write("".join(f"{name.lower()}\n" for name in names).encode(errors="replace"))
+            file.write(f"{json.dumps([presumed, names])}\n".encode())
 
 
 def enrolled(sharing: Sharing) -> set[str]:
     """In lower case."""
+    by_host: dict[str, list[str]] = {}
     with suppress(FileNotFoundError):
-        if sharing.directory:
-            return set((sharing.directory / _FILE).read_text(encoding="utf-8").splitlines())
-    return set()
+        # What follows the last line's end is still being written.
+        lines = (sharing.directory / _FILE).read_bytes().split(b"\n")[:-1] if sharing.directory else []
+        for presumed, names in map(json.loads, lines):
+            by_host |= {host: each for host, each in names.items() if not (presumed and host in by_host)}
+    return {name.lower() for names in by_host.values() for name in names}

@@ -27,9 +27,10 @@ class _Names(NamedTuple):
 def check_names(action: OwnAction, host: str, options: Mapping[str, Any]) -> None:
     """Only a host that adopts or renames pays for reading the variables of all the others."""
     former, name = options["renamed_from"], str(options["name"] or host)
-    reads_all = bool(former or options["adopt"])
-    _enrol_inventory(action, reads_all)
-    enrol(action.invocation.sharing, [name])
+    reads_all, sharing = bool(former or options["adopt"]), action.invocation.sharing
+    sharing.answer(f"enrolled {reads_all}", lambda: _enrol_inventory(action, reads_all=reads_all))
+    if name != host and not reads_all:
+        enrol(sharing, {host: [name]})
     if not former or same_name(former, name):
         return
     for other in _of_every_host(action):
@@ -49,15 +50,16 @@ def check_names(action: OwnAction, host: str, options: Mapping[str, Any]) -> Non
             )
 
 
-@lru_cache(maxsize=2)
-def _enrol_inventory(action: OwnAction, reads_all: bool) -> None:
+def _enrol_inventory(action: OwnAction, *, reads_all: bool) -> bool:
+    """Returns an answer to share, so that it happens once for all hosts of a task."""
     if reads_all:
-        declared = (each for each in _of_every_host(action) if each.is_declared)
-        names = [name for each in declared for name in (each.name, each.former) if name]
+        hosts = _of_every_host(action)
+        names = {each.host: [*filter(None, (each.name, each.former))] if each.is_declared else [] for each in hosts}
     else:
-        hosts = action._running.manager._inventory.hosts
-        names = [name for name, host in hosts.items() if VM_VARIABLE not in host.vars]
-    enrol(action.invocation.sharing, names)
+        listed = action._running.manager._inventory.hosts
+        names = {name: [name] for name, host in listed.items() if VM_VARIABLE not in host.vars}
+    enrol(action.invocation.sharing, names, presumed=not reads_all)
+    return True
 
 
 @lru_cache(maxsize=1)
