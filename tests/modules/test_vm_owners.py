@@ -198,3 +198,9 @@ def test_a_host_that_may_adopt_is_still_made_from_its_clone(pve, tmp_path):
 )
 def test_a_slip_of_the_finger(name, other, expected):
     assert is_slip(name, other) == expected
+
+
+def test_a_host_without_an_image_is_not_made_although_no_name_is_near(pve):
+    imported = {"clone": None, "disks": [{"slot": "scsi0", "size": 8}], "nics": [{"slot": "net0", "bridge": "vmbr0"}]}
+    assert refused(pve, **imported, storage="local-lvm", adopt=True)["code"] == "vm_not_found"
+    assert host(pve, **imported, storage="local-lvm")["new"]
