@@ -20,6 +20,7 @@ class Entrant:
     params: Params = field(repr=False)
     vm: Vm | None  # None for a new one
     sources: Callable[[], Sequence[Vm]] = tuple  # what a new one may be cloned from
+    refusal: Callable[[str], Failure | None] = lambda _node: None  # why one that exists cannot migrate to a node
 
     @property
     def label(self) -> str:
@@ -59,4 +60,11 @@ def entrant_of(cluster: Cluster, vm: ManagedVm) -> Entrant:
             return vm.survey.sources.usable() if params["clone"] else []
         return []
 
-    return Entrant(params, vm.before, sources)
+    def refusal(node: str) -> Failure | None:
+        try:
+            vm.check(vm.plan(vm.survey.situation(vm.before, node=node)))
+        except Failure as failure:
+            return failure if failure.code == "migration_blocked" else None
+        return None
+
+    return Entrant(params, vm.before, sources, refusal)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from .._core.errors import Failure
@@ -49,12 +50,14 @@ def _refuse_closed(session: Session, entrant: Entrant, node: str) -> None:
 def _among_its_spread(session: Session, own: Entrant) -> str | None:
     """The first fork of a task places the whole spread. A fork that cannot share that works out the same."""
     members: list[SpreadMember] = own.params.get("spread_members") or []
-    if not members or is_at_rest(session.cluster, [own]):
+    if is_at_rest(session.cluster, [own]) or not (members or own.vm):
         return None
-    names = " ".join(sorted([own.label, *own.params["spread_peers"]]))
-    sharing, question = session.cluster.api.sharing, f"spread {members[0]['group']}"
-    seats = sharing.answer(question, lambda: _seats(session, own, members), as_long_as=names)
-    seats = seats if own.label in seats else _seats(session, own, members)
+    work_out = partial(_seats, session, own, members)
+    seats: Mapping[str, Mapping[str, Any]] = {}
+    if members:
+        names = " ".join(sorted([own.label, *own.params["spread_peers"]]))
+        seats = session.cluster.api.sharing.answer(f"spread {members[0]['group']}", work_out, as_long_as=names)
+    seats = seats if own.label in seats else work_out()
     if failure := seats[own.label]["failure"]:
         raise Failure.from_result(failure)
     node: str = seats[own.label]["node"]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from .._core.errors import Failure
@@ -16,8 +17,10 @@ from .._vm.footprint import mapped_devices, memory_of
 from .._vm.placement import by_lot, node_sizes
 from .checks.needs import room_for
 from .entrants import Entrant, Pick
-from .layout import Figures, Wish, lay_out
+from .layout import Figures, Layout, Wish, lay_out
 from .spreads import is_at_rest, nodes_taken, spread_unmet
+
+_TRIALS_AT_ONCE = 16
 
 
 class Placer:
@@ -43,15 +46,34 @@ class Placer:
                 prospects[key] = self._prospects(each, taken.get(each.spread, {}))
             except Failure as failure:
                 picks[key] = Pick(failure=failure)
-        wishes = {key: self._wish(key, named[key], each) for key, each in prospects.items() if each.nodes}
-        resting = [_resting(key, each.params, each.vm) for key, each in named.items() if each.vm and key not in wishes]
-        layout = lay_out([*wishes.values(), *resting], self._figures(entrants, wishes), by_load=self._by_load)
+        layout = self._workable_layout(named, prospects)
         for key, found in prospects.items():
-            picks[key] = Pick(layout.nodes[key]) if found.nodes else self._without_a_node(named[key], found)
+            picks[key] = Pick(layout.nodes[key]) if found.nodes else _without_a_node(named[key], found)
         for keys in layout.short:
-            failure = spread_unmet([(open_[key], prospects[key]) for key in keys])
-            picks |= {key: replace(picks[key], failure=failure) for key in keys}
+            unmet = spread_unmet([(named[key], prospects[key]) for key in keys])
+            picks |= {key: replace(picks[key], failure=unmet) for key in keys}
         return [picks.get(key, Pick()) for key in named]
+
+    def _workable_layout(self, named: Mapping[str, Entrant], prospects: dict[str, Prospects]) -> Layout:
+        """Only the moves that are picked get the migration's own check. One that fails it leaves `prospects`."""
+        tried: set[tuple[str, str]] = set()
+        while True:
+            wishes = {key: self._wish(key, named[key], each) for key, each in prospects.items() if each.nodes}
+            others = (
+                _resting(key, each.params, each.vm) for key, each in named.items() if each.vm and key not in wishes
+            )
+            layout = lay_out([*wishes.values(), *others], self._figures(named.values(), wishes), by_load=self._by_load)
+            free = (key for key, wish in wishes.items() if wish.at and not named[key].params["node"])
+            moves = sorted({(key, layout.nodes[key]) for key in free if layout.nodes[key] != wishes[key].at} - tried)
+            tried.update(moves)
+            with ThreadPoolExecutor(_TRIALS_AT_ONCE) as threads:
+                refusals = list(threads.map(lambda move: named[move[0]].refusal(move[1]), moves))
+            if not any(refusals):
+                return layout
+            for (key, node), refusal in zip(moves, refusals, strict=True):
+                if refusal:
+                    reason = f"is out of reach ({refusal.cause.partition(': ')[2].rstrip('.')})"
+                    prospects[key] = prospects[key].without({node: reason}, refusal.fix)
 
     def _contested(self, entrants: Sequence[Entrant]) -> dict[str | None, dict[str, str]]:
         """For each spread that has something to decide, the nodes that members outside have, with their names."""
@@ -71,15 +93,7 @@ class Placer:
             others = (node for node in self._cluster.nodes if node != pinned)
             found = replace(found, nodes=(pinned,), unfit=dict.fromkeys(others, "is not the one in the option node"))
         held = {node: f"has {taken[node]}, which this run does not move" for node in found.nodes if node in taken}
-        nodes = tuple(node for node in found.nodes if node not in held)
-        return replace(found, nodes=nodes, unfit={**found.unfit, **held}, held=tuple(held))
-
-    def _without_a_node(self, entrant: Entrant, prospects: Prospects) -> Pick:
-        """A spread's problem can be ignored, so the VM gets a node for that case."""
-        if not prospects.held:
-            return Pick(failure=no_node_fits(prospects.unfit))
-        at = entrant.vm and entrant.vm.node
-        return Pick(at if at in prospects.held else prospects.held[0], spread_unmet([(entrant, prospects)]))
+        return replace(found.without(held), held=tuple(held))
 
     def _wish(self, key: str, entrant: Entrant, prospects: Prospects) -> Wish:
         vm, final = entrant.vm, prospects.final
@@ -98,7 +112,7 @@ class Placer:
             detours=prospects.detours,
         )
 
-    def _figures(self, entrants: Sequence[Entrant], wishes: Mapping[str, Wish]) -> Figures:
+    def _figures(self, entrants: Iterable[Entrant], wishes: Mapping[str, Wish]) -> Figures:
         vms = [each.vm for each in entrants if each.vm]
         things = {thing for wish in wishes.values() for thing in wish.takes}
         room = {**free_space(self._cluster), **self._free_devices(vms, things)}
@@ -114,6 +128,14 @@ class Placer:
             for name, mapping in self._fitness.mappings(kind).items()
             for node, count in ({} if mapping.is_divisible else mapping.devices).items()
         }
+
+
+def _without_a_node(entrant: Entrant, prospects: Prospects) -> Pick:
+    """A spread's problem can be ignored, so the VM gets a node for that case."""
+    if not prospects.held:
+        return Pick(failure=no_node_fits(prospects))
+    at = entrant.vm and entrant.vm.node
+    return Pick(at if at in prospects.held else prospects.held[0], spread_unmet([(entrant, prospects)]))
 
 
 def _device(mapped: tuple[str, str]) -> str:

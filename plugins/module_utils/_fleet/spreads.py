@@ -17,6 +17,11 @@ from .._vm.plan import check_owner
 from .._vm.validation import parse_options
 from .entrants import Entrant
 
+_FIX = (
+    "Make another node fit, or take a host out of provision_spread. To let them share a node for now, add "
+    "spread_unmet to preflight_ignore."
+)
+
 
 def is_at_rest(cluster: Cluster, entrants: Sequence[Entrant]) -> bool:
     """Whether the listing alone shows that a spread is met, so that no other member has to be read."""
@@ -94,8 +99,7 @@ def spread_unmet(short: Sequence[tuple[Entrant, Prospects]]) -> Failure:
         "spread_unmet",
         f"The spread {short[0][0].params['spread']} cannot be met: {need}, and {have}. "
         + (f"Of the others: {'; '.join(why)}." if why else "The cluster has no other."),
-        fix="Make another node fit, or take a host out of provision_spread. To let them share a node for now, add "
-        "spread_unmet to preflight_ignore.",
+        fix=" ".join([*dict.fromkeys(fix for _entrant, prospects in short for fix in prospects.fixes), _FIX]),
     )
 
 

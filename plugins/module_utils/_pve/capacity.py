@@ -14,7 +14,6 @@ from .cluster import Cluster
 class DeviceMapping:
     devices: Mapping[str, int]  # how many each node has
     is_divisible: bool  # whether one device serves several guests
-    migrates_live: bool
 
 
 def committed_memory(cluster: Cluster, without: Collection[int | None] = ()) -> Counter[str]:
@@ -44,7 +43,6 @@ def device_mappings(cluster: Cluster, kind: str) -> dict[str, DeviceMapping]:
         entry["id"]: DeviceMapping(
             devices=Counter(parse_properties(device, "")["node"] for device in entry.get("map", ())),
             is_divisible=bool(int(entry.get("mdev", 0))),
-            migrates_live=bool(int(entry.get("live-migration-capable", 0))),
         )
         for entry in api.sharing.answer(f"mappings {kind}", lambda: api.get(f"cluster/mapping/{kind}"))
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from .._core.errors import Failure
@@ -33,6 +33,11 @@ class Prospects:
     awkward: frozenset[str] = frozenset()  # nodes that it may well fail to get to
     detours: frozenset[str] = frozenset()  # nodes that its clone gets to only by a migration
     held: tuple[str, ...] = ()  # of the unfit, those that would fit but for another member of its spread
+    fixes: tuple[str, ...] = ()
+
+    def without(self, unfit: Mapping[str, str], *fixes: str) -> Prospects:
+        nodes = tuple(node for node in self.nodes if node not in unfit)
+        return replace(self, nodes=nodes, unfit={**self.unfit, **unfit}, fixes=(*self.fixes, *fixes))
 
 
 def source_for(sources: Sequence[Vm], node: str) -> Vm:
@@ -68,19 +73,13 @@ class Fitness:
         )
 
     def of_existing(self, params: Params, vm: Vm) -> Prospects:
-        """Its own node fits, whatever its state, unless provision_nodes lacks it."""
-        final, storages = as_declared(params, vm), self._cluster.storages
-        others = [node for node in self._cluster.nodes if node != vm.node]
-        tie = next(ties(vm, final, storages), None) or self._device_in_use(params, vm)
-        held = dict.fromkeys(others, f"is out of reach, since a VM with {tie} cannot migrate") if tie else {}
-        unfit = {**self._lacks(params, vm, final), **held, **self._closed(params)}
-        if vm.node in (params.get("nodes") or [vm.node]):
+        """Its own node fits, whatever its state, unless provision_nodes lacks it. A migration's checks may know more."""
+        final = as_declared(params, vm)
+        unfit = {**self._lacks(params, vm, final), **self._closed(params)}
+        if unfit.get(vm.node) != _NOT_LISTED:
             unfit.pop(vm.node, None)
-        else:
-            unfit[vm.node] = _NOT_LISTED
-        has_local_snapshots = "parent" in vm.config and has_local_disks(self._cluster, vm)
-        is_doubtful = has_local_snapshots or "lock" in vm.config or not self._may_migrate(vm.vmid, vm.pool)
-        return self._prospects(final, unfit, awkward=others if is_doubtful else ())
+        is_doubtful = "lock" in vm.config or not self._may_migrate(vm.vmid, vm.pool)
+        return self._prospects(final, unfit, awkward=self._cluster.nodes if is_doubtful else ())
 
     def _of_clone(self, params: Params, source: Vm) -> Prospects:
         storages = self._cluster.storages
@@ -90,7 +89,7 @@ class Fitness:
         detours = others if step.node else []
         tie = detours and self._tie_of_clone(params, source, born, final)
         held = dict.fromkeys(detours, f"is out of reach for a clone on {source.node}, since {tie}") if tie else {}
-        unfit = {**self._lacks(params, born, final, born), **held, **self._closed(params)}
+        unfit = {**self._lacks(params, born, final), **held, **self._closed(params)}
         # Its snippets would have to be copied over SSH, which the task may have no other need of.
         return self._prospects(final, unfit, others if local_snippets(source, storages) else (), detours)
 
@@ -105,14 +104,6 @@ class Fitness:
             return f"a VM with {tie} cannot migrate"
         return None if self._may_migrate(params["vmid"], params["pool"]) else f"{identity} lacks VM.Migrate"
 
-    def _device_in_use(self, params: Params, vm: Vm) -> str | None:
-        """A VM that the task stops anyway migrates while it is off."""
-        if vm.running and params["state"] in ("present", "started"):
-            for kind, name in mapped_devices(vm):
-                if not ((mapping := self.mappings(kind).get(name)) and mapping.migrates_live):
-                    return f"the device {name} in use"
-        return None
-
     def _closed(self, params: Params) -> dict[str, str]:
         cluster, listed = self._cluster, params.get("nodes")
         return {
@@ -121,12 +112,12 @@ class Fitness:
             **{node: _NOT_LISTED for node in cluster.nodes if listed and node not in listed},
         }
 
-    def _lacks(self, params: Params, before: Vm, final: Vm, *on_the_way: Vm) -> dict[str, str]:
+    def _lacks(self, params: Params, before: Vm, final: Vm) -> dict[str, str]:
         """What no node has rules none out. It is misspelt or hidden, and the plan's checks say which."""
         cluster = self._cluster
         online = cluster.online_nodes
         lacks: dict[str, str] = {}
-        for thing, has in self._needs(params, before, final, on_the_way):
+        for thing, has in self._needs(params, before, final):
             missing = [node for node in online if not has(node)]
             lacks = {**dict.fromkeys(missing, f"lacks {thing}"), **lacks} if missing != online else lacks
         for kind, name in mapped_devices(final):
@@ -135,12 +126,14 @@ class Fitness:
                 lacks = {**dict.fromkeys(missing, f"has no device in the {kind.upper()} mapping {name}"), **lacks}
         return lacks
 
-    def _needs(
-        self, params: Params, before: Vm, final: Vm, on_the_way: Sequence[Vm]
-    ) -> Iterator[tuple[str, Callable[[str], bool]]]:
+    def _needs(self, params: Params, before: Vm, final: Vm) -> Iterator[tuple[str, Callable[[str], bool]]]:
         cluster, seed = self._cluster, params["cloud_init"] or {}
-        names = {drive.storage for vm in (final, *on_the_way) for drive in vm.drives.values()}
-        for name in sorted(cluster.storages.keys() & {*names, params["storage"], seed.get("storage")}):
+        # A migration makes a cloud-init drive anew, and takes a disk to `storage` if the node lacks its own.
+        homes = {drive.storage for drive in final.drives.values() if not drive.cloud_init}
+        named = {seed.get("storage"), *(disk["storage"] for disk in params["disks"] or ())}
+        exists = "digest" in before.config
+        names = named if exists and params["storage"] else {*named, *homes, params["storage"]}
+        for name in sorted(cluster.storages.keys() & names):
             yield f"the storage {name}", cluster.storages[name].serves
         if asks_for_seed(params) and not seed.get("storage"):
             content = "iso" if seed.get("delivery") == "iso" else "snippets"
@@ -176,11 +169,11 @@ def has_local_disks(cluster: Cluster, vm: Vm) -> bool:
     return not all(home and home.shared for home in homes)
 
 
-def no_node_fits(unfit: Mapping[str, str]) -> Failure:
+def no_node_fits(prospects: Prospects) -> Failure:
+    why = "; ".join(f"{node} {reason}" for node, reason in sorted(prospects.unfit.items()))
+    usual = "Give one of these nodes what it lacks, end its maintenance, or widen provision_nodes."
     return Failure(
-        "no_node_fits",
-        f"No node fits the VM: {'; '.join(f'{node} {reason}' for node, reason in sorted(unfit.items()))}.",
-        fix="Give one of these nodes what it lacks, end its maintenance, or widen provision_nodes.",
+        "no_node_fits", f"No node fits the VM: {why}.", fix=" ".join(dict.fromkeys(prospects.fixes)) or usual
     )
 
 

@@ -13,6 +13,7 @@ from .._pve.cluster import Storage
 from .._pve.guest.model import Vm
 from .._pve.guest.seed_names import is_seed
 from .._pve.guest.values import value_of
+from .._pve.guest.volumes import named_after
 from .configure import gather_edits
 from .disks import plan_disks
 from .edits import outstanding
@@ -52,10 +53,9 @@ def mapped_devices(vm: Vm) -> list[tuple[str, str]]:
 
 def borrowed_volumes(before: Vm, final: Vm) -> Iterator[str]:
     """The ISOs, images and disks that a node must have already, since no step brings them there."""
-    had = before.drives
+    had = {drive.volume for drive in before.drives.values()}
     for slot, drive in final.drives.items():
-        is_attached = slot not in had and "-disk-" in drive.volume
-        if drive.storage and not is_seed(drive.volume) and (is_attached or ":iso/" in drive.volume):
+        if drive.storage and drive.volume not in had and (":iso/" in drive.volume or named_after(drive.volume)):
             yield drive.volume
         if not (source := final.fields(slot).get("import-from", "/")).startswith("/"):
             yield source

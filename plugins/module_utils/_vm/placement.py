@@ -38,7 +38,7 @@ class Placement:
 
     def _best(self, prospects: Prospects) -> str:
         if not prospects.nodes:
-            raise no_node_fits(prospects.unfit)
+            raise no_node_fits(prospects)
         ranked = by_lot(self._cluster, self._params, prospects)
         return min(ranked, key=lambda node: node in prospects.awkward)
 

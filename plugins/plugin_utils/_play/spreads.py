@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from ...module_utils._core.errors import invalid_option
+from ...module_utils._fleet.plan import digest_of
 from ...module_utils._pve.guest.values import DRIVE, NIC
 from ...module_utils._vm.host_options import SpreadMember
 from .._controller.host_variables import HostVariables
@@ -37,13 +37,11 @@ def spread_of(variables: Mapping[str, Any]) -> str | None:
 
 
 def as_member(host: str, options: Mapping[str, Any], settings: Mapping[str, Any], *, in_run: bool) -> SpreadMember:
-    group = json.dumps([options["spread"], options["owner"], *map(settings.get, _OF_THE_CLUSTER)])
+    group = [options["spread"], options["owner"], *map(settings.get, _OF_THE_CLUSTER)]
     kept = {name: options[name] for name in _PLACING if options.get(name) is not None}
     if isinstance(config := options.get("config"), Mapping):
         kept["config"] = {key: value for key, value in config.items() if _is_placing(str(key))}
-    return SpreadMember(
-        host=host, group=hashlib.sha256(group.encode()).hexdigest(), in_run=in_run, options=kept, node=None
-    )
+    return SpreadMember(host=host, group=digest_of(group), in_run=in_run, options=kept, node=None)
 
 
 def grouped(members: Iterable[SpreadMember]) -> dict[str, list[SpreadMember]]:

@@ -54,6 +54,7 @@ def _add(request: Request, kind: str) -> None:
         raise ApiError(f"create hardware mapping failed: {kind} ID '{name}' already defined")
     flags = {flag: int(request.flag(flag)) for flag in _FLAGS if flag in request.params}
     known[name] = {**request.params, **flags, "type": kind}
+    request.state.mapped_on[name] = tuple(node for node in request.state.nodes if _is_on(known[name], node))
 
 
 def _listed(request: Request, kind: str, verdict: str) -> list[Entry]:
@@ -68,5 +69,8 @@ def _listed(request: Request, kind: str, verdict: str) -> list[Entry]:
 
 
 def _warnings(entry: Entry, node: str) -> list[Entry]:
-    is_mapped = any(f"node={node}" in device.split(",") for device in entry["map"])
-    return [] if is_mapped else [{"severity": "warning", "message": f"No mapping for node {node}."}]
+    return [] if _is_on(entry, node) else [{"severity": "warning", "message": f"No mapping for node {node}."}]
+
+
+def _is_on(entry: Entry, node: str) -> bool:
+    return any(f"node={node}" in device.split(",") for device in entry["map"])
