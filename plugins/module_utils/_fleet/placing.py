@@ -131,10 +131,10 @@ class Placer:
 
 
 def _without_a_node(entrant: Entrant, prospects: Prospects) -> Pick:
-    """A spread's problem can be ignored, so the VM gets a node for that case."""
+    """The problem can be ignored, so the VM gets a node for that case if there is any."""
+    at = entrant.vm.node if entrant.vm else None
     if not prospects.held:
-        return Pick(failure=no_node_fits(prospects))
-    at = entrant.vm and entrant.vm.node
+        return Pick(at, no_node_fits(prospects))
     return Pick(at if at in prospects.held else prospects.held[0], spread_unmet([(entrant, prospects)]))
 
 

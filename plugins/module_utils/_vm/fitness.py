@@ -73,7 +73,7 @@ class Fitness:
         )
 
     def of_existing(self, params: Params, vm: Vm) -> Prospects:
-        """Its own node fits, whatever its state, unless provision_nodes lacks it. A migration's checks may know more."""
+        """Its own node fits unless provision_nodes lacks it. Whether it can leave is for a migration's check to say."""
         final = as_declared(params, vm)
         unfit = {**self._lacks(params, vm, final), **self._closed(params)}
         if unfit.get(vm.node) != _NOT_LISTED:

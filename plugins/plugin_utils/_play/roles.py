@@ -21,7 +21,7 @@ PROVISION = Role(
         ),
         Option("adopt", "bool", "Mark and manage a VM that exists without this owner's mark.", default=False),
         Option("renamed_from", "str", "The VM's former name. This owner's VM of that name is renamed in place."),
-        Option("spread", "str", "Hosts with the same value get different nodes, and never restart together."),
+        Option("spread", "str", "A name. Hosts with the same one get different nodes, and never restart together."),
         Option("nodes", "list", "The nodes that the VM may be on. One that is elsewhere migrates.", elements="str"),
         Option("wait", "bool", "Wait for the guest's address and for cloud-init.", default=True),
         Option("dry_run", "bool", "Only say what would be removed.", default=False),
