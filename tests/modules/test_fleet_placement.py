@@ -4,9 +4,11 @@ from collections import Counter
 
 import pytest
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.binding import PROVISION
 from lab.pve.hardware import hardware_of
 from support.fleet import applied, planned
-from support.modules import guests, in_this_process, requests_since, vm, writes
+from support.modules import both_versions, guests, in_this_process, requests_since, vm, writes
+from support.modules import call as call_module
 from support.placement import NODES, add_mapping, do_without, entries, host, load, local_template, nodes, with_members
 
 pytestmark = in_this_process
@@ -152,9 +154,9 @@ def test_members_that_are_pinned_to_one_node_are_a_problem(pve):
 @pytest.mark.parametrize(
     ("config", "tie"),
     [
-        ({"ide0": "local:iso/tools.iso,media=cdrom"}, "the local ISO local:iso/tools.iso"),
-        ({"usb0": "host=1-2"}, "the node's device in usb0"),
-        ({"hostpci0": "mapping=gpu"}, "the device gpu in use"),
+        ({"ide0": "local:iso/tools.iso,media=cdrom"}, "ide0 holds the local medium local:iso/tools.iso"),
+        ({"usb0": "host=1-2"}, "usb0 is a device of its node"),
+        ({"hostpci0": "mapping=gpu"}, "hostpci0 cannot move while the VM runs"),
     ],
 )
 def test_of_two_members_on_a_node_the_one_moves_that_can(pve, tmp_path, config, tie):
@@ -162,11 +164,51 @@ def test_of_two_members_on_a_node_the_one_moves_that_can(pve, tmp_path, config, 
     add_mapping(pve, "pci", "gpu", *NODES)
     fleet = spread(2, state="started")
     made = make(pve, fleet, "pve1", "pve1")
+
+    def tie_down(own):
+        base = f"/nodes/pve1/qemu/{own['vmid']}"
+        pve.cluster.call("POST", f"{base}/status/stop")
+        pve.cluster.call("PUT", f"{base}/config", **config)
+        pve.cluster.call("POST", f"{base}/status/start")
+
     assert nodes(pve, fleet) == ["pve2", "pve1"]
-    pve.cluster.call("PUT", f"/nodes/pve1/qemu/{made[0]['vmid']}/config", **config)
+    tie_down(made[0])
     assert nodes(pve, fleet) == ["pve1", "pve2"]
-    pve.cluster.call("PUT", f"/nodes/pve1/qemu/{made[1]['vmid']}/config", **config)
-    assert f"pve2 is out of reach, since a VM with {tie} cannot migrate" in problem(pve, fleet)["cause"]
+    tie_down(made[1])
+    assert f"pve2 is out of reach ({tie})" in problem(pve, fleet)["cause"]
+
+
+@both_versions
+def test_no_move_is_planned_that_ha_would_undo(pve):
+    fleet, call = spread(2, state="started"), pve.cluster.call
+    sids = [f"vm:{each['vmid']}" for each in make(pve, fleet, "pve1", "pve1")]
+
+    def prefer(sid, where):
+        name = f"home{sid[3:]}"
+        if pve.cluster.version == 8:
+            call("POST", "/cluster/ha/groups", group=name, nodes=where)
+            call("POST", "/cluster/ha/resources", sid=sid, group=name)
+        else:
+            call("POST", "/cluster/ha/resources", sid=sid)
+            call("POST", "/cluster/ha/rules", rule=name, type="node-affinity", resources=sid, nodes=where)
+
+    prefer(sids[0], "pve1")
+    assert nodes(pve, fleet) == ["pve1", "pve2"]
+    prefer(sids[1], "pve1,pve3")
+    assert nodes(pve, fleet) == ["pve1", "pve3"]
+    assert call_module(PROVISION, pve.env, check=True, **fleet[1], nodes=["pve2", "pve3"])["node"] == "pve3"
+    found = problem(pve, [fleet[0] | {"nodes": ["pve2"]}])
+    assert (found["code"], "HA would move it away again" in found["cause"]) == ("no_node_fits", True)
+
+
+def test_a_vm_leaves_for_a_node_without_its_storage_if_it_is_told_another(pve):
+    pve.cluster.add_storage("other-lvm", "lvmthin", ["pve3"])
+    old = host("web0", storage="local-lvm")
+    make(pve, [old], "pve1")
+    pve.cluster.state.storages.redefine("local-lvm", nodes=("pve1",))
+    drained = host("web0", nodes=["pve2", "pve3"])
+    assert "pve3 lacks the storage local-lvm" in problem(pve, [drained])["cause"]
+    assert nodes(pve, [drained | {"storage": "other-lvm"}, host("web1", storage="other-lvm")]) == ["pve3", "pve3"]
 
 
 def test_a_member_that_the_token_may_not_migrate_stays(pve):

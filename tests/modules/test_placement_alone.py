@@ -80,12 +80,14 @@ def test_a_vm_goes_where_the_storage_of_its_cloud_init_data_is(pve):
         (None, None),
         ("privilege", "lacks VM.Migrate"),
         ("linked", "full_clone is false"),
-        ("iso", "the local ISO"),
+        ("iso", "the local medium"),
+        ("storage", "of the type drbd"),
     ],
 )
 def test_the_clones_of_a_local_template_leave_its_node_if_they_can(pve, tmp_path, obstacle, words):
     (tmp_path / "nodes/pve2/template/iso/tools.iso").write_text("iso")
     local_template(pve, "pve2", **({"ide0": "local:iso/tools.iso,media=cdrom"} if obstacle == "iso" else {}))
+    pve.cluster.state.storages.redefine("local-lvm", type="drbd" if obstacle == "storage" else "lvmthin")
     do_without(pve, *["VM.Migrate"] * (obstacle == "privilege"))
     options = {"clone": "local", **({"full_clone": False} if obstacle == "linked" else {})}
     assert picks(pve, **options) == ({"pve2"} if obstacle else set(NODES))

@@ -16,7 +16,7 @@ from .._pve.guest.model import Vm
 from .._pve.guest.volumes import named_after
 from .._pve.refusals import Refused, is_node_down
 from .creation import plan_clone, with_defaults
-from .footprint import as_declared, borrowed_volumes, mapped_devices, ties
+from .footprint import as_declared, borrowed_volumes, mapped_devices, tie_of
 from .seed.model import asks_for_seed, local_snippets
 
 # Whether the caller has VM.Migrate on a VM of this id, or a new one, in this pool.
@@ -100,8 +100,8 @@ class Fitness:
             return f"{identity} cannot see the storage {hidden[0]}"
         if params["full_clone"] is False and has_local_disks(self._cluster, source):
             return "full_clone is false and its source's disks are local"
-        if tie := next(ties(born, final, storages), None):
-            return f"a VM with {tie} cannot migrate"
+        if tie := tie_of(born, final, storages):
+            return tie
         return None if self._may_migrate(params["vmid"], params["pool"]) else f"{identity} lacks VM.Migrate"
 
     def _closed(self, params: Params) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -11,18 +10,16 @@ from .._core.options import Params
 from .._core.properties import MIB, format_size
 from .._pve.cluster import Storage
 from .._pve.guest.model import Vm
-from .._pve.guest.seed_names import is_seed
 from .._pve.guest.values import value_of
 from .._pve.guest.volumes import named_after
 from .configure import gather_edits
 from .disks import plan_disks
 from .edits import outstanding
+from .moving.storages import MIGRATE
+from .obstacles import local_hardware, mapped_slots
 from .settings import mebibytes
 from .steps import GrowDisk, MoveDisk
 
-_DEVICE = re.compile(r"(hostpci|usb)\d+")
-_PORT = re.compile(r"(serial|parallel)\d+")
-_LINKED = re.compile(r"base-\d+-[^/]+/")
 _DEFAULT_MEMORY = 512
 
 
@@ -47,8 +44,8 @@ def memory_of(params: Params, vm: Vm) -> int:
 
 def mapped_devices(vm: Vm) -> list[tuple[str, str]]:
     """The kind and the name of each one's mapping."""
-    named = ((slot, vm.fields(slot).get("mapping")) for slot in sorted(filter(_DEVICE.fullmatch, vm.config)))
-    return [("usb" if slot.startswith("usb") else "pci", name) for slot, name in named if name]
+    slots = (slot for slot in mapped_slots(vm) if "mapping" in vm.fields(slot))
+    return [("usb" if slot.startswith("usb") else "pci", vm.fields(slot)["mapping"]) for slot in slots]
 
 
 def borrowed_volumes(before: Vm, final: Vm) -> Iterator[str]:
@@ -61,18 +58,13 @@ def borrowed_volumes(before: Vm, final: Vm) -> Iterator[str]:
             yield source
 
 
-def ties(vm: Vm, final: Vm, storages: Mapping[str, Storage]) -> Iterator[str]:
-    """What Proxmox migrates no VM with. An ISO that `final` lacks is taken out first."""
+def tie_of(vm: Vm, final: Vm, storages: Mapping[str, Storage]) -> str | None:
+    """Why Proxmox would not migrate it. A medium that `final` lacks is taken out first."""
     staying = {drive.volume for drive in final.drives.values()}
-    for slot, drive in vm.drives.items():
-        is_local = drive.storage in storages and not storages[drive.storage].shared
-        if drive.volume.startswith("/") and vm.fields(slot).get("shared") != "1":
-            yield f"the node's device {drive.volume}"
-        elif is_local and ":iso/" in drive.volume and drive.volume in staying and not is_seed(drive.volume):
-            yield f"the local ISO {drive.volume}"
-        elif is_local and _LINKED.search(drive.volume):
-            yield f"a linked disk on {drive.storage}"
-    for slot, value in sorted(vm.config.items()):
-        is_device = _DEVICE.fullmatch(slot) and vm.fields(slot).get("host", "spice").lower() != "spice"
-        if is_device or (_PORT.fullmatch(slot) and value != "socket"):
-            yield f"the node's device in {slot}"
+    ejects = {slot: None for slot, drive in vm.drives.items() if drive.cdrom and drive.volume not in staying}
+    for obstacle in local_hardware(vm.with_config(ejects), storages):
+        return obstacle.cause
+    for home in (storages.get(drive.storage) for drive in vm.drives.values() if drive.holds_data):
+        if home and not home.shared and home.type not in MIGRATE:
+            return f"Proxmox VE sends no disk from {home.name}, which is of the type {home.type}"
+    return None

@@ -16,7 +16,7 @@ from .._controller.listed import with_uuid
 from .._controller.own_action import OwnAction
 from .layers import merge_layers
 from .roles import PROVISION
-from .spreads import as_member, grouped, hosts_with_a_spread, peers_of, spread_of
+from .spreads import as_member, grouped, hosts_with_a_spread, looks_sliced, peers_of, spread_of
 
 _SETTINGS = {setting.name for setting in SETTINGS}
 
@@ -61,7 +61,7 @@ def declare_alone(
         # Proxmox would keep a Windows password in clear text, where anyone who may edit cloud-init can read it.
         options["cloud_init"] = {"store_password": "unless_agent", **cloud_init}
     of_the_host = {name: role[name] for name in ("adopt", "nodes", "renamed_from")} | {"spread": spread}
-    if spread and "awx_workflow_job_id" in variables:
+    if spread and looks_sliced(variables):
         of_the_host["may_be_sliced"] = True
     options = with_uuid({**options, **of_the_host, "owner": owner, "state_is_default": "state" not in vm}, listed)
     return Declaration(options, action.settings(overlaid(variables, **own)), layered.origins, bootstraps)

@@ -36,6 +36,12 @@ def spread_of(variables: Mapping[str, Any]) -> str | None:
     return (spread or "").strip() or None
 
 
+def looks_sliced(variables: Mapping[str, Any]) -> bool:
+    """AWX runs the slices of a job as a workflow, which it names after the job template."""
+    workflow = variables.get("awx_workflow_job_name")
+    return workflow is not None and workflow == variables.get("awx_job_template_name")
+
+
 def as_member(host: str, options: Mapping[str, Any], settings: Mapping[str, Any], *, in_run: bool) -> SpreadMember:
     group = [options["spread"], options["owner"], *map(settings.get, _OF_THE_CLUSTER)]
     kept = {name: options[name] for name in _PLACING if options.get(name) is not None}
