@@ -7,17 +7,23 @@ import pytest
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.binding import PROVISION
 from lab.pve.hardware import hardware_of
 from support.fleet import applied, planned
-from support.modules import both_versions, guests, in_this_process, requests_since, vm, writes
+from support.modules import both_versions, in_this_process, requests_since, vm, writes
 from support.modules import call as call_module
-from support.placement import NODES, add_mapping, do_without, entries, host, load, local_template, nodes, with_members
+from support.placement import (
+    NODES,
+    WEB,
+    add_mapping,
+    do_without,
+    entries,
+    host,
+    load,
+    nodes,
+    spread,
+    with_members,
+)
 
 pytestmark = in_this_process
-WEB = [host(f"web{number}") for number in range(6)]
 GPU = {"pci": [{"slot": "hostpci0", "mapping": "gpu"}]}
-
-
-def spread(count, **options):
-    return [host(f"db{number}", spread="db", **options) for number in range(1, count + 1)]
 
 
 def make(pve, fleet, *where):
@@ -264,44 +270,3 @@ def test_new_vms_cost_no_requests_of_their_own(pve):
         nodes(pve, [host(f"vm{number}", spread=f"s{number // 3}", storage="local-lvm") for number in range(count)])
         costs.append(requests_since(pve, mark))
     assert costs[0] == costs[1]
-
-
-def test_a_local_template_pins_no_vm_and_no_digest_to_its_node(pve):
-    local_template(pve, "pve2")
-    fleet = [each | {"clone": "local"} for each in WEB[:3]]
-    shown = entries(pve, fleet)
-    assert [[step["kind"] for step in each["steps"]].count("migrate") for each in shown] == [0, 1, 1]
-    load(pve, "pve2", 64)
-    elsewhere = entries(pve, fleet)
-    assert elsewhere[0]["node"] != "pve2"
-    assert [each["fingerprint"] for each in elsewhere] == [each["fingerprint"] for each in shown]
-    assert [applied(pve, *pair)["node"] for pair in zip(fleet, shown, strict=True)] == ["pve2", "pve1", "pve3"]
-    assert sorted(each["node"] for each in guests(pve) if each["name"].startswith("web")) == list(NODES)
-
-
-def test_a_template_that_the_run_builds_on_local_storage_pins_nothing(pve):
-    pve.cluster.grant(pve.env["PROXMOX_USER"], ["Sys.AccessNetwork", "Sys.Audit"], "/nodes")
-    templates = {"noble": {"url": "https://127.0.0.1/noble.img", "storage": "local-lvm"}}
-    fleet = [*(each | {"clone": "noble"} for each in spread(3)[:2]), spread(3)[2] | {"nodes": ["pve1", "pve2"]}]
-    assert sorted(nodes(pve, fleet, templates=templates)) == list(NODES)
-
-
-def test_a_vm_that_is_cloned_leaves_its_clones_a_node(pve):
-    one, two = spread(2)
-    assert nodes(pve, [one, two | {"clone": "db1", "nodes": ["pve1"]}]) == ["pve2", "pve1"]
-
-
-def test_each_node_uses_its_own_template_of_a_name_and_the_digest_covers_them_all(pve):
-    ids = [local_template(pve, node) for node in ("pve2", "pve3")]
-    fleet = [each | {"clone": "local"} for each in WEB[:3]]
-    shown = entries(pve, fleet)
-    assert [each["steps"][0]["summary"] for each in shown] == [
-        f"clone local (VM {ids[0]}) to web0 on pve2 (linked)",
-        f"clone local (VM {ids[1]}) to web1 on pve3 (linked)",
-        f"clone local (VM {ids[0]}) to web2 on pve2 (full)",
-    ]
-    load(pve, "pve2", 64)
-    assert [each["fingerprint"] for each in entries(pve, fleet)] == [each["fingerprint"] for each in shown]
-    pve.cluster.call("PUT", f"/nodes/pve3/qemu/{ids[1]}/config", cores=4)
-    assert entries(pve, fleet)[1]["fingerprint"] != shown[1]["fingerprint"]
-    assert [applied(pve, *pair)["node"] for pair in zip(fleet, shown, strict=True)] == ["pve2", "pve3", "pve1"]

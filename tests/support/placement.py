@@ -14,6 +14,13 @@ def host(name: str, **options: Any) -> dict[str, Any]:
     return {"name": name, "clone": "debian-13", "owner": "lab", "state": "stopped", **options}
 
 
+WEB = [host(f"web{number}") for number in range(6)]
+
+
+def spread(count: int, **options: Any) -> list[dict[str, Any]]:
+    return [host(f"db{number}", spread="db", **options) for number in range(1, count + 1)]
+
+
 def with_members(own: Mapping[str, Any], others: Iterable[Mapping[str, Any]], *, in_run: bool) -> dict[str, Any]:
     """As a host is declared whose spread also has these."""
     members = [as_member(each["name"], each, {}, in_run=in_run) for each in (own, *others)]
@@ -22,7 +29,7 @@ def with_members(own: Mapping[str, Any], others: Iterable[Mapping[str, Any]], *,
 
 def entries(site: Any, vms: Sequence[Mapping[str, Any]], **options: Any) -> list[dict[str, Any]]:
     result = planned(site, vms, **options)
-    assert result["problems"] == []
+    assert result["problems"] == [], result["problems"]
     return result["plan"]["vms"]
 
 

@@ -75,7 +75,7 @@ class Fitness:
     def of_existing(self, params: Params, vm: Vm) -> Prospects:
         """Its own node fits unless provision_nodes lacks it. Whether it can leave is for a migration's check to say."""
         final = as_declared(params, vm)
-        unfit = {**self._lacks(params, vm, final), **self._closed(params)}
+        unfit = {**self._lacks(params, vm, final, exists=True), **self._closed(params)}
         if unfit.get(vm.node) != _NOT_LISTED:
             unfit.pop(vm.node, None)
         is_doubtful = "lock" in vm.config or not self._may_migrate(vm.vmid, vm.pool)
@@ -112,12 +112,12 @@ class Fitness:
             **{node: _NOT_LISTED for node in cluster.nodes if listed and node not in listed},
         }
 
-    def _lacks(self, params: Params, before: Vm, final: Vm) -> dict[str, str]:
+    def _lacks(self, params: Params, before: Vm, final: Vm, *, exists: bool = False) -> dict[str, str]:
         """What no node has rules none out. It is misspelt or hidden, and the plan's checks say which."""
         cluster = self._cluster
         online = cluster.online_nodes
         lacks: dict[str, str] = {}
-        for thing, has in self._needs(params, before, final):
+        for thing, has in self._needs(params, before, final, exists):
             missing = [node for node in online if not has(node)]
             lacks = {**dict.fromkeys(missing, f"lacks {thing}"), **lacks} if missing != online else lacks
         for kind, name in mapped_devices(final):
@@ -126,15 +126,17 @@ class Fitness:
                 lacks = {**dict.fromkeys(missing, f"has no device in the {kind.upper()} mapping {name}"), **lacks}
         return lacks
 
-    def _needs(self, params: Params, before: Vm, final: Vm) -> Iterator[tuple[str, Callable[[str], bool]]]:
+    def _needs(
+        self, params: Params, before: Vm, final: Vm, exists: bool
+    ) -> Iterator[tuple[str, Callable[[str], bool]]]:
         cluster, seed = self._cluster, params["cloud_init"] or {}
+        named = {seed.get("storage"), *(disk["storage"] for disk in params["disks"] or ())}
+        for name in sorted(cluster.storages.keys() & (named if exists else {*named, params["storage"]})):
+            yield f"the storage {name}", cluster.storages[name].serves
         # A migration makes a cloud-init drive anew, and takes a disk to `storage` if the node lacks its own.
         homes = {drive.storage for drive in final.drives.values() if not drive.cloud_init}
-        named = {seed.get("storage"), *(disk["storage"] for disk in params["disks"] or ())}
-        exists = "digest" in before.config
-        names = named if exists and params["storage"] else {*named, *homes, params["storage"]}
-        for name in sorted(cluster.storages.keys() & names):
-            yield f"the storage {name}", cluster.storages[name].serves
+        for name in sorted(cluster.storages.keys() & homes):
+            yield f"the storage {name}", partial(self._has_any_storage, (name, params["storage"]))
         if asks_for_seed(params) and not seed.get("storage"):
             content = "iso" if seed.get("delivery") == "iso" else "snippets"
             yield f"a storage for {content}", lambda node: bool(cluster.storages_for(content, node))
@@ -147,6 +149,9 @@ class Fitness:
             if owner := named_after(source):
                 homes = {guest.node for guest in cluster.guests() if guest.vmid == owner}
                 yield f"VM {owner}, from which {source} is imported", homes.__contains__
+
+    def _has_any_storage(self, names: Sequence[str], node: str) -> bool:
+        return any(name in self._cluster.storages and self._cluster.storages[name].serves(node) for name in names)
 
     def _has_bridge(self, bridge: str, node: str) -> bool:
         return bridge in self._bridges(node)
