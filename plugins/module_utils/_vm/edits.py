@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from .._pve.guest.account import record_of
-from .._pve.guest.mark import account_of, described, image_of, notes_of, owner_of
+from .._pve.guest.mark import account_of, described, image_of, is_marked_adopted, notes_of, owner_of
 from .._pve.guest.model import Vm
-from .._pve.guest.records import BOOT, records_of, with_records
+from .._pve.guest.records import BOOT, SOURCE, Records, records_of, with_records
 from .._pve.guest.values import same, value_of
+from .._pve.guest.volumes import base_of
 
 
 class Edit(Protocol):
@@ -52,7 +53,7 @@ class Merge:
 
 @dataclass(frozen=True)
 class Describe:
-    """Set the notes or the owner. The one that is None stays, and so do the records of the account and the boot."""
+    """Set the notes or the owner. The one that is None stays, and so do the records."""
 
     notes: str | None
     owner: str | None
@@ -61,10 +62,14 @@ class Describe:
     def render(self, vm: Vm, stored: Vm | None = None) -> str | None:
         """`stored` is the VM before the other edits, which may change the UUID that its record names."""
         notes = notes_of(vm) if self.notes is None else self.notes
-        owner = self.owner or owner_of(vm)
-        account = (account_of if owner and vm.windows else record_of)(stored or vm)
-        description = described(notes, owner, vm.vmid, vm.uuid, account, image_of(stored or vm))
-        return with_records(description, records_of(stored or vm), vm.vmid, vm.uuid) or None
+        owner, stored = self.owner or owner_of(vm), stored or vm
+        account = (account_of if owner and vm.windows else record_of)(stored)
+        records, adopted = records_of(stored), is_marked_adopted(stored)
+        if owner != owner_of(stored):
+            # An adopted VM is never due for a rebuild, whatever it was cloned from.
+            records, adopted = {**records, SOURCE: {}}, any(map(base_of, stored.volumes.values()))
+        description = described(notes, owner, vm.vmid, vm.uuid, account, image_of(stored), adopted)
+        return with_records(description, records, vm.vmid, vm.uuid) or None
 
 
 @dataclass(frozen=True)
@@ -75,8 +80,18 @@ class Note:
     key: str = "description"
 
     def render(self, vm: Vm) -> str | None:
-        records = {**records_of(vm), BOOT: {**BOOT.of(vm), **self.fields}}
-        return with_records(vm.config.get(self.key, ""), records, vm.vmid, vm.uuid) or None
+        return SetRecords({BOOT: {**BOOT.of(vm), **self.fields}}).render(vm)
+
+
+@dataclass(frozen=True)
+class SetRecords:
+    """Replace whole records. An empty one goes."""
+
+    records: Records
+    key: str = "description"
+
+    def render(self, vm: Vm) -> str | None:
+        return with_records(vm.config.get(self.key, ""), {**records_of(vm), **self.records}, vm.vmid, vm.uuid) or None
 
 
 def outstanding(edits: Iterable[Edit], vm: Vm) -> dict[str, str | None]:

@@ -13,6 +13,7 @@ from .._pve.guest.lookup import Lookup
 from .._pve.guest.model import Vm
 from .._pve.guest.seed_names import NEW
 from .._pve.guest.sight import absence
+from .._pve.guest.source import host_key_alias
 from .._pve.session import Session
 from .boot.readiness import Readiness
 from .checks import check_steps
@@ -76,6 +77,14 @@ class ManagedVm:
     def apply(self, step: VmStep) -> None:
         self._remote.apply(step)
 
+    def current(self, *, anew: bool = False) -> Vm:
+        """The VM after the steps so far."""
+        return self._remote.current(anew=anew)
+
+    def finish(self) -> Vm | None:
+        """After the last step, for a caller that does not `wait`."""
+        return self._remote.finish()
+
     def wait(self, plan: VmPlan, readiness: Readiness) -> dict[str, Any]:
         """After the last step: waits for the guest, and returns the module's result."""
         remote = self._remote
@@ -135,6 +144,7 @@ def _facts(vm: Vm) -> dict[str, Any]:
         "pending": list(vm.pending),
         "ostype": vm.config.get("ostype", "other"),
         "uuid": vm.uuid if vm.uuid != NEW else None,
+        "host_key_alias": host_key_alias(vm) if vm.uuid not in (None, NEW) else None,
         "uptime": vm.uptime if vm.running else 0,
         "cloud_init_user": vm.config.get("ciuser", "").strip() or None,
     }

@@ -95,7 +95,7 @@ def _linux(vm: Mapping[str, Any], declared: Container[str], variable: Callable[[
 
 
 def _own_known_host(vm: Mapping[str, Any], declared: Container[str], variable: Callable[[str], Any]) -> str | None:
-    """A key that no agent vouches for is kept under the VM's UUID, so that a rebuilt VM meets no stale one."""
+    """A key that no agent vouches for is kept under a name that a new or rebuilt VM does not share."""
     if vm["host_keys"] or not vm["uuid"] or any(name in declared for name in _HOST_KEY_VARIABLES):
         return None
     not_the_users = {*(variable("__provision_handed_over") or ()), *(n for n in _SET_PER_TASK if n not in declared)}
@@ -103,7 +103,7 @@ def _own_known_host(vm: Mapping[str, Any], declared: Container[str], variable: C
     if first_use.is_forbidden(address, lambda name: None if name in not_the_users else variable(name)):
         return None
     accepts = " -o StrictHostKeyChecking=accept-new" if vm["host_key_trust"] == "first_use" else ""
-    return f"-o HostKeyAlias=drawbridge-{vm['uuid']}{accepts} -o CheckHostIP=no"
+    return f"-o HostKeyAlias={vm['host_key_alias']}{accepts} -o CheckHostIP=no"
 
 
 def _windows(vm: Mapping[str, Any], has_password: bool, declared: Container[str]) -> dict[str, Any]:

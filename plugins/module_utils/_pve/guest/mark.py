@@ -14,7 +14,7 @@ from ..._core.errors import Failure, invalid_option
 from .account import RECORD_LINE, AccountRecord, record_of
 from .lines import readable
 from .model import Vm
-from .records import without_records
+from .records import records_of, with_records, without_records
 
 _VERSION = 1
 _LINE = re.compile(r"^drawbridge\.proxmox: v(\d+) (.*)$", re.MULTILINE)
@@ -27,9 +27,11 @@ class Mark:
     vmid: str
     uuid: str | None
     image: str | None = None  # what a template was built from
+    adopted: str | None = None  # set where the disks would otherwise pass for a source of ours
 
     def __str__(self) -> str:
-        more = "".join(f" {name}={text}" for name, text in (("uuid", self.uuid), ("image", self.image)) if text)
+        optional = {"uuid": self.uuid, "image": self.image, "adopted": self.adopted}
+        more = "".join(f" {name}={text}" for name, text in optional.items() if text)
         return f"drawbridge.proxmox: v{_VERSION} owner={self.owner} vmid={self.vmid}{more}"
 
 
@@ -39,6 +41,10 @@ def owner_of(vm: Vm) -> str | None:
 
 def image_of(vm: Vm) -> str | None:
     return mark.image if (mark := _mark_of(vm)) else None
+
+
+def is_marked_adopted(vm: Vm) -> bool:
+    return bool((mark := _mark_of(vm)) and mark.adopted)
 
 
 def account_of(vm: Vm) -> AccountRecord | None:
@@ -51,7 +57,7 @@ def _mark_of(vm: Vm) -> Mark | None:
     for text in readable(_LINE, vm.config.get("description", ""), _VERSION, of=vm, kind="an ownership mark"):
         fields = dict(re.findall(r"(\w+)=(\S+)", text))
         if fields.get("vmid") == str(vm.vmid) and fields.get("uuid", vm.uuid) == vm.uuid and "owner" in fields:
-            return Mark(fields["owner"], fields["vmid"], fields.get("uuid"), fields.get("image"))
+            return Mark(fields["owner"], fields["vmid"], fields.get("uuid"), fields.get("image"), fields.get("adopted"))
     return None
 
 
@@ -70,8 +76,10 @@ def described(
     uuid: str | None,
     account: AccountRecord | None = None,
     image: str | None = None,
+    adopted: bool = False,
 ) -> str:
-    lines = (notes, account.line(vmid, uuid) if account else None, owner and str(Mark(owner, str(vmid), uuid, image)))
+    mark = owner and str(Mark(owner, str(vmid), uuid, image, "1" if adopted else None))
+    lines = (notes, account.line(vmid, uuid) if account else None, mark)
     description = "\n\n".join(filter(None, lines))
     if (excess := len(description) - _LONGEST_DESCRIPTION) > 0:
         raise invalid_option(
@@ -79,6 +87,12 @@ def described(
             fix=f"Shorten it by {excess} characters.",
         )
     return description
+
+
+def with_account(vm: Vm, account: AccountRecord) -> str:
+    """The description, with all else as it is."""
+    lines = described(notes_of(vm), owner_of(vm), vm.vmid, vm.uuid, account, image_of(vm), is_marked_adopted(vm))
+    return with_records(lines, records_of(vm), vm.vmid, vm.uuid)
 
 
 def refuse_foreign(vm: Vm, owner: str, *, removing: bool) -> None:

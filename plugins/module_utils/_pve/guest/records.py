@@ -36,6 +36,8 @@ class RecordKind:
 
 
 BOOT, SOURCE, ROLL = KINDS = tuple(map(RecordKind, ("boot", "source", "roll")))
+# The stage of a rebuild in which the guest has to provision itself.
+ON_THE_NEW_DISK = "check"
 Records = Mapping[RecordKind, Mapping[str, str | None]]
 
 

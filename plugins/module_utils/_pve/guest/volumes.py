@@ -23,6 +23,12 @@ def named_after(volume: str) -> int | None:
     return int(match[1] or match[2]) if match else None
 
 
+def base_of(volume: str) -> int | None:
+    """The id of the template that a linked clone's volume rests on. LVM-thin does not tell."""
+    match = re.search(r":(?:\d+/)?base-(\d+)-[^/]+/", volume)
+    return int(match[1]) if match else None
+
+
 def spellings(volume: str) -> set[str]:
     """A linked clone's volume can be attached with its base in the name or without."""
     return {volume, _BASE.sub("", volume)}

@@ -10,6 +10,7 @@ from ..._core.options import Params
 from ..._pve.guest.addresses import static_addresses
 from ..._pve.guest.boot_record import STRANGER, boot_record
 from ..._pve.guest.model import Vm
+from ..._pve.guest.records import ON_THE_NEW_DISK, ROLL
 from ..._pve.session import Session
 from ..._runner import Unfinished
 from ..configure import plan_configure
@@ -42,7 +43,8 @@ class Readiness:
         if after.status != "running" or (self._woken and apply is None):
             addresses = static_addresses(after) if after.running else []
             return {"addresses": addresses, "host_keys": [], "host_key_trust": "none"}
-        must = before is None or (started and cloud_init.reprovisions)
+        is_on_a_new_disk = ROLL.of(after).get("stage") == ON_THE_NEW_DISK
+        must = before is None or is_on_a_new_disk or (started and cloud_init.reprovisions)
         start = Boot(started, must or (started and cloud_init.delivery == "proxmox"), must)
         # In check mode the guest is still as it was, but its record is as the plan leaves it.
         real = after if apply or before is None else before

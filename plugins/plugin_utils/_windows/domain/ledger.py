@@ -10,7 +10,7 @@ from ....module_utils._pve.api import Api
 from ....module_utils._pve.cluster import Cluster
 from ....module_utils._pve.guest.account import AccountRecord, record_of
 from ....module_utils._pve.guest.lookup import Lookup, config_at, vm_path
-from ....module_utils._pve.guest.mark import account_of, described, notes_of, owner_of
+from ....module_utils._pve.guest.mark import account_of, owner_of, with_account
 from ....module_utils._pve.guest.model import Vm
 from ....module_utils._pve.guest.tracker import Gone, Tracker, vanished
 from ....module_utils._pve.refusals import Refused
@@ -81,7 +81,7 @@ class Ledger(Witness):
 def _describe(tracker: Tracker, record: AccountRecord) -> None:
     vm = tracker.read()
     if record_of(vm) != record:
-        description = described(notes_of(vm), owner_of(vm), vm.vmid, vm.uuid, record)
+        description = with_account(vm, record)
         tracker.write("PUT", vm_path(vm, "config"), description=description, digest=vm.config["digest"])
 
 

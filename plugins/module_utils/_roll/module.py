@@ -1,0 +1,111 @@
+"""The module _roll: the stages of one host's restart or rebuild, around the module _provision that starts it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from .._core.options import Params
+from .._pve.session import Session
+from .._runner import Module, Plan, without_steps
+from .._vm.host_options import HOST_OPTIONS
+from .._vm.options import OPTIONS
+from .._vm.steps import VmStep
+from .disks import NewDisks, check_replaceable
+from .options import ROLL_OPTIONS
+from .peers import unchecked_peer
+from .plan import CHECKED, plan_rebuild, plan_undo
+from .record import CHECK, COMMIT, READY, RESTORE, SPARE, SWAP, TAKE, Roll
+from .remote import RolledVm
+from .signs import NETWORK, await_signs, signs_of, signs_of_a_new_system, unobservable
+from .steps import DropVolume, MakeDisks, keep
+
+
+def prepare(session: Session, params: Params) -> Plan[VmStep]:
+    stage = params["stage"]
+    rolled = RolledVm(session, params)
+    if stage == "undo" or (rolled.roll and rolled.roll.stage == RESTORE):
+        # A system that has failed may not hear the power button.
+        rolled = RolledVm(session, params, force_stop=True)
+    stages = {"begin": _begin, "swap": _swap, "back": _back, "finish": _finish, "undo": _undo}
+    return stages[stage](session, params, rolled)
+
+
+def _begin(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
+    vm, former = rolled.vm, rolled.roll
+    roll = replace(former or Roll(signs=signs_of(session, vm)), spread=params["spread"])
+    if params["job"] == "rebuild" and roll.stage is None:
+        roll = replace(roll, stage=SPARE, owed=former is not None)
+    elif not (former or roll.signs or params["has_checks"]):
+        if roll.spread:
+            raise unobservable(vm)
+        session.warn(f"{unobservable(vm).cause} The roll goes on as soon as the VM has been started.")
+    disks = NewDisks(session, params, vm, roll)
+    making = disks.step()
+
+    def apply(step: VmStep) -> None:
+        if isinstance(step, MakeDisks):
+            return disks.make(rolled.managed)
+        rolled.apply(step)
+        if roll.spread and not former and (peer := unchecked_peer(session.cluster, vm, roll.spread)):
+            rolled.apply(keep(None))
+            raise peer
+        return None
+
+    state = {
+        "running": vm.status == "running",
+        "pending": bool(vm.pending),
+        "swaps": roll.stage in (SPARE, TAKE, READY, SWAP),
+        "is_new": roll.stage not in (None, RESTORE),
+        "is_checked": roll.stage == COMMIT,
+        "repair": roll.repair or roll.stage == RESTORE,
+    }
+    return _plan([*([keep(roll)] if roll != former else []), *filter(None, [making])], apply, state)
+
+
+def _swap(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
+    roll = rolled.roll or Roll()
+    if roll.stage in (READY, SWAP):
+        # Again, since roll_before may have taken a snapshot.
+        check_replaceable(session, params, rolled.vm, list(roll.new.drives))
+    return _plan(plan_rebuild(params, rolled.vm, roll, None).swap if roll.stage else [], rolled.apply)
+
+
+def _back(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
+    vm, roll = rolled.vm, rolled.roll or Roll()
+    signs = roll.signs
+    if roll.stage == CHECK:
+        # A new Windows opens WinRM only when it is set up, which comes next.
+        old = (sign for sign in signs if sign == NETWORK and not vm.windows)
+        signs = (*signs_of_a_new_system(vm, has_checks=params["has_checks"]), *old)
+    await_signs(session, vm, signs, params["timeout"])
+    return without_steps({})
+
+
+def _finish(_session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
+    roll = rolled.roll
+    if roll is None or roll.stage not in (CHECK, COMMIT):
+        return _plan([keep(None, CHECKED)] if roll and roll.stage is None else [], rolled.apply)
+    steps = plan_rebuild(params, rolled.vm, roll, None).finish
+    lost = [step.volume for step in steps if isinstance(step, DropVolume)]
+    plan = _plan(steps, rolled.apply)
+    return replace(plan, report=lambda: {"destroyed_volumes": _gone(lost, rolled)})
+
+
+def _undo(_session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
+    roll = rolled.roll or Roll()
+    return _plan(plan_undo(params, rolled.vm, roll), rolled.apply, {"restored": roll.stage in (SWAP, CHECK, RESTORE)})
+
+
+def _gone(volumes: list[str], rolled: RolledVm) -> list[str]:
+    return [volume for volume in volumes if volume not in rolled.managed.current().volumes.values()]
+
+
+def _plan(
+    steps: Sequence[VmStep], apply: Callable[[VmStep], None], result: dict[str, Any] | None = None
+) -> Plan[VmStep]:
+    return replace(without_steps(result or {}), steps=steps, apply=apply)
+
+
+ROLL_MODULE = Module("_roll", (*OPTIONS, *HOST_OPTIONS, *ROLL_OPTIONS), prepare, public="vm")

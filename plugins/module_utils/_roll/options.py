@@ -1,0 +1,50 @@
+"""The options of the module _roll, and the parts of a host's declaration that count in a roll."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from .._core.options import Option, Params
+from .._core.validation import validated
+from .._vm.options import OPTIONS
+
+ROLL_OPTIONS = (
+    Option("job", "str", "What the roll is for.", required=True, choices=("up", "restart", "rebuild")),
+    Option("stage", "str", "What is done now.", required=True, choices=("begin", "swap", "back", "finish", "undo")),
+    Option("has_checks", "bool", "Whether the host has a C(roll_after).", default=False),
+)
+_IDENTITY = ("name", "vmid", "uuid", "owner", "timeout", "shutdown_timeout", "force_stop")
+_WAITS = ("wait_for_address", "wait_for_cloud_init", "check_address", "accept_cloud_init_failure")
+# A move can rename the volumes that the record names.
+_NOT_IN_A_REBUILD = ("clone", "node", "nodes", "ha", "spread", "spread_peers")
+
+
+def as_params(options: Params) -> dict[str, Any]:
+    """As a task of the module vm with these options has them."""
+    return validated(OPTIONS, _only(options, {each.name for each in OPTIONS}), see="ansible-doc drawbridge.proxmox.vm")
+
+
+def identifying(options: Params) -> dict[str, Any]:
+    return _only(options, _IDENTITY)
+
+
+def looking(options: Params) -> dict[str, Any]:
+    """They change nothing, and lead to the guest."""
+    return _only(options, (*_IDENTITY, *_WAITS))
+
+
+def restarting(options: Params) -> dict[str, Any]:
+    return {**looking(options), "state": "started", "restart_if_pending": True}
+
+
+def provisioning(options: Params) -> dict[str, Any]:
+    """For the first boot from a new disk, which is waited for whatever the host says. Data disks all stay."""
+    kept = {name: value for name, value in options.items() if name not in _NOT_IN_A_REBUILD}
+    disks = [disk for disk in options.get("disks") or () if disk.get("state") in (None, "present")]
+    waits = {"wait_for_address": options.get("wait_for_address") or "linux", "wait_for_cloud_init": True}
+    return {**kept, **waits, "disks": disks, "state": "started", "restart_if_pending": False}
+
+
+def _only(options: Params, names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in names}
