@@ -14,3 +14,4 @@ action_groups:
     - _cloud_templates
     - _plan
     - _provision
+    - _roll

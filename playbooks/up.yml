@@ -10,6 +10,8 @@
 - name: Bring the machines up
   ansible.builtin.import_playbook: plays/machines.yml
 
+- name: Restart in batches
+  ansible.builtin.import_playbook: plays/roll.yml
 - name: Set up Windows and the domain
   ansible.builtin.import_playbook: plays/windows.yml
 

@@ -54,7 +54,7 @@ def _judge(plan: Mapping[str, Any], findings: Mapping[str, Any], stored: Mapping
             show_checks(findings)
         return {key: value for key, value in findings.items() if key not in ("checks", "notices")}
     if approved is not None:
-        refuse_outdated(plan, approved)
+        refuse_outdated(plan, approved, stored["concerned"])
     elif plan["drift"] and stored["options"]["fail_on_drift"]:
         cause = f"The machines are not as declared. {totals(plan)}"
         raise Failure(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -19,6 +19,8 @@ from ..plugin_utils._play import store
 from ..plugin_utils._play.declaration import Declaration, declare
 from ..plugin_utils._play.machines import leading_to, machine_of
 from ..plugin_utils._play.roles import PROVISION
+from ..plugin_utils._play.roll_options import roll_options
+from ..plugin_utils._play.turns import Job
 
 _OWN_ARGUMENTS = ("from_plan", "armed")
 
@@ -44,6 +46,8 @@ class ActionModule(ModuleAction):
                 return {"changed": False, "msg": result["cause"], "machine": {"status": "kept: not ours", "steps": []}}
             # Where handing over makes Ansible call the task changed, changed_when goes by this.
             result["changed"] = result["made_changes"] = bool(result.get("changed")) and not dry_run
+            if result.get("deferred"):
+                self._defer(result, declaration, more)
             return result if result.get("failed") else result | self._hand_over(result, declaration, task_vars)
         except Failure as failure:
             return {**failure.as_failed(), "steps": []}
@@ -66,10 +70,22 @@ class ActionModule(ModuleAction):
         host = self._running.host.name
         machine = machine_of(result, declaration, only_planned=bool(self._task.check_mode))
         if self._task.args.get("from_plan"):
-            store.save(store.job_of(host), {"machine": machine})
+            store.save(store.job_of(host), {"machine": machine, "deferred": result.get("deferred")})
         inventory = task_vars["hostvars"].raw_get(host)
         connection = leading_to(result, declaration, self.variables, inventory)
         return {"machine": machine, **hand_over(self, host, connection, inventory)}
+
+    def _defer(self, result: dict[str, Any], declaration: Declaration, more: dict[str, Any]) -> None:
+        Job(
+            host=self._running.host.name,
+            kind="up",
+            identity={key: result[key] for key in ("vmid", "uuid")},
+            declaration=asdict(declaration),
+            options=asdict(roll_options(self.variables, self._loader)),
+            unfinished=result["unfinished"],
+            restarts=result["restarts"],
+            binding={**more, "defers": False},
+        ).save()
 
     def _roles_of_the_play(self) -> list[str]:
         """ansible_role_names lacks those of include_role."""
@@ -82,5 +98,5 @@ def _left_by_the_plan(host: str) -> tuple[Declaration, dict[str, Any]]:
     job = store.load(store.job_of(host))
     if job["failure"]:
         raise Failure.from_result(job["failure"])
-    more = {"planned": job["planned"], "bound": job["bound"], "held": store.load(store.HELD).get(host)}
+    more = {"planned": job["planned"], "bound": job["bound"], "held": store.load(store.HELD).get(host), "defers": True}
     return Declaration(**job["declaration"]), more

@@ -14,9 +14,11 @@ from ..module_utils._core.settings import SETTINGS, environment_name, variable_n
 from ..module_utils._fleet.options import OPTIONS as PREFLIGHT_OPTIONS
 from ..module_utils._fleet.options import PLAN_OPTIONS, PROVISION_OPTIONS
 from ..module_utils._image.options import OPTIONS as IMAGE_OPTIONS
+from ..module_utils._roll.options import ROLL_OPTIONS
 from ..module_utils._snapshot.options import OPTIONS as SNAPSHOT_OPTIONS
 from ..module_utils._snippet.info_options import OPTIONS as SNIPPET_INFO_OPTIONS
 from ..module_utils._snippet.options import OPTIONS as SNIPPET_OPTIONS
+from ..module_utils._vm.host_options import HOST_OPTIONS
 from ..module_utils._vm.options import OPTIONS as VM_OPTIONS
 from ..module_utils._vm_info.options import OPTIONS as VM_INFO_OPTIONS
 from ..plugin_utils._inventory.options import OPTIONS as INVENTORY_OPTIONS
@@ -54,7 +56,8 @@ class ModuleDocFragment:
     ACCESS: str = json.dumps({"options": documented(ACCESS_OPTIONS)})
     IMAGE: str = json.dumps({"options": documented(IMAGE_OPTIONS)})
     PLAN: str = json.dumps({"options": documented((*PREFLIGHT_OPTIONS, *PLAN_OPTIONS))})
-    PROVISION: str = json.dumps({"options": documented((*VM_OPTIONS, *PROVISION_OPTIONS))})
+    PROVISION: str = json.dumps({"options": documented((*VM_OPTIONS, *HOST_OPTIONS, *PROVISION_OPTIONS))})
+    ROLL: str = json.dumps({"options": documented((*VM_OPTIONS, *HOST_OPTIONS, *ROLL_OPTIONS))})
     PREFLIGHT: str = json.dumps({"options": documented(PREFLIGHT_OPTIONS)})
     SNAPSHOT: str = json.dumps({"options": documented(SNAPSHOT_OPTIONS)})
     SNIPPET: str = json.dumps({"options": documented(SNIPPET_OPTIONS)})

@@ -30,8 +30,11 @@ from typing import Any
 from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils._controller.inventory import add_in_main_process
+from ..plugin_utils._controller.run import display
 from ..plugin_utils._controller.running_task import running_task
 from ..plugin_utils._play import store
+from ..plugin_utils._play.report import roll_report
+from ..plugin_utils._play.turns import line_up_deferred
 
 
 class LookupModule(LookupBase):
@@ -44,6 +47,10 @@ class LookupModule(LookupBase):
                 running.strategy._tqm._stats.increment("ok", host)
         else:
             left = {host: store.load(store.job_of(host)) for host in hosts["working"]}
+            if any(each.get("deferred") for each in left.values()):
+                display.display(
+                    roll_report("restart", line_up_deferred(left, checking=variables["ansible_check_mode"]), {})
+                )
         for host, each in left.items():
             if "add_host" in each:
                 add_in_main_process(each["add_host"])

@@ -23,7 +23,7 @@ hosts: "{{ query('drawbridge.proxmox._hosts', 'windows') }}"
 
 RETURN = r"""
 _raw:
-  description: Host patterns.
+  description: Host patterns. For V(batches), the size of each batch of the roll.
   type: list
 """
 
@@ -36,10 +36,12 @@ from ..plugin_utils._play import store
 
 
 class LookupModule(LookupBase):
-    def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[str]:
+    def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[Any]:
         if terms == ["start"]:
             store.forget()
         stages = store.load(store.HOSTS)
+        if terms == ["batches"]:
+            return list((stages or {}).get("batches") or [1])
         if stages is None:
             return ["all"]
         hosts = dict.fromkeys(stages.get(terms[0], ()))

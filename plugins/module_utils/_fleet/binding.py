@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from .._core.errors import Failure
@@ -11,7 +12,11 @@ from .._core.options import Params
 from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
 from .._pve.session import Session
-from .._runner import Module, Plan
+from .._roll.look import look
+from .._roll.record import SPARE, TAKE, roll_of, unfinished_rebuild
+from .._roll.spare import drop_spare
+from .._roll.steps import DropSpare
+from .._runner import Module, Overtaken, Plan
 from .._vm.host_options import HOST_OPTIONS
 from .._vm.managed import ManagedVm
 from .._vm.module import checked
@@ -32,14 +37,43 @@ def prepare(session: Session, params: Params) -> Plan[VmStep]:
         vm = ManagedVm(session, params)
         if vm.is_new and params["held"]:
             return _held_back(params)
+        roll = roll_of(vm.before) if vm.before else None
+        if roll and roll.stage and not params["rolling"] and params["state"] != "absent":
+            raise unfinished_rebuild(vm.before)
         plan = plan_as_placed(session, vm)
         if params["planned"]:
             refuse_unplanned(params["planned"], vm.before, plan, bound=params["bound"])
         whole = checked(session, vm, plan)
     except Failure as failure:
         raise with_origin(failure, params, params["origins"] or {}) from None
-    more = {"new": vm.is_new, "powered_on": any(step.kind in ("start", "resume") for step in plan.steps)}
+    more: dict[str, Any] = {
+        "new": vm.is_new,
+        "powered_on": any(step.kind in ("start", "resume") for step in plan.steps),
+    }
+    restarts = bool(plan.vm and plan.vm.running) and any(step.kind in ("shutdown", "stop") for step in plan.steps)
+    if params["defers"] and vm.before and plan.vm and (restarts or roll):
+        more |= {"deferred": True, "restarts": restarts, "unfinished": roll is not None}
+        return _deferred(whole, more, partial(look, session, vm.params, vm.before))
+    if vm.before and plan.vm is None and roll and roll.stage in (SPARE, TAKE):
+        whole = _with_its_spare(whole, vm.before, partial(drop_spare, session, vm.before, params["timeout"]))
     return replace(whole, predict=lambda: whole.predict() | more, report=lambda: whole.report() | more)
+
+
+def _deferred(whole: Plan[VmStep], more: dict[str, Any], reach: Callable[[], dict[str, Any]]) -> Plan[VmStep]:
+    """Check mode lists the steps. A real run leaves them to the roll, and only leads to the guest."""
+
+    def apply(_step: VmStep) -> None:
+        raise Overtaken
+
+    return replace(whole, apply=apply, predict=lambda: whole.predict() | more, report=lambda: reach() | more)
+
+
+def _with_its_spare(whole: Plan[VmStep], vm: Vm, drop: Callable[[], None]) -> Plan[VmStep]:
+    """First, since only the VM's record leads to it."""
+    first = DropSpare(vm)
+    return replace(
+        whole, steps=[first, *whole.steps], apply=lambda step: drop() if step is first else whole.apply(step)
+    )
 
 
 def refuse_unplanned(planned: PlannedVm, before: Vm | None, plan: VmPlan, *, bound: bool) -> None:

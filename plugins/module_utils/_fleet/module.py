@@ -19,6 +19,7 @@ from .findings import Findings
 from .options import OPTIONS, PLAN_OPTIONS
 from .orphans import find_orphans
 from .plan import FleetPlan, Orphan
+from .rolling import Rolling, examine_rolls
 from .summary import summed_up
 from .survey import survey
 from .view import remembering
@@ -30,6 +31,7 @@ def plan_fleet(session: Session, params: Params, *, for_hosts: bool) -> dict[str
     fleet = _parse(params, findings)
     found: list[Examined] = []
     orphans: list[Orphan] = []
+    rollings: list[Rolling] = []
     authority = None
     try:
         with remembering(session, params) as view:
@@ -37,6 +39,8 @@ def plan_fleet(session: Session, params: Params, *, for_hosts: bool) -> dict[str
             commands, asks_guests = frozenset(params["agent_commands"]), bool(params.get("ask_guests"))
             examiner = Examiner(view, verifier, commands, for_hosts, asks_guests)
             found = survey(examiner, fleet, params.get("template_owner"), findings)
+            if for_hosts:
+                rollings = examine_rolls(view, Verifier(view, verifier.rights, findings), found, params, findings)
             if params.get("owners"):
                 declared = {each.before.vmid for each in found if each.before}
                 orphans = find_orphans(view.cluster, params["owners"], declared, findings)
@@ -47,7 +51,7 @@ def plan_fleet(session: Session, params: Params, *, for_hosts: bool) -> dict[str
         stop(scrubbed(PLAN, params, failure), findings)
     finals = ((each.declared, (each.plan and each.plan.vm) or each.before) for each in found)
     windows = [declared.label for declared, vm in finals if vm and vm.windows]
-    plan = {"plan": _as_data(found, orphans, authority, params)} if for_hosts else {}
+    plan = {"plan": _as_data(found, rollings, orphans, authority, params)} if for_hosts else {}
     return {**findings.result(params["ignore"]), "windows": windows, **plan}
 
 
@@ -66,8 +70,10 @@ def _parse(params: Params, findings: Findings) -> list[Declared]:
     return fleet
 
 
-def _as_data(found: Sequence[Examined], orphans: list[Orphan], authority: str | None, params: Params) -> FleetPlan:
-    planned = [(each.declared, summed_up(each, authority)) for each in found]
+def _as_data(
+    found: Sequence[Examined], rollings: Sequence[Rolling], orphans: list[Orphan], authority: str | None, params: Params
+) -> FleetPlan:
+    planned = [(each.declared, summed_up(each, roll, authority)) for each, roll in zip(found, rollings, strict=False)]
     vms = {declared.position: each for declared, each in planned if not declared.builds}
     templates = [each for declared, each in planned if declared.builds]
     return FleetPlan(vms=list(map(vms.get, range(len(params["vms"])))), templates=templates, orphans=orphans)

@@ -32,11 +32,15 @@ PLAN_OPTIONS = (
     Option("template_owner", "str", "Whose O(templates) these are."),
     Option("ask_guests", "bool", "Whether to ask the running guests for their addresses and keys.", default=False),
     Option("owners", "list", "The owners whose other VMs are listed as orphans.", elements="str"),
+    Option("job", "str", "The roll whose steps are planned too.", choices=("restart", "rebuild")),
+    Option("rebuild", "list", "Names of VMs that are to be rebuilt although they are not due.", elements="str"),
     Option("fingerprints", "bool", "Whether a digest will be made of the plan.", default=False),
 )
 PROVISION_OPTIONS = (
     Option("origins", "dict", "The layer that gave each value."),
     Option("planned", "dict", "The VM's entry in the fleet's plan, if there is one."),
     Option("bound", "bool", "Whether any step that O(planned) lacks is refused, and not only a harmful one."),
+    Option("defers", "bool", "Whether a VM that has to restart, or that owes its checks, is left to the roll."),
+    Option("rolling", "bool", "Whether this is a stage of the VM's roll."),
     Option("held", "dict", "The C(name) of the VM's template if that is missing, with its failure if it has failed."),
 )

@@ -28,7 +28,7 @@ class PlannedVm(TypedDict):
     node: str | None
     placed: bool  # whether the node was picked by load
     os: str | None
-    action: str  # none, create, update, adopt, remove, or rebuild for a template
+    action: str  # none, create, update, adopt, remove or rebuild
     adopted_from: str | None  # the owner whose VM it is so far
     planned: bool  # False if a problem or a lock kept it from being planned
     restart: bool
@@ -42,6 +42,12 @@ class PlannedVm(TypedDict):
     result: dict[str, Any] | None  # the vm module's, in check mode
     settled: bool  # whether a task for it would neither write nor wait
     broken: bool  # whether its guest has failed to set itself up
+    rebuild: str | None  # why it waits for one
+    sources: list[str]  # the identities of what it would be rebuilt from
+    unfinished: str | None  # restart or rebuild, if one has left its record
+    roll: list[str] | None  # the steps of the playbook restart or rebuild, if it has any for this VM
+    observable: bool  # whether anything but roll_after could show that its rebuild has worked
+    reach: dict[str, Any] | None  # in those playbooks, `result` as it would be without the steps
 
 
 class Orphan(TypedDict):

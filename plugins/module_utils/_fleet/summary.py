@@ -13,9 +13,10 @@ from .digest import fingerprint
 from .examine import Examined
 from .guests import BROKEN
 from .plan import Change, PlannedVm
+from .rolling import Rolling
 
 
-def summed_up(found: Examined, authority: str | None) -> PlannedVm:
+def summed_up(found: Examined, rolling: Rolling, authority: str | None) -> PlannedVm:
     """Only with the cluster's `authority` does it get a fingerprint."""
     declared, before = found.declared, found.before
     plan = found.plan if declared.is_whole else None
@@ -42,8 +43,14 @@ def summed_up(found: Examined, authority: str | None) -> PlannedVm:
         template=declared.source,
         fingerprint="",
         result=found.result,
-        settled=found.is_settled and declared.is_whole,
+        settled=found.is_settled and declared.is_whole and not rolling.unfinished,
         broken=any(each.code in BROKEN for each in found.notices),
+        rebuild=rolling.due,
+        sources=rolling.sources,
+        unfinished=rolling.unfinished,
+        roll=rolling.forecast.steps if rolling.forecast and declared.is_whole else None,
+        observable=rolling.forecast is None or rolling.forecast.is_observable,
+        reach=rolling.reach,
     )
     return {**planned, "fingerprint": fingerprint(found, planned, authority)} if authority is not None else planned
 

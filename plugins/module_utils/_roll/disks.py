@@ -131,10 +131,7 @@ class NewDisks:
                 write_and_wait(self._api, self._timeout, "POST", where, disk=slot, digest=digest, **to)
                 return
             except Failure as error:
-                if not (
-                    error.code == "api_answer_lost"
-                    or (isinstance(error, Refused) and (error.busy or error.stale_digest))
-                ):
+                if not _may_pass(error):
                     raise
                 failure = error
         raise failure or Failure("task_timeout", f"{volume} is still being handed to {self._vm}.", fix="Run again.")
@@ -143,6 +140,12 @@ class NewDisks:
         """The task's id names both VMs, so no filter finds it."""
         tasks = self._api.get(path("nodes", spare.node, "tasks"), source="active", typefilter="qmmove", limit=ALL_TASKS)
         return any(str(task["id"]).startswith(f"{spare.vmid}-") and "endtime" not in task for task in tasks)
+
+
+def _may_pass(failure: Failure) -> bool:
+    if isinstance(failure, Refused) and (failure.busy or "detected modified configuration" in failure.text):
+        return True
+    return failure.code == "api_answer_lost"
 
 
 def _successor(slot: str, old: dict[str, str], new: dict[str, str]) -> str:

@@ -24,7 +24,7 @@ def why_due(vm: Vm, clone: str, candidates: Sequence[Vm]) -> str | None:
         base = _base(vm)
         differs = base and candidates and base not in (each.vmid for each in candidates)
         return f"it is a clone of VM {base}, not of {clone}" if differs else None
-    if record.get("identity") in map(identity_of, candidates):
+    if any(identity_of(each) == record.get("identity") for each in candidates):
         return None
     if same_name(record.get("name"), clone) or record.get("id") == clone:
         return f"{clone} was built anew" if candidates else None

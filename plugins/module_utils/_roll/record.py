@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .._core.errors import Failure
 from .._pve.guest.lines import join_fields, split_fields
 from .._pve.guest.model import Vm
 from .._pve.guest.records import ON_THE_NEW_DISK, ROLL
@@ -82,4 +83,12 @@ def roll_of(vm: Vm) -> Roll | None:
         parked=by_slot("parked"),
         old=side("old"),
         new=side("new"),
+    )
+
+
+def unfinished_rebuild(vm: object) -> Failure:
+    return Failure(
+        "rebuild_unfinished",
+        f"A rebuild of {vm} is under way, or was cut off.",
+        fix="Let it end, or finish it with drawbridge.proxmox.rebuild and -e confirm=true.",
     )

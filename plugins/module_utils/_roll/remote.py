@@ -26,9 +26,9 @@ class RolledVm:
         # Not `started`, with which a step that fails would start the VM on whatever disk it has then.
         self.managed = ManagedVm(session, as_params({**identifying(params), **forced, "state": "stopped"}))
         if self.managed.before is None:
-            raise vanished(params["name"])
+            raise vanished(f"VM {params['vmid']}")
         self.vm = self.managed.before
-        check_owner(params, self.vm)
+        check_owner(self.managed.params, self.vm)
         self.roll = roll_of(self.vm)
 
     def apply(self, step: VmStep) -> None:

@@ -29,12 +29,16 @@ def signs_of_a_new_system(vm: Vm, *, has_checks: bool) -> tuple[str, ...]:
     """The old one may have been broken, and its disk is destroyed on this evidence."""
     if vm.has_agent:
         return (AGENT,)
-    if not (has_checks or static_addresses(vm)):
+    if not (has_checks or is_observable(vm)):
         raise unobservable(vm)
     return () if has_checks else (NETWORK,)
 
 
-def unobservable(vm: Vm) -> Failure:
+def is_observable(vm: Vm) -> bool:
+    return vm.has_agent or bool(static_addresses(vm))
+
+
+def unobservable(vm: object) -> Failure:
     return Failure(
         "guest_not_observable",
         f"Nothing would show that {vm} is back: neither a guest agent nor SSH or WinRM answers, and it has no "
@@ -46,7 +50,7 @@ def unobservable(vm: Vm) -> Failure:
 def await_signs(session: Session, vm: Vm, signs: tuple[str, ...], timeout: float) -> None:
     # The restart may have taken the agent or the NICs away.
     wants_agent = AGENT in signs and vm.has_agent
-    wants_network = NETWORK in signs and bool(vm.nics) and bool(vm.has_agent or static_addresses(vm))
+    wants_network = NETWORK in signs and bool(vm.nics) and is_observable(vm)
     watch, reported = GuestWatch(session.cluster.api, vm, timeout), None
     if not (wants_agent or wants_network):
         return

@@ -69,7 +69,7 @@ def spare_options(
 
 def _firmware(vm: Vm, slots: Mapping[str, str], storage: str) -> dict[str, Any]:
     """The template's, or else fresh ones of the old kind."""
-    kinds = {
+    kinds: dict[str, tuple[str, Params]] = {
         "efidisk0": ("efi_disk", {"pre_enrolled_keys": vm.fields("efidisk0").get("pre-enrolled-keys") == "1"}),
         "tpmstate0": ("tpm", {"version": vm.fields("tpmstate0").get("version", "v1.2")}),
     }

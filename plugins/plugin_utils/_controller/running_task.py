@@ -18,8 +18,12 @@ class RunningTask:
     host: Any
     runner: Any  # a worker's executor, or the strategy in a `meta` task
     strategy: Any
-    # Not the task's own: Ansible runs a copy, and only that knows the failed hosts and the included roles.
-    play: Any
+    iterator: Any
+
+    @property
+    def play(self) -> Any:
+        """Not the task's own: Ansible runs a copy, and only that knows the failed hosts and the included roles."""
+        return self.iterator._play
 
     @property
     def manager(self) -> Any:
@@ -40,11 +44,11 @@ def running_task() -> RunningTask:
         if code.co_qualname.startswith(f"{TaskExecutor.__name__}.") and "self" in code.co_varnames:
             executor = executor or frame.f_locals["self"]
         elif "iterator" in code.co_varnames and isinstance(strategy := frame.f_locals.get("self"), StrategyBase):
-            play = frame.f_locals["iterator"]._play
+            iterator = frame.f_locals["iterator"]
             if executor:
-                return RunningTask(executor._task, executor._host, executor, strategy, play)
+                return RunningTask(executor._task, executor._host, executor, strategy, iterator)
             if code.co_name == "_execute_meta":
-                return RunningTask(frame.f_locals["task"], frame.f_locals["target_host"], strategy, strategy, play)
+                return RunningTask(frame.f_locals["task"], frame.f_locals["target_host"], strategy, strategy, iterator)
     raise invalid_option(
         "Outside a task, the collection's settings can't be told from a host's facts.",
         fix="Move the expression into a task's options, its vars or its environment.",

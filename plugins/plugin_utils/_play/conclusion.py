@@ -21,6 +21,8 @@ _PUBLIC = (
     "planned",
     "restart",
     "pending",
+    "rebuild",
+    "unfinished",
     "changes",
     "steps",
     "warnings",
@@ -32,6 +34,8 @@ _NOTHING: dict[str, Any] = {
     "adopted_from": None,
     "planned": True,
     "restart": False,
+    "rebuild": None,
+    "unfinished": None,
 }
 
 
@@ -48,7 +52,7 @@ def conclude(
         *(_entry(host, vms.get(host), guests.get(host, ()), building, host in vms) for host in sorted({*vms, *guests})),
         *map(_orphan, orphans),
     ]
-    differs = any(has_work(each) or each["restart"] or each["action"] != "none" for each in entries)
+    differs = any(has_work(each) or not _is_idle(each) for each in entries)
     broken = any(vm and vm["broken"] for vm in vms.values())
     drift = differs or broken or any(each["action"] != "none" for each in templates) or bool(findings["problems"])
     return {
@@ -69,12 +73,17 @@ def has_work(entry: Mapping[str, Any]) -> bool:
     return bool(entry["steps"] or entry.get("builds_template") or not entry["planned"])
 
 
-def refuse_outdated(plan: Mapping[str, Any], approved: Collection[str]) -> None:
-    """The whole plan's digest will do, or else that of each VM which has something to do."""
+def refuse_outdated(plan: Mapping[str, Any], approved: Collection[str], concerned: Collection[str] | None) -> None:
+    """The whole plan's digest will do, or else that of each VM which has something to do, or is `concerned`."""
     if plan["digest"] in approved:
         return
     vms = [each for each in plan["vms"] if each["action"] != "orphan"]
-    unapproved = [each["name"] for each in vms if has_work(each) and each["digest"] not in approved]
+    busy = (
+        each
+        for each in vms
+        if (has_work(each) or each["unfinished"] if concerned is None else each["host"] in concerned)
+    )
+    unapproved = [each["name"] for each in busy if each["digest"] not in approved]
     by_vm = any(each["digest"] in approved for each in vms)
     if by_vm and not unapproved:
         return
@@ -93,14 +102,17 @@ def _entry(
     empty = {**_blank(host, "none"), "planned": not is_declared}
     entry: dict[str, Any] = {key: dict(vm)[key] for key in _PUBLIC} if vm else empty
     template = building.get(vm["template"] or "") if vm else None
+    action = "update" if inside and entry["action"] == "none" else entry["action"]
+    waits = entry["rebuild"] or entry["unfinished"] == "rebuild"
+    rolling = [entry["rebuild"], entry["unfinished"], vm and entry["rebuild"] and vm["sources"]]
     return {
         **entry,
         "host": host,
-        "action": "update" if inside and entry["action"] == "none" else entry["action"],
+        "action": "rebuild" if waits and action in ("none", "update") else action,
         "restart": entry["restart"] or (entry["action"] != "create" and any(step["disruption"] for step in inside)),
         "steps": [*entry["steps"], *inside],
         "builds_template": template is not None,
-        "digest": digest_of([host, vm and vm["fingerprint"], template, inside]),
+        "digest": digest_of([host, vm and vm["fingerprint"], template, inside, *filter(None, rolling)]),
     }
 
 
@@ -117,12 +129,16 @@ def _blank(name: str, action: str) -> dict[str, Any]:
     return {"name": name, "action": action, **_NOTHING, "pending": [], "changes": [], "steps": [], "warnings": []}
 
 
+def _is_idle(entry: Mapping[str, Any]) -> bool:
+    return entry["action"] == "none" and not (entry["restart"] or entry["unfinished"])
+
+
 def _totals(entries: Sequence[Mapping[str, Any]]) -> dict[str, int]:
     counts = Counter(each["action"] for each in entries)
-    idle = [each for each in entries if each["action"] == "none"]
     return {
-        **{action: counts[action] for action in ("create", "update", "adopt", "remove", "orphan")},
+        **{action: counts[action] for action in ("create", "update", "adopt", "remove", "rebuild", "orphan")},
         "restart": sum(each["restart"] for each in entries),
+        "unchecked": sum(each["unfinished"] == "restart" for each in entries),
         "not_planned": sum(not each["planned"] for each in entries),
-        "unchanged": sum(each["planned"] and not each["restart"] for each in idle),
+        "unchanged": sum(each["planned"] and _is_idle(each) for each in entries),
     }

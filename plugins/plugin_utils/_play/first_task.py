@@ -1,9 +1,10 @@
-"""What the playbooks plan, preflight and up each do with the engine, and what they leave for their later plays."""
+"""What the playbooks each do with the engine, and what they leave for their later plays."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from .._controller.confirmation import is_confirmed
 from .._controller.module_action import ModuleAction
 from .._controller.run import display
 from . import store
@@ -12,31 +13,46 @@ from .engine import Engine
 from .hosts import FleetHost, hosts_of_the_play, refuse_ownerless
 from .options import PLAN, PREFLIGHT, given_digests
 from .orphans import look_for_orphans, orphans_of
-from .report import totals
+from .report import roll_report, totals
+from .roll_start import as_they_are, gather_jobs, mark_named, named_for_rebuild
 from .showing import show_checks
+from .turns import Job, line_up
+
+_ROLLS = ("restart", "rebuild")
 
 
 def plan_run(action: ModuleAction, playbook: str, task_vars: dict[str, Any]) -> dict[str, Any]:
     store.save(store.HOSTS, {})
     preflight, options = PREFLIGHT.read(action.variables), PLAN.read(action.variables) if playbook == "plan" else {}
     engine = Engine(action, list(hosts_of_the_play(action, task_vars)))
-    approved = given_digests(host.variables for host in engine.hosts) if playbook in ("up", "prune") else None
+    approved = given_digests(host.variables for host in engine.hosts) if playbook not in ("plan", "preflight") else None
     whole = playbook in ("plan", "prune") or approved is not None
     engine.declare()
-    if not (preflight["enabled"] or whole):
+    if not (preflight["enabled"] or whole or playbook in _ROLLS):
         refuse_ownerless(engine.hosts)
         _leave_to_hosts(action, engine, task_vars, plans_windows=False, bound=False)
         return {"changed": False}
     # A host that is not in the play may still be in the inventory.
     if whole and "ansible_limit" not in task_vars and len(engine.hosts) == len(task_vars["groups"]["all"]):
         look_for_orphans(action, engine)
-    if broken := engine.plan(ask_guests=playbook != "preflight", fingerprints=whole):
+    named = named_for_rebuild(engine, task_vars["groups"]["all"])
+    rolling: dict[str, Any] = {
+        "job": playbook if playbook in _ROLLS else None,
+        "rebuild": [host.label for host in named],
+    }
+    if broken := engine.plan(ask_guests=playbook != "preflight", fingerprints=whole, **rolling):
         return broken
+    mark_named(named)
+    jobs = gather_jobs(engine, playbook, named, action._loader) if playbook in ("up", *_ROLLS) else []
     findings = engine.findings.result(preflight["ignore"])
     orphans = orphans_of(engine)
     vms = {host.name: host.planned for host in engine.hosts if host.is_declared}
     parts = {"vms": vms, "templates": engine.templates, "orphans": orphans, "findings": findings}
-    store.save(store.PLAN, {**parts, "approved": approved, "ignore": preflight["ignore"], "options": options})
+    concerned = [job.host for job in jobs] if playbook in _ROLLS else None
+    store.save(
+        store.PLAN,
+        {**parts, "approved": approved, "concerned": concerned, "ignore": preflight["ignore"], "options": options},
+    )
     windows = [host for host in engine.hosts if whole and _can_plan_windows(host)]
     if playbook in ("plan", "prune"):
         engine.hand_over(task_vars["hostvars"], windows)
@@ -45,10 +61,12 @@ def plan_run(action: ModuleAction, playbook: str, task_vars: dict[str, Any]) -> 
         )
         return {"changed": False}
     show_checks(findings)
-    if playbook == "up" and not findings["problems"]:
+    if playbook != "preflight" and not findings["problems"]:
         plan = conclude(vms, {}, engine.templates, orphans, findings)
         if approved is not None and not windows:
-            refuse_outdated(plan, approved)
+            refuse_outdated(plan, approved, concerned)
+        if playbook in _ROLLS:
+            return {**findings, **_leave_to_the_roll(action, engine, task_vars, playbook, jobs, windows)}
         display.display(totals(plan))
         _leave_to_hosts(action, engine, task_vars, plans_windows=whole, bound=whole)
     return {"changed": False, **findings}
@@ -71,6 +89,31 @@ def _leave_to_hosts(
         "windows": [host.name for host in engine.hosts if host.has_windows_steps],
     }
     store.save(store.HOSTS, {**stages, "all": [host.name for host in engine.hosts]})
+
+
+def _leave_to_the_roll(
+    action: ModuleAction,
+    engine: Engine,
+    task_vars: dict[str, Any],
+    playbook: str,
+    jobs: list[Job],
+    windows: list[FleetHost],
+) -> dict[str, Any]:
+    unarmed = playbook == "rebuild" and not is_confirmed(action.variables)
+    stages, batches = line_up(jobs, dry=unarmed or bool(action._task.check_mode))
+    engine.leave_work(bound=False)
+    rebuilt = {job.host for job in jobs if job.kind == "rebuild"}
+    builds = [build for build in store.load(store.TEMPLATES) if rebuilt.intersection(build["hosts"])]
+    store.save(store.TEMPLATES, builds)
+    for job in jobs:
+        job.save()
+    engine.hand_over(task_vars["hostvars"], [*as_they_are(engine.hosts), *windows])
+    stages |= {"plan_windows": [host.name for host in windows], "working": [], "armed": not unarmed}
+    stages["machines"] = stages["roll"][:1] if builds and not unarmed else []
+    store.save(store.HOSTS, {**stages, "all": [host.name for host in engine.hosts]})
+    text = roll_report(playbook, batches, {job.host: job.forecast for job in jobs}, [build["name"] for build in builds])
+    display.display(text + ("\nNothing is done without -e confirm=true." if unarmed and jobs else ""))
+    return {"changed": False, "batches": batches, "msg": text.splitlines()[-1]}
 
 
 def _can_plan_windows(host: FleetHost) -> bool:

@@ -17,7 +17,7 @@ _HEADLINES = {
     "update": ("~", "will be updated"),
     "adopt": ("=", "will be adopted"),
     "remove": ("-", "will be removed"),
-    "rebuild": ("!", "waits for a rebuild: its image has changed"),
+    "rebuild": ("!", "waits for a rebuild"),
     "orphan": ("?", "is an orphan: it has the owner's mark, and no host declares it"),
     "none": ("!", "waits for a restart"),
 }
@@ -26,7 +26,9 @@ _TOTALS = {
     "update": "to update",
     "adopt": "to adopt",
     "remove": "to remove",
+    "rebuild": "to rebuild",
     "restart": "to restart",
+    "unchecked": "to check",
     "orphan": "orphaned",
     "not_planned": "not planned",
     "unchanged": "unchanged",
@@ -51,7 +53,7 @@ def plan_report(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
     paragraphs = [
         (each["action"], "\n".join(_entry(each, kind)))
         for each, kind in entries
-        if each["action"] != "none" or each["restart"]
+        if each["action"] != "none" or each["restart"] or each["unfinished"]
     ]
     if found := "\n".join(_findings(plan)).strip():
         paragraphs.append(("problem" if plan["problems"] else "notice", found))
@@ -67,6 +69,18 @@ def totals(plan: Mapping[str, Any]) -> str:
     return f"Plan: {', '.join(counts) or 'no host has the variable provision_vm'}."
 
 
+def roll_report(
+    playbook: str, batches: Sequence[Sequence[str]], steps: Mapping[str, Sequence[str]], templates: Sequence[str] = ()
+) -> str:
+    lines = [f"First: build the template {_text(name)}" for name in templates]
+    for number, batch in enumerate(batches, start=1):
+        lines.append(f"Batch {number}: {', '.join(map(_text, batch))}")
+        lines += [f"    {_text(host)}: {_text(step)}" for host in batch for step in steps.get(host, ())]
+    hosts = sum(map(len, batches))
+    total = f"Roll: {hosts} VM{'s' * (hosts != 1)} in {len(batches)} batch{'es' * (len(batches) != 1)}."
+    return "\n".join([*lines, total if hosts else f"No VM waits for a {playbook}."])
+
+
 def _plural(what: str) -> str:
     first, space, rest = what.partition(" ")
     return f"{first}s{space}{rest}"
@@ -74,6 +88,10 @@ def _plural(what: str) -> str:
 
 def _entry(vm: Mapping[str, Any], kind: str) -> Iterator[str]:
     sign, headline = _HEADLINES[vm["action"]]
+    if vm["action"] == "rebuild":
+        headline += ": " + _text("its image has changed" if kind else vm["rebuild"] or "one has not been finished")
+    elif vm["action"] == "none" and not vm["restart"]:
+        headline = "waits for its checks"
     where = " on ".join(filter(None, (vm["vmid"] and f"VM {vm['vmid']}", vm["node"])))
     place = f" ({where}{', picked by load' * vm['placed']})" if where else ""
     former = f" from {_text(vm['adopted_from'])}" if vm["adopted_from"] else ""
@@ -84,6 +102,8 @@ def _entry(vm: Mapping[str, Any], kind: str) -> Iterator[str]:
     yield from (f"    * {_step(step)}" for step in vm["steps"] if _is_worth_a_line(step, vm["action"]))
     if vm["pending"]:
         yield f"    ! takes effect only after a restart: {', '.join(vm['pending'])}"
+    if vm["unfinished"]:
+        yield f"    ! has not passed its checks since a {vm['unfinished']} began, so it goes first in the next roll"
 
 
 def _is_worth_a_line(step: PlannedStep, action: str) -> bool:

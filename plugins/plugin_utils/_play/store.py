@@ -20,6 +20,10 @@ def job_of(host: str) -> str:
     return f"job-{hashlib.sha256(host.encode()).hexdigest()}"
 
 
+def turn_of(host: str) -> str:
+    return f"turn-of-{job_of(host)}"
+
+
 def save(name: str, data: object) -> None:
     write_private(name, json.dumps(data))
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from .. import disks, settings
 from ..devices import Drive
-from ..errors import ApiError, not_simulated
+from ..errors import ApiError
+from ..reassign import reassign
 from ..request import Request
 from ..routes import VM, on_vm, route
 from ..schema.fields import DIGEST, FLAG, IMAGE_FORMAT, STORAGE, VMID, choice, integer, required, text
@@ -71,7 +72,7 @@ def resize(request: Request) -> str:
 def move(request: Request) -> str:
     state, storage = request.state, request.params.get("storage")
     if "target-vmid" in request.params:
-        raise not_simulated("handing a disk to another VM")
+        return reassign(request)
     if storage is None:
         raise ApiError("both 'storage' and 'target-vmid' missing, either needs to be set")
     settings.check_image_storage(request, storage)

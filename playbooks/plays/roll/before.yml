@@ -1,0 +1,6 @@
+---
+- name: Find the way into Windows
+  ansible.builtin.import_tasks: reach_windows.yml
+  when: lookup('drawbridge.proxmox._stage', 'bootstrap')
+- name: Run roll_before
+  ansible.builtin.include_tasks: "{{ __roll_begun.before }}"

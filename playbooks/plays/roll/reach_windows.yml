@@ -1,0 +1,9 @@
+---
+- name: Find the way into Windows
+  drawbridge.proxmox._windows_bootstrap:
+  check_mode: true
+  diff: false
+  vars:
+    __drawbridge_planning: true
+  register: __roll_windows
+  changed_when: false

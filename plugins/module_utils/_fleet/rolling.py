@@ -1,0 +1,113 @@
+"""What the fleet's plan says beside the steps of `up`: which VMs are due, and what a roll would do to each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .._core.errors import Failure
+from .._core.options import Params
+from .._pve.client import CONNECTIONS
+from .._pve.guest.lookup import Lookup
+from .._pve.guest.mark import owner_of
+from .._pve.guest.model import Vm
+from .._pve.guest.source import identity_of
+from .._pve.session import Session
+from .._roll.due import knows_its_source, why_due
+from .._roll.forecast import Forecast, forecast_rebuild, forecast_restart
+from .._roll.look import look
+from .._roll.record import roll_of
+from .._vm.seed.steps import WriteSnippets
+from .._vm.sources import CloneSources
+from .checks.needs import THE_VM, needs_of, on
+from .checks.verify import Verifier
+from .examine import Examined
+from .findings import Findings, check_of
+
+_PRIVILEGES = {
+    "restart": ("VM.PowerMgmt", "VM.Config.Options"),
+    "rebuild": ("VM.PowerMgmt", "VM.Config.Options", "VM.Config.Disk"),
+}
+
+
+@dataclass
+class Rolling:
+    due: str | None = None  # why it waits for a rebuild
+    sources: list[str] = field(default_factory=list)  # the identities of what it would be rebuilt from
+    unfinished: str | None = None  # the job that has left its record
+    forecast: Forecast | None = None  # of this run's job, if that is for this VM
+    reach: dict[str, Any] | None = None
+    failure: Failure | None = None
+
+
+def examine_rolls(
+    session: Session, verifier: Verifier, found: Sequence[Examined], params: Params, findings: Findings
+) -> list[Rolling]:
+    """In the order of `found`."""
+    job, named = params.get("job"), set(params.get("rebuild") or ())
+    unbuilt = {each.declared.label: each for each in found if each.is_new}
+
+    def examine(each: Examined) -> Rolling:
+        rolling, vm = Rolling(), each.before
+        if vm is None or each.plan is None or each.plan.vm is None or each.declared.builds or vm.template:
+            return rolling
+        source = unbuilt.get(each.declared.source or "")
+        try:
+            rolling.unfinished = roll.job if (roll := roll_of(vm)) else None
+            _note_sources(session, each, vm, source, rolling, is_named=each.declared.label in named)
+            if job:
+                rolling.reach = None if each.is_settled else look(session, each.declared.params, vm)
+                rolling.forecast = _forecast(session, job, each, vm, source, rolling, each.declared.label in named)
+        except Failure as failure:
+            rolling.failure = failure
+        return rolling
+
+    with ThreadPoolExecutor(CONNECTIONS) as threads:
+        rollings = list(threads.map(examine, found))
+    for each, rolling in zip(found, rollings, strict=True):
+        if rolling.failure:
+            findings.add(check_of(rolling.failure), each.declared.explained(rolling.failure), each.declared.label)
+        elif rolling.forecast and each.before:
+            _verify(verifier, str(job), each, each.before, rolling.forecast)
+    verifier.finish()
+    return rollings
+
+
+def _note_sources(
+    session: Session, found: Examined, vm: Vm, unbuilt: Examined | None, rolling: Rolling, *, is_named: bool
+) -> None:
+    params, cluster = found.declared.params, session.cluster
+    if not params["clone"] or owner_of(vm) != params["owner"] or not (is_named or knows_its_source(vm)):
+        return
+    # A template that cannot be read makes no VM due.
+    with suppress(Failure):
+        planned = [unbuilt.plan.vm] if unbuilt and unbuilt.plan and unbuilt.plan.vm else []
+        candidates = planned or CloneSources(cluster, Lookup(cluster, 0), params).candidates()
+        rolling.due, rolling.sources = why_due(vm, params["clone"], candidates), sorted(map(identity_of, candidates))
+
+
+def _forecast(
+    session: Session, job: str, found: Examined, vm: Vm, unbuilt: Examined | None, rolling: Rolling, is_named: bool
+) -> Forecast | None:
+    quiet, params = replace(session, warn=lambda _line: None), {**found.declared.params, "timeout": 0}
+    is_to_run = params["state"] in ("started", "restarted") or (params["state"] == "present" and vm.running)
+    resumes = rolling.unfinished == "rebuild" or (rolling.unfinished and params["state"] not in ("stopped", "template"))
+    if job == "rebuild" and (rolling.unfinished == "rebuild" or ((rolling.due or is_named) and (is_to_run or resumes))):
+        planned = (
+            unbuilt.plan.vm.with_config({"template": "1"}) if unbuilt and unbuilt.plan and unbuilt.plan.vm else None
+        )
+        return forecast_rebuild(quiet, params, vm, planned)
+    if rolling.unfinished != "rebuild" and (resumes or (job == "restart" and is_to_run and vm.running and vm.pending)):
+        writes = found.plan and any(isinstance(step, WriteSnippets) for step in found.plan.steps)
+        return forecast_restart(quiet, params, vm, restarts=job == "restart", may_lack_snippets=bool(writes))
+    return None
+
+
+def _verify(verifier: Verifier, job: str, found: Examined, vm: Vm, forecast: Forecast) -> None:
+    unmet = verifier.unmet([on(THE_VM, name) for name in _PRIVILEGES[job]], vm.vmid, vm.pool)
+    if forecast.spare and forecast.spare.vm:
+        unmet += verifier.unmet(needs_of(forecast.spare.steps, forecast.spare.vm), None, vm.pool)
+    verifier.record(found.declared, unmet)
