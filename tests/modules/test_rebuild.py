@@ -76,7 +76,7 @@ def by_hand(pve, method, path, **params):
     [
         ("vm_protected", lambda pve: by_hand(pve, "PUT", "config", protection=1), {}),
         ("vm_protected", lambda pve: None, {"protection": True}),
-        ("disk_in_snapshot", lambda pve: by_hand(pve, "POST", "snapshot", snapname="a"), {}),
+        ("disk_in_snapshot", lambda pve: by_hand(pve, "POST", "snapshot", snapname="one"), {}),
         ("boot_disk_unclear", lambda pve: by_hand(pve, "PUT", "config", boot="order=scsi1;scsi0"), {}),
         ("template_not_found", lambda pve: None, {"clone": "typo"}),
         ("template_unfit", lambda pve: template(pve, "uefi", 9102, firmware="ovmf"), {"clone": "uefi"}),
@@ -98,7 +98,7 @@ def test_a_refusal_comes_before_any_write(pve, code, prepare, options):
 def test_a_snapshot_from_roll_before_stops_it_while_the_guest_runs(pve):
     create(pve)
     held, started = contents(pve), pve.cluster.state.vms[100].started
-    _entry, job = rebuild(pve, before=lambda: by_hand(pve, "POST", "snapshot", snapname="a"))
+    _entry, job = rebuild(pve, before=lambda: by_hand(pve, "POST", "snapshot", snapname="one"))
     assert (job.failure["code"], contents(pve), pve.cluster.state.vms[100].started) == (
         "disk_in_snapshot",
         held,

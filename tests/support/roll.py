@@ -1,5 +1,6 @@
 """A roll in this process, as the playbooks' tasks take it, over guests that have only an agent."""
 
+import base64
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,8 @@ from lab.machine import AgentDown, Boot
 from support.fleet import planned
 from support.modules import call
 
+_HOST_KEY = b"ssh-ed25519 AAAA"
+
 
 @dataclass
 class _Guest:
@@ -19,6 +22,8 @@ class _Guest:
     def agent(self, command: str, arguments: Mapping[str, Any]) -> Any:
         if self.boot.image != "debian-13":
             raise AgentDown
+        if command == "guest-file-read":
+            return {"buf-b64": base64.b64encode(_HOST_KEY).decode(), "count": len(_HOST_KEY), "eof": True}
         return [] if "interfaces" in command else {}
 
     def power_off(self) -> None:
