@@ -64,7 +64,8 @@ class ActionModule(WindowsAction):
             return {}
         with closing(self.open_session()) as session:
             lookup, records = Lookup(session.cluster, wanted.timeout), [noted, self.variables.get("proxmox_vm")]
-            target = parse_target(self.variables.get("proxmox_vmid"), records, self._host)
+            vmid, owner = self.variables.get("proxmox_vmid"), self.variables.get("provision_owner")
+            target = parse_target(vmid, records, self._host, owner)
             patience = min(wanted.timeout, _AGENT_PATIENCE)
             return self._set_up(wanted, Channel(session.cluster.api, lambda: find_vm(lookup, target), patience))
 

@@ -106,6 +106,11 @@ options:
     type: str
     vars:
       - name: inventory_hostname
+  owner:
+    description: With an owner, the host's name does not lead to another owner's VM.
+    type: raw
+    vars:
+      - name: provision_owner
   agent_timeout:
     description: Seconds that the agent may be silent, as during a boot. It does not limit how long a command runs.
     type: int
@@ -250,7 +255,8 @@ class Connection(OwnOptions, ConnectionBase):
 
     def _target(self) -> Target:
         option = self.get_option
-        return parse_target(option("vmid"), [option("provisioned"), option("listed")], self._delegate or option("name"))
+        records = [option("provisioned"), option("listed")]
+        return parse_target(option("vmid"), records, self._delegate or option("name"), option("owner"))
 
     @contextlib.contextmanager
     def _session(self) -> Iterator[AgentSession]:

@@ -75,6 +75,7 @@ from ..module_utils._vm_info.survey import survey
 from ..plugin_utils._controller.listed import VM_VARIABLE
 from ..plugin_utils._controller.run import invocation_of
 from ..plugin_utils._inventory import hosts
+from ..plugin_utils._inventory.completeness import note_offline_nodes
 from ..plugin_utils._inventory.source import Source, gather, parse_source, refuse_unknown_keys
 
 
@@ -110,6 +111,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         # The broker is a process of its own, so Ansible's forks inherit no SSH connection from here.
         with closing(open_session(source.params, invocation_of())) as session:
             findings = survey(session.cluster, source.query, session.warn)
+        note_offline_nodes(path, findings.offline_nodes)
         if key:
             self.cache[key] = {"vms": findings.vms, "complete": not findings.offline_nodes}
         return findings.vms

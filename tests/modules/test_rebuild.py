@@ -10,6 +10,7 @@ from support.rebuilt import DB, FIRMWARE, NEW, assert_tidy, contents, create, re
 from support.roll import fail, forecast, take_turn
 
 pytestmark = in_this_process
+ON_LVM = {"storage": "local-lvm", "disks": [DB["disks"][0], {"slot": "scsi1", "size": "1G"}]}
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def test_a_new_system_that_stays_silent_is_taken_back(pve):
 
 
 def test_what_is_not_declared_stays_and_only_the_recorded_volume_goes(pve):
-    made = create(pve, storage="local-lvm")
+    made = create(pve, **ON_LVM)
     vm(pve, name="db", disks=[{"slot": "scsi0", "size": "12G", "cache": "writeback"}, {"slot": "scsi2", "size": 1}])
     vm(pve, name="db", disks=[{"slot": "scsi2", "state": "detached"}], restart_if_pending=True)
     detached = config_of(pve, made)["unused0"]
@@ -121,9 +122,11 @@ def test_a_disk_that_was_exchanged_by_hand_is_not_put_aside(pve):
 
 
 def test_a_volume_that_a_move_may_have_renamed_stays(pve):
-    create(pve, storage="local-lvm")
+    create(pve, **ON_LVM)
     _entry, job = rebuild(
-        pve, after=lambda: by_hand(pve, "POST", "migrate", target="pve3", online=1, **{"with-local-disks": 1})
+        pve,
+        {**NEW, **ON_LVM},
+        after=lambda: by_hand(pve, "POST", "migrate", target="pve3", online=1, **{"with-local-disks": 1}),
     )
     assert (job.failure, len(contents(pve)[1])) == (None, 3)
 

@@ -13,7 +13,7 @@ DB = {
     "state": "started",
     "clone": "old",
     "timeout": 2,
-    "disks": [{"slot": "scsi0", "size": "8G", "ssd": True}, {"slot": "scsi1", "size": "1G"}],
+    "disks": [{"slot": "scsi0", "size": "8G", "ssd": True}, {"slot": "scsi1", "size": "1G", "format": "qcow2"}],
 }
 NEW = {**DB, "clone": "new"}
 FIRMWARE = {"firmware": "ovmf", "efi_disk": {}, "tpm": {}}

@@ -73,8 +73,8 @@ class NewDisks:
         if not self._params["clone"]:
             raise invalid_option(f"{self._vm} has no clone to be rebuilt from.", fix="Give clone in its provision_vm.")
         cluster = self._session.cluster
-        sources = CloneSources(cluster, Lookup(cluster, self._timeout), {**self._params, "node": self._vm.node})
-        return self._planned or sources.source()
+        sources = CloneSources(cluster, Lookup(cluster, self._timeout), {**self._params, "node": None})
+        return self._planned or sources.source(self._vm.node)
 
     @cached_property
     def slots(self) -> dict[str, str]:

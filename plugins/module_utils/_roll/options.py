@@ -7,6 +7,7 @@ from typing import Any
 
 from .._core.options import Option, Params
 from .._core.validation import validated
+from .._vm.host_options import HOST_OPTIONS
 from .._vm.options import OPTIONS
 
 ROLL_OPTIONS = (
@@ -17,12 +18,13 @@ ROLL_OPTIONS = (
 _IDENTITY = ("vmid", "uuid", "owner", "timeout", "shutdown_timeout", "force_stop")
 _WAITS = ("wait_for_address", "wait_for_cloud_init", "check_address", "accept_cloud_init_failure")
 # A move can rename the volumes that the record names.
-_NOT_IN_A_REBUILD = ("clone", "node", "nodes", "ha", "spread", "spread_peers")
+_NOT_IN_A_REBUILD = {"clone", "node", "ha", *(each.name for each in HOST_OPTIONS)} - {"renamed_from"}
 
 
 def as_params(options: Params) -> dict[str, Any]:
     """As a task of the module vm with these options has them."""
-    return validated(OPTIONS, _only(options, {each.name for each in OPTIONS}), see="ansible-doc drawbridge.proxmox.vm")
+    rows = (*OPTIONS, *HOST_OPTIONS)
+    return validated(rows, _only(options, {each.name for each in rows}), see="ansible-doc drawbridge.proxmox.vm")
 
 
 def identifying(options: Params) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from .._pve.guest.seed_names import NEW
 from .._pve.guest.sight import absence
 from .._pve.guest.source import host_key_alias
 from .._pve.session import Session
+from .adoption import naming_notices
 from .boot.readiness import Readiness
 from .checks import check_steps
 from .finding import as_stored, existing
@@ -108,6 +109,8 @@ class ManagedVm:
         lost = {"destroyed_volumes": [volume for step in plan.steps for volume in step.destroys]}
         if after is None:
             return {**_absent(before), **({} if before else absence(self._cluster, params)), **lost}
+        for notice in naming_notices(self._cluster, params, before):
+            self._session.warn(notice)
         cloud_init = self.effects(plan, after)
         for notice in (*notices(params, before, after, plan.steps, cloud_init), *hazards(self._cluster, params, after)):
             self._session.warn(notice)

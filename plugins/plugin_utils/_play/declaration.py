@@ -15,6 +15,7 @@ from .._controller.hand_over import agent_sets_password, wants_bootstrap
 from .._controller.listed import with_uuid
 from .._controller.own_action import OwnAction
 from .layers import merge_layers
+from .naming import check_names
 from .roles import PROVISION
 from .spreads import as_member, grouped, hosts_with_a_spread, looks_sliced, peers_of, spread_of
 
@@ -64,6 +65,7 @@ def declare_alone(
     if spread and looks_sliced(variables):
         of_the_host["may_be_sliced"] = True
     options = with_uuid({**options, **of_the_host, "owner": owner, "state_is_default": "state" not in vm}, listed)
+    check_names(action, host, options)
     return Declaration(options, action.settings(overlaid(variables, **own)), layered.origins, bootstraps)
 
 

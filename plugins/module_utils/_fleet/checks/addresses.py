@@ -27,6 +27,8 @@ def check_addresses(session: Session, fleet: Sequence[Examined]) -> None:
         if plan is None or plan.vm is None or not (taken := taken_by(params, before, plan)):
             return
         with found.noting():
+            if found.is_new:
+                neighbours.refuse_renamed(params, plan.vm, taken)
             if params["state"] != "stopped":
                 found.warnings += neighbours.check(plan.vm, taken, boots=boots(params, before))
             if found.is_new and not sees_every_vm(cluster):

@@ -100,9 +100,10 @@ def refuse_foreign(vm: Vm, owner: str, *, removing: bool) -> None:
     if actual == owner:
         return
     whose = f"belongs to {actual}, not {owner}" if actual else f"exists, but was not created for {owner}"
-    fix = (
-        "Remove it by hand, or adopt it first."
-        if removing
-        else "Use another name, or take the VM over with adopt: true (provision_adopt in the provision role)."
-    )
+    if actual:
+        fix = "Leave it to that owner. If vmid leads to it, correct vmid or leave it out."
+    elif removing:
+        fix = "Remove it by hand, or adopt it first."
+    else:
+        fix = "Use another name, or take the VM over with adopt: true (provision_adopt in the provision role)."
     raise Failure("vm_not_owned", f"{vm} on {vm.node} {whose}.", fix=fix)

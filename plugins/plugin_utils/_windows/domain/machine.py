@@ -66,7 +66,7 @@ class ManagedMachine:
             return None
         name = declared.get("name") or self._variables.get("inventory_hostname")
         try:
-            vm = Lookup(self._cluster, TIMEOUT).find(str(name), int(declared.get("vmid") or 0) or None)
+            vm = Lookup(self._cluster, TIMEOUT).find(str(name), int(declared.get("vmid") or 0) or None, owner=owner)
         except Failure as failure:
             # The role alone needs no access to Proxmox.
             self.problem = failure
