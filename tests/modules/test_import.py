@@ -232,6 +232,17 @@ def test_power_and_ha_stay_as_they_are(pve, file, monkeypatch):
     assert (result["problems"], [len(each["steps"]) for each in result["plan"]["vms"]]) == ([], [1] * 6)
 
 
+def test_a_hibernated_vm_is_marked_once_it_is_resumed(pve, file):
+    vm(pve, name="asleep", clone="debian-13", node="pve1", vmid=100, state="started", description="Notes", agent=False)
+    pve.cluster.call("POST", "/nodes/pve1/qemu/100/status/suspend", todisk=1)
+    imported(pve, file)
+    result = planned(pve, declarations(file).values())
+    [entry] = result["plan"]["vms"]
+    assert (result["problems"], entry["steps"]) == ([], []) and "cannot be marked yet" in entry["warnings"][0]
+    pve.cluster.call("POST", "/nodes/pve1/qemu/100/status/start")
+    assert planned(pve, declarations(file).values())["plan"]["vms"][0]["action"] == "adopt"
+
+
 def test_a_token_that_may_only_look_at_some_vms_will_do(pve, file):
     put(pve, 100, name="seen", running=True, agent=1, **LINUX | {"tags": "Prod"})
     put(pve, 101, name="hidden")

@@ -20,8 +20,6 @@ from support.modules import both_versions, in_this_process, writes
 from support.schema_vms import drawn
 
 FLEETS, SIZE = 4, 10
-# What the fleet's check refuses although the VMs have it.
-IGNORED = ["duplicate_address", "duplicate_name", "gateway_outside_subnet"]
 # An option takes every value that Proxmox takes for these.
 NEVER_RAW = re.compile(
     r"agent|bios|cores|cpu|memory|numa|onboot|ostype|protection|scsihw|sockets|startup|tags|"
@@ -72,7 +70,7 @@ def check_import(pve, configs, file, *, adopts):
             configs[options["vmid"]],
             re.findall(rf"(?m)^(?:\S+, )*{re.escape(host)}(?:, \S+)*: (.*)", found.report),
         )
-    first = planned(pve, hosts.values(), ask_guests=True, ignore=IGNORED)
+    first = planned(pve, hosts.values(), ask_guests=True)
     assert (first["problems"], writes(pve, mark)) == ([], [])
     for entry in first["plan"]["vms"]:
         steps = [(step["kind"], step["changes"]) for step in entry["steps"]]
@@ -81,7 +79,7 @@ def check_import(pve, configs, file, *, adopts):
         for options, entry in zip(hosts.values(), first["plan"]["vms"], strict=True):
             result = applied(pve, {**options, "timeout": 1}, entry)
             assert (result.get("msg"), len(result["steps"])) == (None, 1)
-        again = planned(pve, declarations(file).values(), ask_guests=True, ignore=IGNORED)
+        again = planned(pve, declarations(file).values(), ask_guests=True)
         assert (again["problems"], [entry["steps"] for entry in again["plan"]["vms"]]) == ([], [[]] * SIZE)
 
 

@@ -13,7 +13,7 @@ from .._runner import Module, Plan, Step, scrubbed, without_steps
 from .checks.clashes import check_fleet
 from .checks.verify import Verifier
 from .checks.way_in import enter, stop
-from .declared import Declared, parse_fleet
+from .declared import parse_fleet
 from .examine import Examined, Examiner
 from .findings import Findings
 from .options import OPTIONS, PLAN_OPTIONS
@@ -28,7 +28,7 @@ from .view import remembering
 def plan_fleet(session: Session, params: Params, *, for_hosts: bool) -> dict[str, Any]:
     """Reads, plans and checks. With `for_hosts`, the result has the FleetPlan beside the problems."""
     findings = Findings()
-    fleet = _parse(params, findings)
+    fleet = parse_fleet(params, findings)
     found: list[Examined] = []
     orphans: list[Orphan] = []
     rollings: list[Rolling] = []
@@ -49,6 +49,7 @@ def plan_fleet(session: Session, params: Params, *, for_hosts: bool) -> dict[str
                 authority = view.cluster.authority(view.cluster.online_nodes[0]) if busy else ""
     except Failure as failure:
         stop(scrubbed(PLAN, params, failure), findings)
+    check_fleet(fleet, findings, {each.declared: each.before for each in found if each.before})
     finals = ((each.declared, (each.plan and each.plan.vm) or each.before) for each in found)
     windows = [declared.label for declared, vm in finals if vm and vm.windows]
     plan = {"plan": _as_data(found, rollings, orphans, authority, params)} if for_hosts else {}
@@ -59,15 +60,9 @@ def without_cluster(params: Params, failure: Failure) -> dict[str, Any]:
     """The result when the settings are so wrong that no session was opened."""
     findings = Findings()
     vms = params.get("vms")
-    _parse({**params, "vms": vms if isinstance(vms, list) else []}, findings)
+    check_fleet(parse_fleet({**params, "vms": vms if isinstance(vms, list) else []}, findings), findings)
     stop(failure, findings)
     return {**findings.result(), "windows": []}
-
-
-def _parse(params: Params, findings: Findings) -> list[Declared]:
-    fleet = parse_fleet(params, findings)
-    check_fleet(fleet, findings)
-    return fleet
 
 
 def _as_data(

@@ -25,7 +25,7 @@ def summed_up(found: Examined, rolling: Rolling, authority: str | None) -> Plann
     pending = _pending(found) if plan else []
     of_restart = restart_notice(vm) if vm else None
     planned = PlannedVm(
-        name=vm.name if vm else declared.label,
+        name=vm.name if vm and vm.name else declared.label,
         vmid=vm.vmid if vm else declared.params["vmid"],
         uuid=before.uuid if before and before.uuid != NEW else None,
         node=vm.node if vm else declared.params["node"],

@@ -111,6 +111,8 @@ def wanted_notes(params: Params) -> str | None:
 def _description_edits(params: Params, vm: Vm, others: list[Edit]) -> list[Edit]:
     """Rendered last, because the mark names the UUID that the other edits leave."""
     notes = wanted_notes(params)
+    if vm.hibernated and notes in (None, notes_of(vm)):
+        return []  # Proxmox takes no write, so the mark waits until the VM is resumed.
     if notes is None and params["owner"] is None and all(edit.key != "smbios1" for edit in others):
         return []
     return [Describe(notes, params["owner"] or owner_of(vm))]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from .._core.options import Params
+from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
 from .pending import replugged
 from .seed.effects import Effects
@@ -26,6 +27,8 @@ def notices(params: Params, before: Vm | None, vm: Vm, steps: Sequence[VmStep], 
     changed = {key for step in steps if isinstance(step, Configure) for key in step.changes}
     if vm.running and vm.pending:
         yield restart_notice(vm)
+    if vm.hibernated and params["owner"] and params["owner"] != owner_of(vm):
+        yield f"{vm} is hibernated, so it cannot be marked yet. Adopt it again once it is resumed."
     if before and Power("shutdown") not in steps and (slots := replugged(before, vm)):
         yield (
             f"For this change Proxmox pulls {', '.join(slots)} out of the running {vm} and plugs in a new card, so the "
