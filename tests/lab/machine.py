@@ -16,6 +16,7 @@ class Boot:
     macs: tuple[str, ...]  # in slot order
     cloud_init: Mapping[str, str]  # the files of the cloud-init drive by path; empty without a drive
     cdroms: tuple[Path, ...] = ()  # the ISO files in the CD drives; the files of a `cidata` one are in cloud_init too
+    data_disks: tuple[tuple[str, int], ...] = ()  # the id and the size of each other disk, in slot order
 
 
 class AgentDown(Exception):

@@ -96,7 +96,10 @@ def _boot_guest(state: State, vm: Vm) -> None:
     macs = tuple(nic["macaddr"] for nic in nics(vm.config).values())
     cdroms = tuple(state.storages.file(vm.node, drive.file) for drive in vm.drives().values() if ":iso/" in drive.file)
     seed = vm.cloud_init_files or next(filter(None, map(read_seed_iso, cdroms)), {})
-    boot = Boot(volume.image if volume else None, volume.disk_id if volume else uuid, uuid, macs, seed, cdroms)
+    disks = (drive for drive in vm.drives().values() if drive.storage and not drive.is_cdrom)
+    volumes = (state.storages.find(vm.node, disk.file) for disk in disks if not disk.slot.startswith(("efi", "tpm")))
+    others = tuple((each.disk_id, each.size) for each in volumes if each and each is not volume)
+    boot = Boot(volume.image if volume else None, volume.disk_id if volume else uuid, uuid, macs, seed, cdroms, others)
     with state.unlocked():
         guest = state.hypervisor.power_on(boot)
     vm.guest = guest

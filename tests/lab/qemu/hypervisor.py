@@ -51,7 +51,13 @@ class QemuHypervisor:
             home.mkdir(parents=True)
             overlay = ["-f", "qcow2", "-F", "raw", "-b", str(self._image / "disk.raw"), str(home / "disk.qcow2")]
             subprocess.run(["qemu-img", "create", "-q", *overlay], check=True)
-        options = (*self._machine(boot), *_devices(home), *_cd_drives(boot, home), *self._nics(boot))
+        options = (
+            *self._machine(boot),
+            *_devices(home),
+            *self._data_disks(boot),
+            *_cd_drives(boot, home),
+            *self._nics(boot),
+        )
         return QemuGuest([word for option in options for word in option.split(" ", 1)], home)
 
     def discard(self, disk_id: str) -> None:
@@ -59,6 +65,14 @@ class QemuHypervisor:
 
     def _home(self, disk_id: str) -> Path:
         return self._directory / hashlib.sha256(disk_id.encode()).hexdigest()[:12]
+
+    def _data_disks(self, boot: Boot) -> Iterator[str]:
+        for disk_id, size in boot.data_disks:
+            file = self._home(disk_id) / "data.raw"
+            file.parent.mkdir(exist_ok=True)
+            with file.open("ab") as disk:
+                disk.truncate(size)
+            yield f"-drive file={file},format=raw,if=virtio,cache=unsafe"
 
     def _machine(self, boot: Boot) -> Iterator[str]:
         yield from ("-nodefaults", "-no-user-config", "-display none", "-m 1024", f"-uuid {boot.uuid}")
