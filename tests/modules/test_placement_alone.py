@@ -163,3 +163,9 @@ def test_a_new_member_says_when_it_may_not_know_the_others(pve):
         for each in (lonely | {"name": "db9"}, sliced | {"may_be_sliced": True}, whole)
     ]
     assert ("there is no other" in said[0][0], "without slices" in said[1][0], said[2]) == (True, True, [])
+
+
+def test_peers_share_the_spread_and_the_owner_and_are_not_absent():
+    others = [host("c"), host("b"), host("gone", state="absent"), host("theirs", owner="other")]
+    others = [*(each | {"spread": "db"} for each in others), host("web", spread="web")]
+    assert with_members(host("a", spread="db"), others, in_run=False)["spread_peers"] == ["b", "c"]
