@@ -34,9 +34,9 @@ def test_the_role_alone_takes_a_plays_spread_only_for_that_plays_hosts(start_lab
     lab = start_lab(direct=True)
     hosts = {"db1": {}, "db2": {}, "db3": {"provision_nodes": ["pve1"]}, "web": {}, "wrong": {"provision_spread": 3}}
     role = {"gather_facts": False, "roles": ["drawbridge.proxmox.provision"]}
-    plays = [{"hosts": "db*", "vars": DB, **role}, {"hosts": "wrong", **role}]
+    plays = [{"hosts": "web,wrong", **role}, {"hosts": "db*", "vars": DB, **role}]
     sliced = {"awx_workflow_job_name": "up", "awx_job_template_name": "up"}
     run = playbook(lab.env, plays, inventory=inventory(hosts, provision_vm=VM, **sliced))
     assert "db1 is kept apart only from" in run.output
-    assert sorted(where(lab).values()) == ["pve1", "pve2", "pve3"], run.output
+    assert sorted(node for name, node in where(lab).items() if name != "web") == ["pve1", "pve2", "pve3"], run.output
     assert ["neither a count nor a switch" in each["cause"] for each in failures(run)] == [True]

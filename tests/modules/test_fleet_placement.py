@@ -236,9 +236,10 @@ def test_members_outside_the_run_count_where_they_are(pve, listed):
     assert (refused["code"], "pve1 has db1, which this run does not move" in refused["cause"]) == ("spread_unmet", True)
 
 
-def test_another_owners_namesake_is_no_member(pve):
+@pytest.mark.parametrize("owner", ["other", None])
+def test_a_namesake_that_is_not_this_owners_is_no_member(pve, owner):
     one, two = spread(2)
-    make(pve, [one | {"owner": "other"}, two], "pve1", "pve1")
+    make(pve, [one | {"owner": owner}, two], "pve1", "pve1")
     assert nodes(pve, [with_members(two, [one], in_run=False)]) == ["pve1"]
 
 
