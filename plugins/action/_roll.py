@@ -67,13 +67,14 @@ class ActionModule(ModuleAction):
         """`guest` says what is left to do inside it."""
         job, declaration = self._job, Declaration(**self._job.declaration)
         machine, runs = machine_of(result, declaration, only_planned=False), result["status"] == "running"
-        sets_up = self._turn.sets_up and runs and machine["os"] == "windows"
+        sets_up = (self._turn.is_restored or job.state["is_new"]) and runs and machine["os"] == "windows"
         job.phase = "its set-up or roll_after" if sets_up else "roll_after"
         inventory = task_vars["hostvars"].raw_get(job.host)
         ours = inventory.get("__provision_handed_over", ())
         connection = {name: blank for name, blank in _OF_ONE_GUEST.items() if name in ours}
         connection |= leading_to(result, declaration, self.variables, inventory)
-        guest = {"machine": machine, "sets_up": sets_up, "after": job.options["after"] if runs else None}
+        guest: dict[str, Any] = {"machine": machine, "sets_up": sets_up, "restored": self._turn.is_restored}
+        guest["after"] = job.options["after"] if runs else None
         return {"guest": guest, **hand_over(self, job.host, connection, inventory)}
 
     def _run(self, module: Module, options: dict[str, Any]) -> dict[str, Any]:

@@ -26,9 +26,10 @@ class Taking:
         self._run = run
 
     @property
-    def sets_up(self) -> bool:
-        """Whether Windows and its membership have to be brought about, and not only reached."""
-        return bool(self._job.failed_in) or self._job.state["is_new"] or self._job.state["repair"]
+    def is_restored(self) -> bool:
+        """Whether the guest is the old system of a rebuild that was taken back."""
+        job = self._job
+        return bool(job.failed_in) or (job.state["repair"] and not job.state["is_new"])
 
     def begin(self) -> bool:
         """Whether the guest is about to go down."""

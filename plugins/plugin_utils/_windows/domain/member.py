@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ....module_utils._core.errors import Failure
@@ -171,6 +172,7 @@ class MemberDriver(DomainDriver[Member]):
         if not self.with_password(self.wanted.account, step.text, self._reset_machine_password):
             raise trust_broken(self.actual, "The account was deleted meanwhile. Run again, to leave and join.")
         self.done.append(step)
+        self.wanted = replace(self.wanted, restored=False)
         self._claim(self.actual.name)
         self.actual = self.host.read()
         self._await_trust(self.wanted.trust_timeout)

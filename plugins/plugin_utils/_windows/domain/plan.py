@@ -96,6 +96,10 @@ def plan_member(
         joined_as_wanted = record and str(record.name).lower() == wanted.name.lower()
         later = [] if joined_as_wanted else _where_needed(rename)
         return [DomainStep(Kind.RESTART, "restart to finish the join"), *later, *additions]
+    if actual.trusted and not rename and wanted.restored and wanted.repair:
+        # A controller takes the last password too, so the trust looks whole. Kerberos tickets are for the newest.
+        _allowed(wanted, actual.name, judge)
+        return [_repair(wanted), *additions]
     if actual.trusted and not rename:
         return [*_record(wanted, actual, judge, record), *additions]
     if not actual.domain and wanted.check_sid:
@@ -201,12 +205,15 @@ def _mend(wanted: Member, actual: DomainState, judge: Judge, rename: list[Domain
     if rename:
         _allowed(wanted, wanted.name, judge)
     if verdict.enabled and not verdict.objection:
-        repair = DomainStep(Kind.REPAIR, f"repair the trust with {wanted.domain}", changes=_TRUST)
-        return rename if actual.trusted else [repair, *rename]
+        return rename if actual.trusted else [_repair(wanted), *rename]
     if verdict.objection and not rename:
         raise in_use(actual.name, wanted.domain, verdict.objection)
     # The old account is gone, disabled or another machine's.
     return [_leaving(Kind.DETACH, wanted), join(wanted, actual.name)]
+
+
+def _repair(wanted: Member) -> DomainStep:
+    return DomainStep(Kind.REPAIR, f"repair the trust with {wanted.domain}", changes=_TRUST)
 
 
 def _record(wanted: Member, actual: DomainState, judge: Judge, record: AccountRecord | None) -> list[DomainStep]:

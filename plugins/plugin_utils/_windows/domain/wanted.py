@@ -54,6 +54,7 @@ class Member:
     trust_timeout: int = 120
     repair: bool = True
     check_sid: bool = True
+    restored: bool = False  # whether a rebuild that was taken back may have given the account another password
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ def parse_member(host: str, variables: Variables, environ: Mapping[str, str]) ->
         _domain_account([DOMAIN_JOIN], variables, environ, domain),
         present=given["state"] == "present",
         renames=bool(given["name"]),
+        restored=variables.get("__drawbridge_restored") is True,
         local_groups=_local_groups(given["local_groups"] or {}),
         login=login,
         local=_local_account(given["local_user"], variables),
