@@ -2,8 +2,9 @@
 
 from support.ansible import playbook
 from support.fleet import DOWN, UP, inventory, plan
-from support.ha import at_rest, members, resources
+from support.ha import members, resources
 from support.modules import config_of, guests, vm
+from support.waiting import until
 
 DATA = {"user_data": {"packages": ["nginx"]}}
 DB = {"clone": "debian-13", "agent": False, "cloud_init": DATA}
@@ -22,10 +23,8 @@ def test_a_spread_group_joins_ha_survives_a_node_and_leaves_nothing(lab, tmp_pat
     assert all("user=shared:snippets/" in config_of(lab, each)["cicustom"] for each in guests(lab))
     assert not list(lab.dir.glob("nodes/*/**/drawbridge-*"))
 
-    at_rest(lab)
     lab.cluster.fail_node("pve2")
-    at_rest(lab)
-    assert {(each["node"], each["status"]) for each in guests(lab)} == {("pve1", "running"), ("pve3", "running")}
+    until(lambda: sorted(each["node"] for each in guests(lab) if each["status"] == "running") == ["pve1", "pve3"])
     lab.cluster.set_node_online("pve2", True)
     run, document = plan(lab, hosts, tmp_path)
     assert (document["drift"], document["problems"]) == (False, []), run.output

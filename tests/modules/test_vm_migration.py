@@ -258,6 +258,11 @@ def test_no_partner_is_dragged_along_and_no_rival_is_joined(managed, affinity, n
     assert words in cause and "vm:101" in cause
 
 
+def test_a_resource_in_error_is_not_prepared_for_a_move(managed):
+    managed.cluster.state.vms[100].ha_state = "error"
+    assert "--state disabled" in refused(managed, **AWAY)["fix"]
+
+
 def test_a_failback_that_the_token_cannot_foresee_fails_before_the_next_step(managed):
     prefer(managed, "vm:100", "pve1")
     managed.cluster.set_timing(ha=0.3)

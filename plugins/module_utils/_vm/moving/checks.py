@@ -121,6 +121,9 @@ def _of_bases(cluster: Cluster, vm: Vm) -> Iterator[Obstacle]:
 
 def _of_ha(cluster: Cluster, step: Migrate, steps: Sequence[VmStep], answer: Mapping[str, Any]) -> Iterator[Obstacle]:
     vm, node, sid = step.vm, step.node, sid_of(step.vm.vmid)
+    if vm.ha_state == "error":
+        fix = f"Remove the cause, then clear the state: ha-manager set {sid} --state disabled."
+        yield Obstacle("it is in the HA state error, in which HA takes no request", fix)
     there = {str(guest.vmid) for guest in cluster.guests() if guest.node == node}
     partners = [each for each in answer.get("dependent-ha-resources", ()) if each.partition(":")[2] not in there]
     if partners:
