@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.binding import PROVISION
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from support.fleet import applied, planned
 from support.ha import HA, at_rest, host, member, members, prefer, resources, rules, steps_of, tasks
 from support.modules import both_versions, call, guests, in_this_process, vm, writes
@@ -71,14 +72,7 @@ def test_a_rule_that_was_deleted_is_made_again_and_one_that_was_disabled_stays_s
 def test_a_removal_that_hits_a_rule_which_has_just_gained_a_member_makes_it_again(pve, monkeypatch):
     for options in (member(1), member(2), member(3, spread=None)):
         host(pve, options)
-    handle, joined = pve.cluster.handle, []
-
-    def with_a_rival(caller, method, path, *more):
-        if method == "DELETE" and "/rules/" in path and not joined:
-            joined.append(host(pve, member(3)))
-        return handle(caller, method, path, *more)
-
-    monkeypatch.setattr(pve.cluster, "handle", with_a_rival)
+    joined = before_the_first(pve, monkeypatch, "DELETE", "/rules/", lambda: host(pve, member(3)))
     host(pve, member(1, spread=None))
     assert (len(joined), members(pve)) == (1, ["vm:102,vm:103"])
 
@@ -163,3 +157,37 @@ def test_an_unchanged_fleet_costs_no_more_requests_for_each_vm(pve):
 
     plain = [each | {"ha": None} for each in fleet]
     assert cost(fleet) - cost(fleet[:1]) == cost(plain) - cost(plain[:1])
+
+
+def before_the_first(pve, monkeypatch, method, part, action):
+    """Have someone else act just before a request is handled."""
+    handle, done = pve.cluster.handle, []
+
+    def with_a_rival(caller, given, path, *more):
+        if given == method and part in path and not done:
+            done.append(path)
+            action()
+        return handle(caller, given, path, *more)
+
+    monkeypatch.setattr(pve.cluster, "handle", with_a_rival)
+    return done
+
+
+@pytest.mark.parametrize(("method", "part"), [("PUT", "/ha/resources"), ("POST", "/ha/rules")])
+def test_a_rival_controller_that_writes_first_is_not_overwritten(pve, monkeypatch, method, part):
+    host(pve, member(1))
+    done = before_the_first(pve, monkeypatch, method, part, lambda: host(pve, member(3)))
+    host(pve, member(2))
+    assert (len(done), members(pve)) == (1, ["vm:101,vm:102,vm:103"])
+
+
+def test_a_reused_id_is_not_taken_out_of_ha(pve, monkeypatch):
+    host(pve, member(1, spread=None))
+
+    def replace_it():
+        vm(pve, vmid=101, state="absent")
+        vm(pve, name="stranger", vmid=101, node="pve1", clone="debian-13", ha=True)
+
+    before_the_first(pve, monkeypatch, "GET", "/access/permissions", replace_it)
+    failure = call(VM, pve.env, name="db1", ha=False)
+    assert (failure["code"], list(resources(pve))) == ("vm_replaced", ["vm:101"])
