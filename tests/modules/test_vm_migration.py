@@ -13,7 +13,7 @@ from support.modules import both_versions, call, config_of, in_this_process, vm,
 pytestmark = in_this_process
 WEB = {"name": "web01", "clone": "debian-13", "node": "pve1"}
 LOCAL = WEB | {"storage": "local-lvm"}
-AWAY = {"name": "web01", "node": "pve2"}
+AWAY = {"name": "web01", "node": "pve2", "timeout": 15}
 PATH = "/nodes/pve1/qemu/100"
 
 
@@ -223,7 +223,7 @@ def test_the_check_waits_for_a_backup(pve):
     pve.cluster.set_backup(100, True)
     ending = threading.Timer(0.3, pve.cluster.set_backup, (100, False))
     ending.start()
-    assert vm(pve, **AWAY, timeout=20)["node"] == "pve2"
+    assert vm(pve, **AWAY)["node"] == "pve2"
     ending.join()
 
 
@@ -267,7 +267,7 @@ def test_a_failback_that_the_token_cannot_foresee_fails_before_the_next_step(man
     prefer(managed, "vm:100", "pve1")
     managed.cluster.set_timing(ha=0.3)
     managed.cluster.grant(managed.env["PROXMOX_USER"], usual_privileges(9) - {"Sys.Audit"}, "/")
-    failure = vm_failure(managed, **AWAY, tags=["moved"], timeout=20)
+    failure = vm_failure(managed, **AWAY, tags=["moved"])
     assert (failure["code"], failure["steps"]) == ("ha_failed", [])
 
 
