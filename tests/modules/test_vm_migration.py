@@ -173,6 +173,15 @@ def test_a_vm_moves_to_a_node_with_another_local_storage(pve, kind, state, copie
     assert not vm(pve, **options)["changed"]
 
 
+def test_a_running_vm_has_its_cloud_init_drive_while_it_moves(pve):
+    vm(pve, **LOCAL, state="started")
+    differing(pve, "zfspool")
+    pve.cluster.fail_task("qmigrate", "no route")
+    vm_failure(pve, **AWAY, storage="fast")
+    assert storages(pve, {"node": "pve1", "vmid": 100}) == {"scsi0": "local-lvm", "ide2": "shared"}
+    assert vm(pve, **AWAY, storage="fast")["steps"] == ["migrate from pve1 to pve2, local-lvm to fast"]
+
+
 def test_without_a_shared_storage_lvm_goes_to_zfs_only_live_and_a_failure_gives_the_drive_back(pve):
     made = vm(pve, **LOCAL)
     differing(pve, "zfspool")

@@ -55,7 +55,7 @@ def plan_move(trip: Trip, final: Vm, patience: float) -> tuple[list[VmStep], Vm]
         by_ha=trip.by_ha,
         patience=patience,
     )
-    made = (step.changes for step in route.after if isinstance(step, Configure))
+    made = (step.changes for step in (*route.before, *route.after) if isinstance(step, Configure))
     anew = {slot: new for changes in made for slot, (_old, new) in changes.items() if slot in final.drives}
     landed = with_moves(final, [*route.before, *route.carried, *route.after]).with_config(anew)
     return [*route.before, migrate, *route.after], landed

@@ -169,15 +169,21 @@ class _Router:
             yield MoveDisk(slot, drive.volume, storage, convert, self._vm.node if first else None)
 
     def _make_anew(self, slot: str, goal: Storage) -> None:
-        """Proxmox writes the cloud-init drive from the config, so it holds nothing that could be lost."""
-        vm = self._vm
-        # Proxmox appends an empty CD drive to the boot order.
-        order: list[Edit] = [Put("boot", vm.config["boot"])] if "order" in vm.fields("boot") else []
-        eject, ejected = plan_configure([Put(slot, "none,media=cdrom"), *order], vm)
-        self._found.before += eject
-        self._found.after += plan_configure([Put(slot, f"{goal.name}:cloudinit,media=cdrom")], ejected)[0]
-        restored = Put(slot, f"{self._drives[slot].storage}:cloudinit,media=cdrom")
-        self._found.undo += plan_configure([restored], ejected)[0]
+        """Proxmox writes the cloud-init drive from the config, so it holds nothing that could be lost.
+
+        It waits on a shared storage if there is one. A run that is cut off in the migration then leaves a drive.
+        """
+        vm, found = self._vm, self._found
+        way = goal if goal.shared and goal.serves(vm.node) else way_between(self._storages, vm.node, self._trip.node)
+        eject, ejected = _without_drive(vm, slot)
+        found.before += eject
+        if way is None:
+            found.undo += _with_drive(ejected, slot, self._drives[slot].storage)[0]
+        else:
+            insert, waiting = _with_drive(ejected, slot, way.name)
+            found.before += insert
+            found.after += _without_drive(waiting, slot)[0] if way != goal else []
+        found.after += _with_drive(ejected, slot, goal.name)[0] if way != goal else []
 
     def _homeless(self, slot: str) -> Obstacle:
         node = self._trip.node
@@ -212,3 +218,13 @@ class _Router:
             return Obstacle(f"{cause} while the VM is off", f"Start it on {vm.node} first, and move it live. {by_way}")
         cause = f"{slot} is on the local storage {drive.storage}, whose type Proxmox VE does not migrate"
         return Obstacle(cause, f"Give {slot} another storage, which both nodes have.")
+
+
+def _without_drive(vm: Vm, slot: str) -> tuple[list[Configure], Vm]:
+    """In a running VM, only an eject frees the volume. Proxmox appends the empty drive to the boot order."""
+    order: list[Edit] = [Put("boot", vm.config["boot"])] if "order" in vm.fields("boot") else []
+    return plan_configure([Put(slot, "none,media=cdrom"), *order], vm)
+
+
+def _with_drive(vm: Vm, slot: str, storage: str) -> tuple[list[Configure], Vm]:
+    return plan_configure([Put(slot, f"{storage}:cloudinit,media=cdrom")], vm)
