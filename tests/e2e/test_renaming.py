@@ -64,3 +64,11 @@ def test_the_agent_connection_reaches_this_owners_vm(lab):
     mark = len(lab.requests())
     run = playbook(lab.env, [{"hosts": "all", "gather_facts": False, "tasks": [{"raw": "true"}]}], inventory=hosts)
     assert (run.rc, {each.split("/")[4] for each in writes(lab, mark)}) == (0, {"101"}), run.output
+
+
+@pytest.mark.parametrize("variables", [{}, WWW, {"provision_spread": "web"}], ids=["plain", "renamed", "spread"])
+def test_down_without_confirm_removes_nothing_whatever_it_reads_of_other_hosts(lab, variables):
+    vm(lab, **VM, name="web01" if variables is WWW else "www", owner="lab")
+    mark = len(lab.requests())
+    run = playbook(lab.env, DOWN, inventory=inventory({"www": variables}, provision_vm=VM))
+    assert (run.rc, writes(lab, mark), "would be removed" in run.output) == (0, [], True), run.output

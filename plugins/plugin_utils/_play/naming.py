@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 from ...module_utils._core.errors import Failure
 from ...module_utils._pve.cluster import same_name
+from ...module_utils._pve.sharing import Sharing
 from ...module_utils._vm.roster import enrol
 from .._controller.host_variables import HostVariables
 from .._controller.listed import VM_VARIABLE
 from .._controller.own_action import OwnAction
+from .._controller.run import invocation_of
 from .layers import layer_names, merge_layers
 
 
@@ -27,7 +29,7 @@ class _Names(NamedTuple):
 def check_names(action: OwnAction, host: str, options: Mapping[str, Any]) -> None:
     """Only a host that adopts or renames pays for reading the variables of all the others."""
     former, name = options["renamed_from"], str(options["name"] or host)
-    reads_all, sharing = bool(former or options["adopt"]), action.invocation.sharing
+    reads_all, sharing = bool(former or options["adopt"]), _sharing(action)
     sharing.answer(f"enrolled {reads_all}", lambda: _enrol_inventory(action, reads_all=reads_all))
     if name != host and not reads_all:
         enrol(sharing, {host: [name]})
@@ -58,13 +60,13 @@ def _enrol_inventory(action: OwnAction, *, reads_all: bool) -> bool:
     else:
         listed = action._running.manager._inventory.hosts
         names = {name: [name] for name, host in listed.items() if VM_VARIABLE not in host.vars}
-    enrol(action.invocation.sharing, names, presumed=not reads_all)
+    enrol(_sharing(action), names, presumed=not reads_all)
     return True
 
 
 @lru_cache(maxsize=1)
 def _of_every_host(action: OwnAction) -> list[_Names]:
-    return [_Names(*each) for each in action.invocation.sharing.answer("names of hosts", lambda: list(_read(action)))]
+    return [_Names(*each) for each in _sharing(action).answer("names of hosts", lambda: list(_read(action)))]
 
 
 def _read(action: OwnAction) -> Iterator[_Names]:
@@ -82,3 +84,8 @@ def _read(action: OwnAction) -> Iterator[_Names]:
                 names = names._replace(name=str(merge_layers(variables).options.get("name") or host))
         if names.is_declared or VM_VARIABLE not in written:
             yield names
+
+
+def _sharing(action: OwnAction) -> Sharing:
+    """Not through `action.invocation`, which would keep the check mode from before a task turns into a dry run."""
+    return invocation_of(action._task).sharing
