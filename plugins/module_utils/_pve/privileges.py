@@ -65,7 +65,7 @@ _ROWS = (
     Privilege("Datastore.AllocateSpace", "vms", "create, clone, grow and destroy disks"),
     Privilege("SDN.Use", "vms", "see bridges and attach NICs to them"),
     Privilege("Pool.Audit", "vms", "see pools"),
-    Privilege("Sys.Audit", "vms", "place VMs by free memory, and see HA, the quorum and the nodes' addresses"),
+    Privilege("Sys.Audit", "vms", "weigh nodes by their memory, and see HA, the quorum and the nodes' addresses"),
     Privilege(_UNRESTRICTED, "windows", "set up Windows through the guest agent", on_8="VM.Monitor"),
     Privilege("Datastore.AllocateTemplate", "images", "store cloud images and seed ISOs"),
     Privilege("Sys.AccessNetwork", "images", "have a node download an image"),
