@@ -16,7 +16,10 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain
 
 ROLES = (ACCESS, CLOUD_TEMPLATE, DOMAIN_CONTROLLER, DOMAIN_JOIN, PROVISION, WINDOWS_BOOTSTRAP)
 # Any other `main` has all rows, and any other entry point none.
-SOME_ROWS = {("provision", "main"): ("owner", "adopt", "wait"), ("provision", "remove"): ("owner", "dry_run")}
+SOME_ROWS = {
+    ("provision", "main"): ("owner", "adopt", "renamed_from", "spread", "nodes", "wait"),
+    ("provision", "remove"): ("owner", "renamed_from", "dry_run"),
+}
 HEADER = """\
 ---
 # `make specs` writes the options from the role's rows in plugins/. Edit the rest here, then run it.

@@ -151,7 +151,7 @@ def _request(step: NewVm, vmid: int, source: Vm | None) -> tuple[str, dict[str, 
         # Proxmox keeps the source's description, and its mark, unless it is given one that is not empty.
         description = description or (" " if "description" in source.config else "")
         target = step.node if step.node != source.node else None
-        params = {"newid": vmid, "full": step.full, "storage": step.storage, "target": target}
+        params = {"newid": vmid, "full": step.full, "storage": step.storage, "format": step.format, "target": target}
         return vm_path(source, "clone"), {**common, **params, "description": description or None}
     config = step.config if isinstance(step, Create) else {}
     return path("nodes", step.node, "qemu"), {**config, **common, "vmid": vmid, "description": description or None}

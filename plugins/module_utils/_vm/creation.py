@@ -16,11 +16,11 @@ from .._pve.guest.values import DRIVE, NIC, value_of
 from .birth import first_description
 from .configure import gather_edits, shown, wanted_notes
 from .edits import outstanding
+from .formats import format_of_copies, holds_files
 from .steps import Clone, Create
 
 _NOT_INHERITED = re.compile(r"template|lock|digest|parent|unused\d+")
 _CANNOT_LINK = ("lvm", "iscsi", "iscsidirect")  # for a template that cannot be asked, since it has yet to be built
-_HOLD_FILES = ("dir", "nfs", "cifs", "glusterfs")
 # Sent after the VM exists: on create Proxmox stores a password unhashed and checks tags before the pool's rights
 # apply, and the other two depend on the id.
 _AFTER_CREATE = ("cipassword", "tags", "cicustom", "description")
@@ -44,6 +44,7 @@ def plan_clone(
         source=source,
         full=full,
         storage=storage,
+        format=format_of_copies(params, source, storage, storages) if full else None,
     )
     config = {key: _cloned(key, step, storages) for key in source.config if not _NOT_INHERITED.fullmatch(key)}
     return step, _newborn(step, config, source.password)
@@ -133,9 +134,9 @@ def _cloned(key: str, step: Clone, storages: Mapping[str, Storage]) -> str:
         return value_of(key, {name: text for name, text in fields.items() if name != "macaddr"})
     if DRIVE.fullmatch(key) and source.drives[key].holds_data:
         home = storage or source.drives[key].storage
-        # Among files, a linked clone is qcow2 and a copy keeps its format.
-        kind = source.drives[key].format if step.full else "qcow2"
-        is_file = home in storages and storages[home].type in _HOLD_FILES
+        # Among files, a linked clone is qcow2 and a copy keeps its format unless it is given one.
+        kind = (step.format or source.drives[key].format) if step.full else "qcow2"
+        is_file = holds_files(home, storages)
         return value_of(key, {**fields, "file": f"{home}:new.{kind}" if is_file and kind != "raw" else f"{home}:new"})
     if DRIVE.fullmatch(key) and source.drives[key].cloud_init:
         return value_of(key, {**fields, "file": f"{storage or source.drives[key].storage}:new-cloudinit"})

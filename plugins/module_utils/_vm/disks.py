@@ -31,10 +31,10 @@ def disk_edits(params: Params, vm: Vm) -> Iterator[Edit]:
             yield _cd_drive(slot, disk, vm) if disk["iso"] else _disk(slot, disk, params, vm)
     efi, tpm = params["efi_disk"], params["tpm"]
     if efi is not None and "efidisk0" not in vm.config:
-        fields = {"efitype": "4m", "pre-enrolled-keys": str(int(efi["pre_enrolled_keys"]))}
+        fields = {"efitype": "4m", "pre-enrolled-keys": str(int(efi["pre_enrolled_keys"])), **_chosen_format(efi)}
         yield Merge("efidisk0", {}, if_new={"file": f"{storage_for('efi_disk', efi, params, vm)}:1", **fields})
     if tpm is not None and "tpmstate0" not in vm.config:
-        fields = {"file": f"{storage_for('tpm', tpm, params, vm)}:1", "version": tpm["version"]}
+        fields = {"file": f"{storage_for('tpm', tpm, params, vm)}:1", "version": tpm["version"], **_chosen_format(tpm)}
         yield Merge("tpmstate0", {}, if_new=fields)
     for key, value in (params["config"] or {}).items():
         if DRIVE.fullmatch(key):
@@ -143,7 +143,7 @@ def _disk(slot: str, disk: Params, params: Params, vm: Vm) -> Edit:
             raise invalid_option(f"{disk['volume']} is not in the format {disk['format']}.", fix=fix)
         return Merge(slot, fields, if_new={"file": field_value("volume", disk["volume"])})
     storage = storage_for(slot, disk, params, vm)
-    chosen = {"format": disk["format"]} if disk["format"] else {}
+    chosen = _chosen_format(disk)
     if disk["import_from"]:
         source = field_value("import_from", disk["import_from"])
         return Merge(slot, fields, if_new={"file": f"{storage}:0", "import-from": source, **chosen})
@@ -153,6 +153,10 @@ def _disk(slot: str, disk: Params, params: Params, vm: Vm) -> Edit:
         )
     gib = f"{_size(disk) / GIB:.10f}".rstrip("0").rstrip(".")
     return Merge(slot, fields, if_new={"file": f"{storage}:{gib}", **chosen})
+
+
+def _chosen_format(disk: Params) -> dict[str, str]:
+    return {"format": disk["format"]} if disk.get("format") else {}
 
 
 def _cd_drive(slot: str, disk: Params, vm: Vm) -> Edit:

@@ -122,8 +122,8 @@ DISK = (
     Option(
         "format",
         "str",
-        "The disk's format. On a directory, NFS or CIFS storage a new disk is V(raw), and only V(qcow2) has "
-        "snapshots. A disk in another format is converted.",
+        "The disk's format. On a directory, NFS or CIFS storage a new disk is V(qcow2) without it, since only that "
+        "has snapshots there. A disk in another format is converted.",
         choices=("raw", "qcow2", "vmdk"),
     ),
     Option("iso", "str", "Makes the slot a CD drive with this volume in it. V(none) ejects."),

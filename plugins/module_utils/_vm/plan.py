@@ -21,6 +21,7 @@ from .configure import gather_edits, plan_configure, written
 from .creation import plan_clone, plan_create, with_defaults
 from .disks import plan_disks, refuse_doomed_disks
 from .edits import outstanding
+from .formats import with_formats, with_formats_of_moves
 from .moving.clones import as_first_made, linked_slots, onward
 from .moving.plan import doomed, plan_move, unloading, with_default_storage
 from .moving.route import Trip, declared_storages, with_moves
@@ -42,12 +43,15 @@ class Situation:
     vm: Vm | None
     node: str  # where the VM is to be
     source: Vm | None = None
-    storages: Mapping[str, Storage] = field(default_factory=dict)  # read for a VM that is new, moves or has ha
+    storages: Mapping[str, Storage] = field(
+        default_factory=dict
+    )  # read for a VM that is new, moves, gets a disk or has ha
     seed: FoundSeed | None = None
     copies: Sequence[CopySnippet] = ()
     linkable: bool | None = None  # whether Proxmox can link a clone to the source, if it was asked
     ha: FoundHa | None = None
     replicated: bool = False  # whether the nodes that HA may start it on have copies of its ZFS volumes
+    has_qcow2_tpm: bool = False  # whether the cluster can keep a TPM's state in qcow2, if that matters
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,7 @@ def plan_vm(params: Params, situation: Situation) -> VmPlan:
     ]
     trip = _trip(params, situation, vm, creation, reshape) if vm.node != situation.node else None
     params = with_default_storage(params, trip) if trip else params
+    params = with_formats(params, vm, situation.storages, for_tpm=situation.has_qcow2_tpm)
     found = situation.seed
     inherited = disinherit(params, vm, found) if creation or params["owner"] else ()
     edits = gather_edits(params, vm, [*inherited, *(seed_edits(params, vm, found) if found else ())])
@@ -144,8 +149,8 @@ def _plan_creation(params: Params, situation: Situation) -> tuple[Params, list[V
     if situation.source:
         first = as_first_made(params, situation.source, situation.node, situation.storages)
         clone, vm = plan_clone(first, situation.source, situation.node, situation.storages, situation.linkable)
-        return params, [clone], vm
-    params = with_defaults(params)
+        return with_formats_of_moves(params, vm, situation.storages), [clone], vm
+    params = with_formats(with_defaults(params), Vm(None, "", {}), situation.storages, for_tpm=situation.has_qcow2_tpm)
     create, vm = plan_create(params, situation.node)
     return params, [create], vm
 

@@ -61,6 +61,7 @@ class Clone(NewVm):
     source: Vm
     full: bool
     storage: str | None
+    format: str | None = None
 
     @property
     def summary(self) -> str:

@@ -11,12 +11,16 @@ from .._pve.cluster import Cluster
 from .._pve.guest.lookup import Lookup, vm_path
 from .._pve.guest.model import Vm
 from .availability.found import FoundHa, find_ha
+from .creation import with_defaults
 from .finding import check_creatable
+from .formats import new_slots
 from .moving.checks import replication_targets
 from .placement import Placement
 from .plan import Situation
 from .seed.files import SeedFiles
 from .sources import CloneSources
+
+_QCOW2_TPM = (9, 1)
 
 
 class Survey:
@@ -37,7 +41,8 @@ class Survey:
         if vm and vm.node != node:
             self._cluster.require_node(node)
             vm = self._with_ha_state(vm)
-        storages = self._cluster.storages if vm is None or vm.node != node or self._params["ha"] else {}
+        wants_storages = vm is None or vm.node != node or self._params["ha"] or new_slots(self._params, vm)
+        storages = self._cluster.storages if wants_storages else {}
         ha = find_ha(self._cluster, self._params, vm)
         joins = bool(ha and self._params["ha"] and ha.resource is None)
         seed = self._seed_files.find(vm, node, joins_ha=joins)
@@ -47,7 +52,25 @@ class Survey:
         copies = self._seed_files.left_behind(origin, node) if origin and origin.node != node else []
         replicated = bool(vm and ha and self._params["ha"] and self._is_replicated(vm, ha))
         linkable = self.sources.linkable(source)
-        return Situation(vm, node, planned or source, storages, seed, copies, linkable, ha, replicated)
+        return Situation(
+            vm,
+            node,
+            planned or source,
+            storages,
+            seed,
+            copies,
+            linkable,
+            ha,
+            replicated,
+            self._has_qcow2_tpm(vm or planned or source),
+        )
+
+    def _has_qcow2_tpm(self, origin: Vm | None) -> bool:
+        params = self._params if origin else with_defaults(self._params)
+        if "tpmstate0" not in new_slots(params, origin or Vm(None, "", {})):
+            return False
+        release = re.findall(r"\d+", str(self._cluster.api.get("version")["version"]))
+        return tuple(map(int, release[:2])) >= _QCOW2_TPM
 
     def _with_ha_state(self, vm: Vm) -> Vm:
         """An answer of the guest agent stood in for the status, and says nothing of HA."""

@@ -25,6 +25,19 @@ argument_specs:
         default: false
         description:
           - Mark and manage a VM that exists without this owner's mark.
+      provision_renamed_from:
+        type: str
+        description:
+          - The VM's former name. This owner's VM of that name is renamed in place.
+      provision_spread:
+        type: str
+        description:
+          - A name. Hosts with the same one get different nodes, and never restart together.
+      provision_nodes:
+        type: list
+        elements: str
+        description:
+          - The nodes that the VM may be on. One that is elsewhere migrates.
       provision_wait:
         type: bool
         default: true
@@ -53,6 +66,10 @@ argument_specs:
         description:
           - B(Required.) Whose VMs these are. Give each inventory that shares a cluster its own.
           - VMs that were made without one have the owner V(drawbridge).
+      provision_renamed_from:
+        type: str
+        description:
+          - The VM's former name. This owner's VM of that name is renamed in place.
       provision_dry_run:
         type: bool
         default: false

@@ -148,6 +148,7 @@ def _copy(request: Request, worker: Worker, source: Vm, vm: Vm, drive: Drive) ->
     is_full = _is_full(request, source) or drive.is_cloud_init or drive.slot == "tpmstate0"
     worker.say(f"create {'full' if is_full else 'linked'} clone of drive {drive.slot} ({drive.file})")
     format = disks.format_on(state, storage, request.params.get("format", original.format) if is_full else "qcow2")
+    format = "raw" if drive.slot == "tpmstate0" and state.version < 9 else format
     volid = state.storages.allocate(
         vm.node,
         storage,

@@ -98,7 +98,7 @@ def vm_resource(request: Request, vm: Vm) -> Entry:
         entry |= {key: value for key, value in stats.items() if key not in ("cpus", "lock", "pid", "tags")}
         entry |= {"maxcpu": stats["cpus"], "template": stats.get("template", 0)}
     entry |= {key: vm.config[key] for key in ("lock", "tags") if key in vm.config}
-    entry |= {"hastate": vm.ha_state} if vm.ha_managed else {}
+    entry |= {"hastate": vm.ha_state} if vm.ha_state else {}
     pool = state.access.pool_of(vm.vmid)
     return entry | ({"pool": pool} if pool and request.may(f"/pool/{pool}", "Pool.Audit") else {})
 
