@@ -81,8 +81,9 @@ class OwnAction(ActionBase):
         data = dict.fromkeys([name, *([] if job is None else [f"{name}_{job}"])], artifact)
         return {"ansible_stats": {"data": data, "per_host": False, "aggregate": True}}
 
-    @cached_property
+    @property
     def invocation(self) -> Invocation:
+        """Not cached: a task can turn itself into a dry run."""
         return invocation_of(self._task, self._running.host.name)
 
     @cached_property
