@@ -121,6 +121,10 @@ uuid:
   description: The VM's SMBIOS UUID.
   returned: when the VM exists
   type: str
+host_key_alias:
+  description: The name under which the role C(provision) records the host key of a guest without an agent.
+  returned: when the VM exists
+  type: str
 uptime:
   description: Seconds since Proxmox started the VM. With O(wait_for_address), it may be two minutes old.
   returned: when the VM exists

@@ -5,7 +5,6 @@ from collections import Counter
 import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.binding import PROVISION
-from lab.pve.hardware import hardware_of
 from support.fleet import applied, planned
 from support.modules import both_versions, in_this_process, requests_since, vm, writes
 from support.modules import call as call_module
@@ -44,7 +43,7 @@ def test_new_vms_go_by_what_the_nodes_have_promised_and_not_by_what_is_in_use(pv
     assert Counter(nodes(pve, WEB)) == dict.fromkeys(NODES, 2)  # the templates on pve1 do not count
     load(pve, "pve1", 64)
     assert Counter(nodes(pve, WEB)) == {"pve2": 3, "pve3": 3}
-    hardware_of(pve.cluster.state).memory["pve3"] = 128 << 30
+    pve.cluster.state.hardware.memory["pve3"] = 128 << 30
     assert Counter(nodes(pve, WEB)) == {"pve2": 4, "pve3": 2}
 
 

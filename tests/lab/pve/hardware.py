@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from .state import State
-
 _MEMORY = 256 << 30
 
 
@@ -15,8 +13,3 @@ class Hardware:
 
     def memory_of(self, node: str) -> int:
         return self.memory.get(node, _MEMORY)
-
-
-def hardware_of(state: State) -> Hardware:
-    hardware: Hardware = vars(state).setdefault("hardware", Hardware())
-    return hardware

@@ -13,6 +13,7 @@ from typing import Any
 from ..machine import Hypervisor
 from .access import Access
 from .errors import ApiError
+from .hardware import Hardware
 from .storage import Storages
 from .vm import Vm
 
@@ -81,6 +82,7 @@ class State:
     tag_style: dict[str, str] = field(default_factory=dict)
     changed: threading.Condition = field(default_factory=lambda: threading.Condition(threading.Lock()))
     bridges: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the nodes that differ from BRIDGES
+    hardware: Hardware = field(default_factory=Hardware)
     _stats_taken: float = 0.0
     _file_locks: dict[tuple[str, int], list[bool]] = field(default_factory=dict)
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from ..cloud_init import NODE_NAMESERVER, NODE_SEARCH
 from ..errors import bad_parameters
-from ..hardware import hardware_of
 from ..qemu import NODE_CPUS
 from ..request import Request
 from ..routes import VM, needs, on_vm, route
@@ -137,7 +136,7 @@ def _node(request: Request, name: str) -> Entry:
             "cpu": 0.01,
             "maxcpu": NODE_CPUS,
             "mem": used,
-            "maxmem": hardware_of(state).memory_of(name),
+            "maxmem": state.hardware.memory_of(name),
             "uptime": 86400,
         }
     return entry | {"status": "online"}

@@ -3,7 +3,6 @@
 import hashlib
 
 from ..errors import ApiError
-from ..hardware import hardware_of
 from ..request import Request
 from ..routes import needs, route
 from ..schema.fields import FLAG, NODE, Fields, each, integer, required, text
@@ -48,7 +47,7 @@ def add_usb_mapping(request: Request) -> None:
 
 
 def _add(request: Request, kind: str) -> None:
-    known, name = hardware_of(request.state).mappings[kind], request.params["id"]
+    known, name = request.state.hardware.mappings[kind], request.params["id"]
     request.state.check_quorum()
     if name in known:
         raise ApiError(f"create hardware mapping failed: {kind} ID '{name}' already defined")
@@ -59,7 +58,7 @@ def _add(request: Request, kind: str) -> None:
 
 def _listed(request: Request, kind: str, verdict: str) -> list[Entry]:
     """What the caller has no right on is left out without a word."""
-    known, node = hardware_of(request.state).mappings[kind], request.params.get("check-node")
+    known, node = request.state.hardware.mappings[kind], request.params.get("check-node")
     digest = hashlib.sha1(repr(known).encode()).hexdigest()
     return shuffled(
         entry | {"digest": digest} | ({verdict: _warnings(entry, node)} if node else {})
