@@ -9,11 +9,10 @@ from .._pve.api import Api
 from .._pve.cluster import Cluster
 from .._pve.guest.lookup import config_at
 from .._pve.guest.owners import known_owner
+from .._roll.spare import SPARE_OWNER
 from .._template.claim import is_template_or_becoming_one
 from .findings import Findings
 from .plan import Orphan
-
-SPARES_OWNER = "drawbridge/spares"
 
 
 def find_orphans(
@@ -28,7 +27,7 @@ def find_orphans(
     return [
         Orphan(name=name, vmid=vmid, uuid=uuid, node=others[vmid].node, owner=owner)
         for vmid, (name, uuid, owner) in sorted(marks.items())
-        if owner in owners and owner != SPARES_OWNER
+        if owner in owners and owner != SPARE_OWNER
     ]
 
 

@@ -11,7 +11,7 @@ from ansible import constants
 from ....module_utils._core.errors import Failure, invalid_option
 from ....module_utils._core.options import Option
 from ....module_utils._fleet.findings import listed
-from ....module_utils._fleet.orphans import SPARES_OWNER
+from ....module_utils._roll.spare import SPARE_OWNER
 from ..._controller.host_variables import Role
 from ..._controller.own_action import OwnAction
 from ..declaration import owner_of
@@ -22,7 +22,7 @@ from ..orphans import refuse_partial_inventory
 PRUNE = Role("prune", (Option("limit", "int", "The most VMs that one run removes.", default=5),), docs="docs/prune.md")
 _SHARED_OWNERS = {
     "drawbridge": "which every inventory from before there were owners shares",
-    SPARES_OWNER: "which is kept for the spare VMs of rebuilds",
+    SPARE_OWNER: "which is kept for the spare VMs of rebuilds",
 }
 
 
