@@ -27,12 +27,10 @@ _raw:
 from typing import Any
 
 from ansible.plugins.lookup import LookupBase
-from ansible.template import trust_as_template
 
-from ..plugin_utils._controller.running_task import running_task
+from ..plugin_utils._controller.confirmation import is_confirmed
+from ..plugin_utils._controller.host_variables import HostVariables
 from ..plugin_utils._controller.variables import own_templar
-
-_ARMED = trust_as_template("confirm | bool and not provision_dry_run | default(false) | bool")
 
 
 class LookupModule(LookupBase):
@@ -40,5 +38,4 @@ class LookupModule(LookupBase):
     accept_lazy_markers = True
 
     def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[bool]:
-        given = "confirm" in running_task().manager.extra_vars
-        return [given and own_templar(self._templar, variables).evaluate_conditional(_ARMED)]
+        return [is_confirmed(HostVariables(own_templar(self._templar, variables)))]

@@ -97,5 +97,7 @@ def holds(key, shown, stored):
     if not (DRIVE.fullmatch(key) or key.startswith("net")):
         return same(key, str(shown), text(key, stored)) or key in DERIVED
     expected, actual = fields_of(key, shown), fields_of(key, stored)
+    if not actual.get("file", "").endswith(expected.pop("format", "")):
+        return False
     storages = [fields.pop("file", "").partition(":")[0] for fields in (expected, actual)]
     return storages[0] == storages[1] and expected.items() <= actual.items()

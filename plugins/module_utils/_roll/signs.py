@@ -11,7 +11,7 @@ from .._pve.guest.model import Vm
 from .._pve.refusals import Refused
 from .._pve.session import Session
 from .._vm.boot.watch import GuestWatch
-from .._vm.knocking import _WINDOWS_PORTS, _answers
+from .._vm.knocking import answers
 
 AGENT, NETWORK = "agent", "network"
 
@@ -21,8 +21,8 @@ def signs_of(session: Session, vm: Vm) -> tuple[str, ...]:
         return ()
     vm = vm.as_running()
     reported = _reported(session, vm)
-    answers = _is_on_the_network(session, vm, reported)
-    return (*([AGENT] if reported is not None else []), *([NETWORK] if answers else []))
+    is_reached = _is_on_the_network(session, vm, reported)
+    return (*([AGENT] if reported is not None else []), *([NETWORK] if is_reached else []))
 
 
 def signs_of_a_new_system(vm: Vm, *, has_checks: bool) -> tuple[str, ...]:
@@ -80,4 +80,4 @@ def _reported(session: Session, vm: Vm) -> list[str] | None:
 
 def _is_on_the_network(session: Session, vm: Vm, reported: list[str] | None) -> bool:
     addresses = (reported or static_addresses(vm))[:1]
-    return any(_answers(session.gateway, address, _WINDOWS_PORTS if vm.windows else ()) for address in addresses)
+    return any(answers(session.gateway, address, windows=vm.windows) for address in addresses)

@@ -21,7 +21,7 @@ _SECONDS = 3
 
 def refuse_twin(gateway: Gateway, identity: str, vm: Vm, addresses: Sequence[str]) -> None:
     for address in addresses:
-        if _answers(gateway, address, _WINDOWS_PORTS if vm.windows else ()):
+        if answers(gateway, address, windows=vm.windows):
             raise Failure(
                 "vm_not_visible",
                 f"{vm.name} is not visible to {identity}, which cannot see every VM, but a machine answers at its "
@@ -31,7 +31,8 @@ def refuse_twin(gateway: Gateway, identity: str, vm: Vm, addresses: Sequence[str
             )
 
 
-def _answers(gateway: Gateway, address: str, ports: Sequence[int]) -> bool:
+def answers(gateway: Gateway, address: str, *, windows: bool) -> bool:
+    ports = _WINDOWS_PORTS if windows else ()
     proxy = gateway.proxy_url(address) if ports else None
     with ThreadPoolExecutor(len(_WINDOWS_PORTS)) as threads:
         knocks = [threads.submit(_accepts, proxy, address, port) for port in ports]

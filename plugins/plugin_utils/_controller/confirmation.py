@@ -12,9 +12,9 @@ from .running_task import running_task
 
 def is_confirmed(variables: Mapping[str, Any]) -> bool:
     """`confirm` counts only as an extra variable."""
-    given = "confirm" in running_task().manager.extra_vars
-    return (
-        given
-        and boolean(variables["confirm"], strict=False)
-        and not boolean(variables.get("provision_dry_run") or False, strict=False)
+    if "confirm" not in running_task().manager.extra_vars:
+        return False
+    confirm, dry_run = (
+        boolean(variables.get(name) or False, strict=False) for name in ("confirm", "provision_dry_run")
     )
+    return bool(confirm and not dry_run)

@@ -99,7 +99,7 @@ def _leave_to_the_roll(
     jobs: list[Job],
     windows: list[FleetHost],
 ) -> dict[str, Any]:
-    unarmed = playbook == "rebuild" and not is_confirmed(action.variables)
+    unarmed = playbook == "rebuild" and not all(is_confirmed(host.variables) for host in engine.hosts)
     stages, batches = line_up(jobs, dry=unarmed or bool(action._task.check_mode))
     engine.leave_work(bound=False)
     rebuilt = {job.host for job in jobs if job.kind == "rebuild"}
