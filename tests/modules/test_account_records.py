@@ -37,8 +37,10 @@ def test_a_record_has_its_documented_form_and_outlives_new_notes(pve):
     assert ledger(pve, 200).record == AccountRecord()
     ledger(pve, 200).write(RECORD)
     own = f"vmid=200 uuid={made['uuid']}"
+    source = config_of(pve, {"node": "pve1", "vmid": 9001})["smbios1"].removeprefix("uuid=")
     assert config_of(pve, made)["description"].strip().split("\n\n") == [
         "Notes",
+        f"drawbridge.proxmox source: v1 {own} id=9001 identity={source} name=windows-2025",
         f"drawbridge.proxmox account: v1 {own} domain=corp.example.com name=app01 sid={RECORD.sid}",
         f"drawbridge.proxmox: v1 owner=prod {own}",
     ]

@@ -111,7 +111,7 @@ def test_a_new_guest_is_not_named_after_the_first_number_of_an_address(pve):
 @both_versions
 def test_a_disk_gets_its_format_whether_it_is_new_cloned_or_old(pve):
     disks = [{"slot": "scsi1", "storage": "shared", "size": "1G"}, {"slot": "scsi2", "storage": "shared", "size": "1G"}]
-    disks[0]["format"] = "qcow2"
+    disks[0]["format"], disks[1]["format"] = "qcow2", "raw"
     made = settled(pve, **WEB, disks=[{"slot": "scsi0", "format": "qcow2"}, *disks])
     assert not [step for step in made["steps"] if step.startswith("move")]
 
