@@ -173,7 +173,8 @@ job_templates:
       name: Machines
       description: ""
       spec:
-        - variable: provision_adopt
+        - &no_or_yes
+          variable: provision_adopt
           question_name: Take over VMs that exist?
           question_description: With false, a VM that has a declared name but not this fleet's mark is an error.
           type: multiplechoice
@@ -182,7 +183,7 @@ job_templates:
           # AWX refuses a launch that leaves a required question out, whatever its default.
           required: false
   up:
-    description: Bring the declared machines up. With a limit, launch it with 1 job slice
+    description: Bring the declared machines up. With a limit, or if VMs are to restart, launch it with 1 job slice
     playbook: up.yml
     job_type: run
     diff_mode: true
@@ -200,10 +201,90 @@ job_templates:
       name: Confirmation
       description: ""
       spec:
-        - variable: confirm
+        - &confirm
+          <<: *no_or_yes
+          variable: confirm
           question_name: Destroy these VMs and their disks?
           question_description: With false, the job only lists what would go.
-          type: multiplechoice
-          choices: ["false", "true"]
-          default: "false"
-          required: false
+  apply:
+    <<: &unsliced {job_type: run, job_slice_count: 1, ask_job_slice_count_on_launch: false}
+    description: Run up as the workflow's plan showed it. It refuses to run without one
+    playbook: up.yml
+    diff_mode: true
+    ask_limit_on_launch: true
+    # Only a job template's own variables may hold Jinja. An empty digest is refused.
+    extra_vars: {plan_digest: "{{ drawbridge_plan.digest | default('') }}"}
+  drift:
+    <<: *unsliced
+    description: Fail if the machines are not as declared
+    playbook: plan.yml
+    extra_vars: {plan_fail_on_drift: true}
+  restart:
+    <<: *unsliced
+    description: Restart the VMs that wait for it, in batches. The job type Check only lists them
+    playbook: restart.yml
+    ask_job_type_on_launch: true
+    ask_limit_on_launch: true
+    survey_enabled: true
+    survey_spec:
+      name: Restart
+      description: ""
+      # No defaults: one would outrank the inventory.
+      spec:
+        - &batch
+          <<: &optional {type: text, required: false}
+          variable: roll_batch
+          question_name: How many VMs may be down at once? A number or a percentage
+  rebuild:
+    <<: *unsliced
+    description: Give the VMs that are due a new boot disk, in batches
+    playbook: rebuild.yml
+    ask_limit_on_launch: true
+    survey_enabled: true
+    survey_spec:
+      name: Rebuild
+      description: ""
+      spec:
+        - {<<: *confirm, question_name: "Destroy these VMs' boot disks?"}
+        - {<<: *optional, variable: rebuild_hosts, question_name: "Hosts to rebuild although not due, with commas"}
+        - *batch
+  prune:
+    <<: *unsliced
+    description: Remove the VMs that have left the inventory
+    playbook: prune.yml
+    ask_limit_on_launch: false
+    survey_enabled: true
+    survey_spec:
+      name: Prune
+      description: ""
+      spec:
+        - {variable: plan_digest, question_name: The digest of a plan without a limit, type: text, required: true}
+        - *confirm
+        - {<<: *optional, variable: prune_limit, question_name: The most VMs to remove, type: integer, min: 0}
+  import:
+    <<: *unsliced
+    description: Print an inventory of the VMs that the cluster has
+    playbook: import.yml
+    ask_limit_on_launch: false
+    survey_enabled: true
+    survey_spec:
+      name: Import
+      description: ""
+      spec:
+        - {<<: *optional, variable: provision_owner, question_name: The new inventory's owner}
+        - {<<: *optional, variable: import_pool, question_name: Only VMs in one of these pools}
+        - {<<: *optional, variable: import_node, question_name: Only VMs on one of these nodes}
+        - {<<: *optional, variable: import_name, question_name: Only VMs with one of these names or patterns}
+        - {<<: *optional, variable: import_tag, question_name: Only VMs with all of these tags}
+
+# Named like no job template, or its jobs would pass for slices. Its answers and its limit reach each of its jobs.
+workflow:
+  name: deploy
+  options: {description: "Plan, approve, and run that plan", ask_limit_on_launch: true, survey_enabled: true, survey_spec: *adoption}
+  nodes:
+    - {identifier: plan, job_template: plan, success_nodes: [approve]}
+    - {identifier: approve, approval: {description: Read the plan job's output first, timeout: 86400}, success_nodes: [apply]}
+    - {identifier: apply, job_template: apply}
+
+schedules:
+  drift: {description: Look for drift, rrule: "DTSTART:20250101T030000Z RRULE:FREQ=DAILY;INTERVAL=1"}

@@ -1,5 +1,7 @@
 """The shipped AWX data under the real ansible-runner and awx.awx."""
 
+import itertools
+import json
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -13,9 +15,11 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from support.ansible import playbook, task
 from support.awx_api import awx_api
-from support.awx_job import DATA, ROOT, TYPES, Job, launch_variables, sliced
+from support.awx_job import DATA, ROOT, TYPES, Job, sliced
+from support.awx_launch import launch_variables
+from support.awx_workflow import run_workflow
 from support.mirror import mirror
-from support.modules import guests, writes
+from support.modules import config_of, guests, vm, writes
 
 API, BASTION, BOTH = "Proxmox VE API", "Proxmox VE bastion", "Proxmox VE API behind a bastion"
 PASSPHRASE, ADMIN_PASSWORD = "key {{ phrase }}", "Adm1n {{ secret }} 'x'"
@@ -72,7 +76,9 @@ def test_a_job_on_a_remote_node_joins_the_domain_with_only_the_shipped_credentia
         "web01": ("running", None),
         "app01": ("running", lab.env["LAB_DOMAIN"]),
     }
-    assert {host: each["vmid"] for host, each in machines.items()} == {vm["name"]: vm["vmid"] for vm in guests(lab)}
+    assert {host: each["vmid"] for host, each in machines.items()} == {
+        each["name"]: each["vmid"] for each in guests(lab)
+    }
     assert any("web01.example.com" in file.read_text() for file in lab.dir.glob("nodes/*/snippets/*user*"))
     secrets = (api["token_secret"], ssh["private_key"].splitlines()[2], PASSPHRASE, account["password"], "Adm1n")
     assert [secret for secret in secrets if secret in up.events] == []
@@ -104,7 +110,7 @@ def test_four_slices_at_once_give_exactly_the_declared_fleet(start_lab, tmp_path
         slices = list(pool.map(lambda number: jobs[number].run("up", sliced(inventory, number, 4), number), range(4)))
     assert [each.output for each in slices if each.rc] == []
     expected = [("noble", "stopped"), *((f"web0{number}", "running") for number in range(1, 9))]
-    assert sorted((vm["name"], vm["status"]) for vm in guests(lab)) == expected
+    assert sorted((each["name"], each["status"]) for each in guests(lab)) == expected
     done = [
         each["path"].rpartition("/")[2] for each in lab.requests() if (each["method"], each["status"]) == ("POST", 200)
     ]
@@ -114,7 +120,7 @@ def test_four_slices_at_once_give_exactly_the_declared_fleet(start_lab, tmp_path
     [recipe] = re.findall(r"```yaml\n(machines: .*)\n```", (ROOT / "docs/awx.md").read_text())
     merging = task({}, "ansible.builtin.set_fact", keywords={"vars": artifacts}, **yaml.safe_load(recipe))
     merged = {host: each["vmid"] for host, each in merging["ansible_facts"]["machines"].items()}
-    assert merged == {vm["name"]: vm["vmid"] for vm in guests(lab) if vm["name"] != "noble"}
+    assert merged == {each["name"]: each["vmid"] for each in guests(lab) if each["name"] != "noble"}
 
     for answers, left in (({}, 9), ({"confirm": "true"}, 8)):
         down = Job(tmp_path / f"down{left}", credentials).run("down", sliced(inventory, 0, 8), **answers)
@@ -122,15 +128,19 @@ def test_four_slices_at_once_give_exactly_the_declared_fleet(start_lab, tmp_path
 
 
 @pytest.mark.skipif(not find_spec("ansible_collections.awx"), reason="This release of ansible does not bundle awx.awx")
-def test_the_playbook_loads_the_data_through_awx_awx():
+def test_the_playbook_loads_the_data_through_awx_awx_and_a_second_load_changes_nothing():
     with awx_api() as awx:
-        awx.add("organizations", name="Ops")
+        awx.playbooks = {file.name for file in (ROOT / "examples/awx").iterdir()}
+        # As an earlier release has left it, before the repository had all of the playbooks.
+        awx.add("projects", name="Fleet", organization=awx.add("organizations", name="Ops")["id"], scm_type="git")
         token, both = (awx.add("credentials", name=name)["id"] for name in ("token", "both"))
         settings = {"organization": "Ops", "project_url": "file:///fleet.git", "image": "drawbridge-ee", "slices": 4}
         settings |= {"credentials": ["token"], "inventory_credential": "both"}
         variables = yaml.safe_dump({f"awx_{name}": value for name, value in settings.items()}, default_flow_style=True)
-        run = playbook(awx.env, "drawbridge.proxmox.awx", "-e", variables)
+        env = awx.env | {"ANSIBLE_PIPELINING": "1"}
+        run, again = (playbook(env, "drawbridge.proxmox.awx", "-e", variables) for _time in range(2))
     assert run.rc == 0, run.output
+    assert (again.rc, [each.task for each in again.results if each.status == "changed"]) == (0, []), again.output
     assert {
         name: {key: each[key] for key in TYPES[name]} for name, each in awx.named("credential_types").items()
     } == TYPES
@@ -140,16 +150,93 @@ def test_the_playbook_loads_the_data_through_awx_awx():
     for name, data in DATA["job_templates"].items():
         loaded = awx.named("job_templates")[f"Fleet {name}"]
         assert (loaded["job_type"], loaded["playbook"]) == (data["job_type"], data["playbook"])
-        assert loaded["inventory"] == awx.named("inventories")["Fleet"]["id"]
-        assert (loaded.get("job_slice_count"), loaded["forks"]) == (4 if name == "up" else None, 10)
-        assert awx.posted[f"{loaded['url']}survey_spec/"] == [data["survey_spec"]]
+        assert loaded["inventory"] == awx.named("inventories")["Fleet empty" if name == "import" else "Fleet"]["id"]
+        slices = {"up": 4, "plan": None, "down": None}.get(name, 1)
+        assert (loaded.get("job_slice_count"), loaded["forks"]) == (slices, 10)
+        assert bool(loaded.get("ask_job_slice_count_on_launch")) == (name == "up")
+        assert bool(loaded.get("ask_limit_on_launch")) == (name not in ("prune", "import", "drift"))
+        assert json.loads(loaded.get("extra_vars", "{}")) == data.get("extra_vars", {})
+        assert awx.posted[f"{loaded['url']}survey_spec/"] == ([data["survey_spec"]] if "survey_spec" in data else [])
         assert awx.posted[f"{loaded['url']}credentials/"] == [{"id": token}]
+
+    names = {each["id"]: each.get("name") for kind in awx.objects.values() for each in kind}
+    nodes = awx.objects["workflow_job_template_nodes"]
+    runs = {node["id"]: names[node["unified_job_template"]] for node in nodes}
+    links = {runs[node["id"]]: [runs[to["id"]] for to in awx.posted[f"{node['url']}success_nodes/"]] for node in nodes}
+    assert links == {"Fleet plan": ["Fleet approval"], "Fleet approval": ["Fleet apply"], "Fleet apply": []}
+    [workflow], [schedule] = awx.objects["workflow_job_templates"], awx.objects["schedules"]
+    assert workflow["name"] not in awx.named("job_templates")
+    assert awx.posted[f"{workflow['url']}survey_spec/"] == [DATA["job_templates"]["plan"]["survey_spec"]]
+    assert (names[schedule["unified_job_template"]], "FREQ=DAILY" in schedule["rrule"]) == ("Fleet drift", True)
 
 
 def test_a_launch_without_answers_adopts_and_removes_nothing():
-    launched = {name: launch_variables(template, {}) for name, template in DATA["job_templates"].items()}
-    adopts = {"provision_adopt": "false"}
-    assert launched == {"plan": adopts, "up": adopts, "down": {"confirm": "false"}}
+    templates = DATA["job_templates"]
+    launched = {name: launch_variables(templates[name], {}) for name in ("plan", "up", "down", "rebuild", "restart")}
+    adopts, confirms = {"provision_adopt": "false"}, {"confirm": "false"}
+    assert launched == {"plan": adopts, "up": adopts, "down": confirms, "rebuild": confirms, "restart": {}}
+    assert launch_variables(templates["prune"], {"plan_digest": "x"}) == {"plan_digest": "x", **confirms}
+
+
+def test_the_workflow_runs_only_the_plan_that_was_approved(start_lab, tmp_path):
+    lab = start_lab(direct=True)
+    credentials, web = {API: api_inputs(lab)}, vm(lab, name="web01", memory=512)
+    variables = {"provision_owner": "lab", "provision_vm": {"memory": 1024, "state": "stopped"}}
+    fleet = {"all": {"vars": variables, "hosts": {"web01": None, "web02": None}}}
+    inventory = Job(tmp_path / "update", {}).export("declared", fleet=fleet)
+
+    def deploy(name, approve):
+        return run_workflow(tmp_path / name, credentials, inventory, approve, limit="web01", provision_adopt="true")
+
+    mark = len(lab.requests())
+    unplanned = Job(tmp_path / "alone", credentials).run("apply", inventory)
+    assert (unplanned.rc, "plan_digest is empty" in unplanned.output, writes(lab, mark)) == (2, True, [])
+
+    outdated = deploy("outdated", lambda: vm(lab, name="web01", memory=768)["changed"])
+    assert (outdated["apply"].rc, "plan_outdated" in outdated["apply"].output) == (2, True), outdated["apply"].output
+    assert config_of(lab, web)["memory"] == "768"
+
+    approved = deploy("approved", lambda: True)
+    assert [job.rc for job in approved.values()] == [0, 0], [job.output for job in approved.values()]
+    assert (config_of(lab, web)["memory"], [each["name"] for each in guests(lab)]) == ("1024", ["web01"])
+
+
+def test_the_jobs_of_a_fleets_later_life(start_lab, tmp_path):
+    lab = start_lab(direct=True)
+    credentials, numbers = {API: api_inputs(lab), BASTION: ssh_inputs(lab, tmp_path)}, itertools.count(1)
+    web = vm(lab, name="web01", clone="debian-13", owner="lab", state="started")
+    vm(lab, name="web01", cpu={"cores": 2})
+    vm(lab, name="left", owner="lab")
+    fleet = {"all": {"hosts": {"web01": {"provision_owner": "lab", "provision_vm": {"clone": "debian-13"}}}}}
+    inventory = Job(tmp_path / "update", {}).export("declared", fleet=fleet)
+
+    def job(name, answers, status=0, hosts=inventory, **prompts):
+        """Every question for text gets a blank, as a launch by API may give it."""
+        survey = DATA["job_templates"][name].get("survey_spec", {"spec": []})["spec"]
+        answers = {each["variable"]: "" for each in survey if each["type"] == "text"} | answers
+        mark, number = len(lab.requests()), next(numbers)
+        done = Job(tmp_path / str(number), credentials).launch(name, hosts, {"awx_job_id": number}, answers, **prompts)
+        assert done.rc == status, done.output
+        return done, writes(lab, mark)
+
+    imported, written = job("import", {}, hosts={"all": {"hosts": []}, "_meta": {"hostvars": {}}})
+    assert (sorted(imported.artifacts["drawbridge_import"]["hosts"]), written) == (["left", "web01"], [])
+
+    dry, written = job("restart", {}, job_type="check")
+    assert ("web01: shut down" in dry.output, written) == (True, [])
+    job("restart", {"roll_batch": "2"})
+    before = config_of(lab, web, current=1)
+    assert before["cores"] == 2
+
+    assert job("rebuild", {"confirm": "true"})[1] == []
+    job("rebuild", {"confirm": "true", "rebuild_hosts": "web01"})
+    assert config_of(lab, web)["scsi0"] != before["scsi0"]
+
+    drift, written = job("drift", {}, status=2)
+    assert ("plan_drift" in drift.output, written) == (True, [])
+    job("prune", {"confirm": "true", "prune_limit": 1, "plan_digest": drift.artifacts["drawbridge_plan"]["digest"]})
+    assert [each["name"] for each in guests(lab)] == ["web01"]
+    job("drift", {})
 
 
 @pytest.mark.parametrize("kind", TYPES.values(), ids=TYPES)

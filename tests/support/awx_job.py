@@ -16,6 +16,7 @@ import yaml
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from support.ansible import BIN
+from support.awx_launch import extra_vars_file, launch_variables
 
 ROOT = Path(__file__).parents[2]
 DATA = yaml.safe_load((ROOT / "playbooks/files/awx.yml").read_text())
@@ -55,9 +56,22 @@ class Job:
         env = {**self._bare(), **self._env, "ANSIBLE_INVENTORY_UNPARSED_FAILED": "True"}
         return json.loads(self._call([BIN / "ansible-inventory", "--list", "--export", "-i", path], env=env))
 
-    def run(self, template: str, inventory: Mapping[str, Any], job_id: int = 1, **answers: str) -> Outcome:
+    def run(self, template: str, inventory: Mapping[str, Any], job_id: int = 1, **answers: Any) -> Outcome:
+        return self.launch(template, inventory, {"awx_job_id": job_id}, answers)
+
+    def launch(
+        self,
+        template: str,
+        inventory: Mapping[str, Any],
+        from_awx: Mapping[str, Any],
+        answers: Mapping[str, Any],
+        **prompts: str,
+    ) -> Outcome:
+        """`from_awx` are the variables that pass by the survey. A prompt counts only if the template asks for it."""
         data = DATA["job_templates"][template]
-        self._prepare(data, inventory, {"awx_job_id": job_id, **launch_variables(data, answers)})
+        data = data | {name: value for name, value in prompts.items() if data.get(f"ask_{name}_on_launch")}
+        own = {"awx_job_template_name": f"Fleet {template}"}
+        self._prepare(data, inventory, {**launch_variables(data, answers), **from_awx, **own})
         runner, playbook = BIN / "ansible-runner", ["-p", data["playbook"], "-i", "job"]
         if self.mounted == self.private:
             self._call([runner, "run", self.private, *playbook], check=False)
@@ -75,7 +89,8 @@ class Job:
 
     def _prepare(self, template: Mapping[str, Any], inventory: Mapping[str, Any], extra: Mapping[str, Any]) -> None:
         flags = ["--check"] * (template["job_type"] == "check") + ["--diff"] * template.get("diff_mode", False)
-        (self.private / "env/extravars").write_text(json.dumps(extra))
+        flags += ["--limit", template["limit"]] if template.get("limit") else []
+        (self.private / "env/extravars").write_text(extra_vars_file(template, extra))
         (self.private / "env/envvars").write_text(json.dumps(self._env))
         (self.private / "env/cmdline").write_text(shlex.join([*flags, *self._args]))
         script = self.private / "inventory/hosts"
@@ -118,17 +133,6 @@ class Job:
         )
         assert not (check and done.returncode), done.stderr.decode()
         return done.stdout
-
-
-def launch_variables(template: Mapping[str, Any], answers: Mapping[str, Any]) -> dict[str, Any]:
-    """The extra variables of a launch by API. What the survey does not ask for is dropped."""
-    variables = {}
-    for question in template["survey_spec"]["spec"]:
-        name = question["variable"]
-        assert name in answers or not question["required"], f"AWX refuses the launch: {name} is missing"
-        variables[name] = answers.get(name, question["default"])
-        assert variables[name] in question["choices"], f"AWX refuses the launch: {name} is none of the choices"
-    return variables
 
 
 def sliced(inventory: Mapping[str, Any], number: int, count: int) -> dict[str, Any]:

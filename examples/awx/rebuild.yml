@@ -1,0 +1,3 @@
+---
+- name: Rebuild the VMs that are due
+  ansible.builtin.import_playbook: drawbridge.proxmox.rebuild
