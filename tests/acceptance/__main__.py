@@ -3,12 +3,11 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
 from pathlib import Path
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 
-from .checks import Checks
+from .checks import Check, Checks
 from .report import Report, scrubbed, secrets_of
 from .scope import Refusal, parse_scope
 from .site import Site
@@ -55,7 +54,7 @@ def _run(site: Site, checks: Checks, report: Report) -> None:
         _undisturbed(report, _SWEEP, site.sweep)
 
 
-def _undisturbed(report: Report, title: str, check: Callable[[], None]) -> bool:
+def _undisturbed(report: Report, title: str, check: Check) -> bool:
     """A terminal signals ansible-playbook too, which inherits this mask. Our handlers run once it is lifted."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGHUP))
     try:

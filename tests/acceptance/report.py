@@ -3,13 +3,13 @@
 import platform
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 
-from .checks import Unmet
+from .checks import Check, Unmet
 
 _PACKAGES = ("drawbridge-proxmox", "ansible-core", "proxmoxer", "paramiko", "pywinrm")
 _SECRET_NAME = re.compile(r"PROXMOX_\w*(SECRET|PASSWORD|PASSPHRASE|PRIVATE_KEY|API_TOKEN)")
@@ -31,11 +31,12 @@ class Report:
     def expect(self, titles: Iterable[str]) -> None:
         self.rows |= dict.fromkeys(titles, ("not run", ""))
 
-    def attempt(self, title: str, check: Callable[[], None]) -> bool:
+    def attempt(self, title: str, check: Check) -> bool:
         print(f"{title} ...", flush=True)
         start, outcome = time.monotonic(), "FAILED"
         try:
-            check()
+            if remark := check():
+                self.details[title] = remark
             outcome = "passed"
         except (Unmet, Failure) as error:
             text = f"[{error.code}] {error}" if isinstance(error, Failure) else str(error)

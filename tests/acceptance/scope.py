@@ -7,6 +7,7 @@ from typing import Any
 
 OWNER = "drawbridge/acceptance"
 USAGE = "make acceptance POOL=<pool> IDS=<first>-<last> TEMPLATE=<template>, or IMAGE_URL=<url> in place of TEMPLATE"
+DATA_SLOT = "scsi6"
 _PARTS = ("linux", "seeded", "windows", "template")
 
 
@@ -42,7 +43,7 @@ class Scope:
         seed = {"user_data": agent if self.image_url else {"timezone": "UTC"}}
         linux = {
             **self._host("linux", source, login | (seed if self.image_url else {})),
-            **self._host("seeded", source, login | seed),
+            **self._host("seeded", source, login | seed, disks=[{"slot": DATA_SLOT, "size": "1G"}]),
         }
         windows = self._host("windows", self.windows_template, {}) if self.windows_template else {}
         groups = {
@@ -56,9 +57,9 @@ class Scope:
     def _nic(self) -> dict[str, str]:
         return {"slot": "net0", "ip": "dhcp", **({"bridge": self.bridge} if self.bridge else {})}
 
-    def _host(self, part: str, source: str, cloud_init: Mapping[str, Any]) -> dict[str, Any]:
+    def _host(self, part: str, source: str, cloud_init: Mapping[str, Any], **more: Any) -> dict[str, Any]:
         place = {"vmid": self.ids[part], "pool": self.pool, "storage": self.storage, "nics": [self._nic]}
-        vm = {"clone": source, **place, "protection": False, "on_boot": False, "cloud_init": cloud_init}
+        vm = {"clone": source, **place, "protection": False, "on_boot": False, "cloud_init": cloud_init, **more}
         return {self.name(part): {"provision_vm": {name: value for name, value in vm.items() if value is not None}}}
 
 

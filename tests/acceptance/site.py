@@ -7,6 +7,7 @@ from typing import Any
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import parse_login, resolve_settings
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.waiting import attempts
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.binding import PROVISION
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._image.module import IMAGE
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.api import Api
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.cluster import Cluster
@@ -51,6 +52,16 @@ class Site:
         with self._cluster() as cluster:
             return self._ours(cluster)
 
+    def vm(self, part: str) -> Vm:
+        if found := next((vm for vm in self.vms() if vm.vmid == self._scope.ids[part]), None):
+            return found
+        raise Failure("vm_not_found", f"{self._scope.name(part)} is gone.", fix="See the earlier checks.")
+
+    def edit(self, part: str, **options: Any) -> None:
+        result = self._call(VM, name=self._scope.name(part), vmid=self.vm(part).vmid, owner=OWNER, **options)
+        if result.get("failed"):
+            raise Failure.from_result(result)
+
     def sweep(self) -> None:
         """Remove all that this run, or one that was killed, has made. One failure does not spare the rest."""
         results = []
@@ -59,7 +70,8 @@ class Site:
             which = {"name": vm.name, "vmid": vm.vmid, "owner": OWNER}
             if vm.flag("protection"):
                 results.append(self._call(VM, **which, protection=False))
-            results.append(self._call(VM, **which, state="absent"))
+            # As down does, with the spare of a rebuild that was cut off.
+            results.append(self._call(PROVISION, **which, state="absent"))
         for template in (parse_template(*each) for each in self._scope.templates.items()):
             results.append(self._call(IMAGE, **template.image_options(), state="absent"))
         if failures := [each for each in results if each.get("failed")]:

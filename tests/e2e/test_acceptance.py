@@ -55,14 +55,17 @@ def test_it_passes_on_the_lab_and_touches_only_its_own_ids(start_lab, tmp_path):
     lab.cluster.call("POST", "/pools", poolid="trial")
     vm(lab, name="neighbour", vmid=705, pool="trial")
     vm(lab, name="left-behind", vmid=701, pool="trial", owner="drawbridge/acceptance", protection=True)
+    vm(lab, name="of-another-run", vmid=800, pool="trial", owner="drawbridge/acceptance")
     since = len(lab.requests())
     status, output = accept(lab, tmp_path, **SCOPE, TEMPLATE="debian-13", WINDOWS_TEMPLATE=windows)
-    assert (status, results(tmp_path)) == (0, ["passed"] * 8), output
-    assert [each["name"] for each in guests(lab)] == ["neighbour"]
+    assert (status, results(tmp_path)) == (0, ["passed"] * 12), output
+    assert [each["name"] for each in guests(lab)] == ["neighbour", "of-another-run"]
     assert list(lab.dir.glob("nodes/*/snippets/*")) == []
     touched = {match[1] for request in writes(lab, since) if (match := re.search(r"/qemu/(\d+)(?!\d|/clone)", request))}
-    assert touched == {"700", "701", *(["702"] if windows else [])}
-    assert "Proxmox VE: 9" in (tmp_path / "report.md").read_text()
+    spare = "100"
+    assert touched == {spare, "700", "701", *(["702"] if windows else [])}
+    report = (tmp_path / "report.md").read_text()
+    assert "Proxmox VE: 9" in report and "only its volume was compared" in report
 
 
 def test_after_a_failure_it_removes_the_template_and_the_image_and_reports_no_secret(start_lab, tmp_path):
@@ -73,7 +76,7 @@ def test_after_a_failure_it_removes_the_template_and_the_image_and_reports_no_se
     with mirror() as port:
         url = f"http://reader:url-secret@127.0.0.1:{port}/noble.img"
         status, output = accept(lab, tmp_path, **SCOPE, IMAGE_URL=url)
-    assert (status, results(tmp_path)) == (1, ["passed", "passed", "FAILED", *["not run"] * 4, "passed"]), output
+    assert (status, results(tmp_path)) == (1, ["passed", "passed", "FAILED", *["not run"] * 8, "passed"]), output
     report = (tmp_path / "report.md").read_text()
     assert "[task_failed]" in report and "no room for" in report
     assert [word for word in (secret, "url-secret") if word in report + output] == []
@@ -88,7 +91,7 @@ def test_it_cleans_up_when_it_is_stopped(lab, tmp_path):
     os.killpg(process.pid, signal.SIGINT)  # as Ctrl-C does
     process.send_signal(signal.SIGTERM)
     output = process.communicate()[0]
-    assert results(tmp_path) == ["passed", "passed", "passed", *["not run"] * 4, "passed"], output
+    assert results(tmp_path) == ["passed", "passed", "passed", *["not run"] * 8, "passed"], output
     assert (process.returncode, guests(lab), list(lab.dir.glob("nodes/*/snippets/*"))) == (1, [], [])
 
 
