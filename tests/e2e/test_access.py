@@ -1,4 +1,4 @@
-"""The role access on the lab's nodes, and the demo with the token and the SSH account that it makes."""
+"""The role access on the lab's nodes, and the playbooks with the token and the SSH account that it makes."""
 
 import shlex
 import subprocess
@@ -11,11 +11,13 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._snippet.module
 from lab.handle import isolation
 from lab.windows import computer_accounts
 from support.ansible import playbook
-from support.modules import call, guests, vm, writes
+from support.fleet import by_name, inventory, plan
+from support.modules import call, config_of, guests, vm, writes
 
 DEMO = Path(__file__).parents[2] / "examples/demo"
 ROLE = [{"hosts": "localhost", "gather_facts": False, "roles": ["drawbridge.proxmox.access"]}]
 ACCOUNT = {"PROXMOX_SSH_USER": "drawbridge"}
+POOL_PATHS = ["/pool/web", "/vms/9000", "/storage/local", "/storage/shared", "/sdn/zones/localnetwork/vmbr0"]
 
 
 def as_root(lab):
@@ -24,6 +26,10 @@ def as_root(lab):
         "PROXMOX_USER": "root@pam",
         "PROXMOX_PASSWORD": lab.env["LAB_ROOT_PASSWORD"],
     }
+
+
+def token_in(file):
+    return dict(word.split("=", 1) for word in shlex.split(file.read_text(), comments=True) if word != "export")
 
 
 def on_node(lab, command, user="root"):
@@ -46,7 +52,7 @@ def test_the_token_and_the_account_run_the_demo(start_lab, tmp_path, version):
     twice = playbook(as_root(lab), [ROLE[0] | {"vars": variables}] * 2, "-vvvv", "--diff")
 
     assert [each.status for each in twice.results if "steps" in each.result] == ["changed", "ok"], twice.output
-    token = dict(word.split("=", 1) for word in shlex.split(file.read_text(), comments=True) if word != "export")
+    token = token_in(file)
     assert not [each for each in (token["PROXMOX_TOKEN_SECRET"], lab.env["LAB_ROOT_PASSWORD"]) if each in twice.output]
 
     before, env = len(lab.logins()), lab.env | token | ACCOUNT
@@ -57,6 +63,45 @@ def test_the_token_and_the_account_run_the_demo(start_lab, tmp_path, version):
     assert (down.rc, guests(lab), list(lab.dir.glob("nodes/*/snippets/*"))) == (0, [], []), down.output
     assert {login["user"] for login in lab.logins()[before:] if login["host"].startswith("pve")} == {"drawbridge"}
     assert 403 not in [request["status"] for request in lab.requests()]
+
+
+@pytest.mark.parametrize(("version", "paths"), [(8, ["/"]), (9, POOL_PATHS)], ids=["everywhere", "in a pool"])
+def test_a_token_with_the_default_uses_restarts_rebuilds_prunes_and_imports(start_lab, tmp_path, version, paths):
+    if isolation() != "root":
+        pytest.skip("Only root can make accounts.")
+    lab, file = start_lab(pve=version), tmp_path / "token.env"
+    lab.cluster.call("POST", "/pools", poolid="web")
+    (lab.dir / "shared").chmod(0o755)  # as a node mounts it
+    variables = {"access_user": "fleet@pve", "access_token_file": file, "access_paths": paths}
+    made = playbook(
+        as_root(lab), [ROLE[0] | {"vars": variables | {"access_ssh_keys": [lab.env["LAB_SSH_PUBLIC_KEY"]]}}]
+    )
+    assert made.rc == 0, made.output
+    vm(lab, name="outside", vmid=100, owner="other")
+    lab.env |= token_in(file) | ACCOUNT
+    options = {"clone": "debian-13", "pool": "web", "cloud_init": {"user_data": {"timezone": "UTC"}}}
+    options |= {"disks": [{"slot": "scsi1", "size": "1G"}]}
+    kept = vm(lab, name="kept", owner="lab", node="pve2", state="started", **options)
+    vm(lab, name="left", owner="lab", **options)
+    assert vm(lab, name="kept", cpu={"cores": 2})["pending"] == ["cores"]
+    before, mark = config_of(lab, kept), len(lab.requests())
+
+    for name in ("restart", "rebuild", "prune", "import"):
+        arguments = ("-e", "confirm=true", "-e", f"import_file={tmp_path / 'fleet.yml'}")
+        declared = inventory({"kept": {"provision_vm": options}}, rebuild_hosts=["kept"])
+        run = playbook(lab.env, f"drawbridge.proxmox.{name}", *arguments, inventory=declared)
+        is_partial = name == "import" and paths == POOL_PATHS
+        assert (run.rc, run.output.count("[WARNING]")) == (0, int(is_partial)), run.output
+        assert any(each["changed"] for each in run.stats.values()), run.output
+
+    after = config_of(lab, kept, current=1)
+    assert (after["cores"], after["scsi0"] != before["scsi0"], after["scsi1"]) == (2, True, before["scsi1"])
+    assert [each["name"] for each in guests(lab)] == ["outside", "kept"]
+    assert {file.name.split("-")[-2] for file in lab.dir.glob("nodes/*/snippets/*")} == {"kept"}
+    _run, document = plan(lab, tmp_path / "fleet.yml", tmp_path)
+    assert (list(by_name(document)), document["drift"]) == (["kept"], False)
+    refused = {each["path"] for each in lab.requests()[mark:] if each["status"] == 403}
+    assert refused == ({"/cluster/status"} if paths == POOL_PATHS else set())
 
 
 def test_a_storage_that_is_left_empty_is_none_and_not_the_default(lab, tmp_path):
