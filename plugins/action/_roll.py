@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -14,7 +15,7 @@ from ..plugin_utils._play import store
 from ..plugin_utils._play.declaration import Declaration
 from ..plugin_utils._play.machines import leading_to, machine_of
 from ..plugin_utils._play.taking import Taking
-from ..plugin_utils._play.turns import Job, stopped_at
+from ..plugin_utils._play.turns import Job, refuse_cut_short, stopped_at
 
 # A rebuilt guest may lack what vouched for the old one.
 _OF_ONE_GUEST = {"proxmox_host_keys": [], "ansible_ssh_extra_args": ""}
@@ -59,6 +60,10 @@ class ActionModule(ModuleAction):
             return {"dry": True}
         if job.kind == "rebuild" and "code" in (held := store.load(store.HELD).get(job.host, {})):
             job.refusal = held
+        try:
+            refuse_cut_short(takewhile(lambda host: host not in self.variables["ansible_play_batch"], stages["roll"]))
+        except Failure as failure:
+            job.refusal = failure.as_result()
         if job.refusal:
             raise Failure.from_result(job.refusal)
         return {"dry": False, "before": job.options["before"] if self._turn.begin() else None}

@@ -1,14 +1,17 @@
-"""The last task of the playbooks up and down: the table of the machines."""
+"""The last task of the playbooks that change machines: the table of the machines."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils._core.errors import Failure
 from ..module_utils._core.validation import plain
 from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._controller.run import display
+from ..plugin_utils._play import store
 from ..plugin_utils._play.layers import layer_names
 from ..plugin_utils._play.machines import summed_up, table
+from ..plugin_utils._play.turns import refuse_cut_short
 
 
 class ActionModule(OwnAction):
@@ -17,6 +20,10 @@ class ActionModule(OwnAction):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         task_vars = task_vars or {}
         super().run(tmp, task_vars)
+        try:
+            refuse_cut_short((store.load(store.HOSTS) or {}).get("rolled", ()))
+        except Failure as failure:
+            return failure.as_failed()
         alive = set(task_vars["ansible_play_hosts"])
         hosts = ((host, self.variables_of(host)) for host in task_vars["ansible_play_hosts_all"])
         machines = plain({host: summed_up(each, failed=host not in alive) for host, each in hosts if layer_names(each)})

@@ -145,3 +145,25 @@ def test_rebuild_refuses_before_any_write(shared_lab, tmp_path):
     assert codes("rebuild_hosts=web", f"plan_digest=sha256:{'0' * 64}") == "plan_outdated"
     limited = playbook(lab.env, REBUILD, *CONFIRM, "-e", "rebuild_hosts=dc", "--limit", "web", inventory=declared)
     assert (limited.rc, writes(lab, mark)) == (0, []), limited.output
+
+
+def test_what_a_task_file_can_do_to_a_turn(lab, tmp_path):
+    role = tmp_path / "roles/check"
+    for part, task in (("tasks", {**LOGGING, "notify": "judge"}), ("handlers", {"name": "judge", **FAILING})):
+        (role / part).mkdir(parents=True)
+        (role / part / "main.yml").write_text(json.dumps([task]))
+    after = [
+        {"ansible.builtin.include_role": {"name": "check"}},
+        {"ansible.builtin.meta": "end_host", "when": "end is defined"},
+    ]
+    declared = fleet(lab, tmp_path, {"a": {}, "b": {}}, after)
+    assert playbook(lab.env, UP, inventory=declared).rc == 0
+    env, mark = {**lab.env, "ANSIBLE_ROLES_PATH": str(role.parent)}, len(lab.requests())
+    every = (*CONFIRM, "-e", "rebuild_hosts=a,b")
+    lost = failures(playbook(lab.env, REBUILD, *every, inventory=declared))[0]
+    assert "the role 'check' was not found" in lost["cause"].lower() and writes(lab, mark) == []
+    by_handler = playbook(env, REBUILD, *every, "-e", "bad=a", inventory=declared)
+    assert "at a, in roll_after. It has its old disks again" in failures(by_handler)[-1]["cause"], by_handler.output
+    ended = playbook(env, REBUILD, *every, "-e", "end=yes", inventory=declared)
+    assert hooks(ended) == ["before a", "after a"], ended.output
+    assert "The turn of a was ended in roll_after" in failures(ended)[-1]["cause"]

@@ -4,10 +4,12 @@ import re
 
 import pytest
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.privileges import role_for
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._roll.options import provisioning
 from support.fleet import applied, planned
 from support.modules import both_versions, config_of, guests, in_this_process, vm, writes
 from support.rebuilt import DB, FIRMWARE, NEW, assert_tidy, contents, create, rebuild, template, with_templates
-from support.roll import fail, forecast, take_turn
+from support.roll import fail, forecast, interrupt, take_turn
 
 pytestmark = in_this_process
 ON_LVM = {"storage": "local-lvm", "disks": [DB["disks"][0], {"slot": "scsi1", "size": "1G"}]}
@@ -184,21 +186,43 @@ def test_a_lost_hand_over_is_not_sent_twice(pve, drop):
     assert_tidy(pve, 2)
 
 
-def test_a_member_is_left_alone_while_another_is_unchecked(pve):
-    members = [{**DB, "name": name, "spread": "db"} for name in ("db", "db2")]
-    for name, node in (("db", "pve1"), ("db2", "pve2")):
-        vm(pve, **{**DB, "name": name, "node": node})
-        vm(pve, name=name, cpu={"cores": 2})
-    first, second = (take_turn(pve, "restart", each, forecast(pve, "restart", each), after=fail) for each in members)
-    assert (first.failure["code"], second.failure["code"], second.steps) == ("check_failed", "roll_unfinished", [])
-    assert [forecast(pve, "restart", each)["unfinished"] for each in members] == ["restart", None]
+def cut_off(pve, options, hook):
+    with pytest.raises(KeyboardInterrupt):
+        rebuild(pve, options, **{hook: interrupt})
 
 
-def test_a_member_that_nothing_shows_to_be_back_is_not_restarted(pve):
-    create(pve, agent=False)
-    vm(pve, name="db", cpu={"cores": 2})
-    options = {**DB, "spread": "db"}
-    assert (
-        take_turn(pve, "restart", options, forecast(pve, "restart", options)).failure["code"] == "guest_not_observable"
-    )
-    assert take_turn(pve, "restart", DB, forecast(pve, "restart", DB)).steps[:2] == ["shut down", "start"]
+@pytest.mark.parametrize(("clone", "base"), [("old", "9100"), ("third", "9102")])
+def test_disks_of_a_template_that_is_no_longer_declared_are_dropped(pve, clone, base):
+    create(pve)
+    template(pve, "third", 9102)
+    held = contents(pve)[0]
+    cut_off(pve, NEW, "before")
+    entry, job = rebuild(pve, {**DB, "clone": clone})
+    assert (job.failure, job.steps, contents(pve)[0] == held) == (None, entry["roll"], clone == "old")
+    assert f"base-{base}" in pve.cluster.state.vms[100].config["scsi0"]
+    assert_tidy(pve, 2)
+
+
+def test_the_way_back_holds_when_firmware_and_storages_change_too(pve):
+    template(pve, "uefi", 9102, **FIRMWARE)
+    made = create(pve)
+    config, wanted = config_of(pve, made), {**DB, **FIRMWARE, "clone": "uefi", "efi_disk": {"storage": "local-lvm"}}
+    assert rebuild(pve, wanted, after=fail)[1].failure["code"] == "check_failed"
+    assert config_of(pve, made) == config
+    moved = {**NEW, "disks": [], "config": {"scsi0": "local-lvm:8"}}
+    assert forecast(pve, "rebuild", moved)["problems"] == ["rebuild_refused"]
+
+
+def test_protection_waits_for_up(pve):
+    create(pve)
+    cut_off(pve, NEW, "after")
+    assert rebuild(pve, {**NEW, "protection": True})[1].failure is None
+    assert_tidy(pve, 2)
+
+
+def test_cloud_init_has_to_be_readable(pve):
+    create(pve, cloud_init={})
+    token, secret = pve.cluster.add_token(role_for(["vms"], 9) - {"VM.GuestAgent.FileRead"})
+    pve.env.update(PROXMOX_TOKEN_ID=token, PROXMOX_TOKEN_SECRET=secret)
+    assert forecast(pve, "rebuild", NEW)["problems"] == ["permission_denied"]
+    assert not provisioning({"accept_cloud_init_failure": True}).get("accept_cloud_init_failure")

@@ -7,7 +7,7 @@ import pytest
 from support.cuts import each_cut
 from support.modules import in_this_process, vm, writes
 from support.rebuilt import DB, NEW, assert_tidy, contents, create, rebuild, with_templates
-from support.roll import fail, forecast, take_turn
+from support.roll import fail, forecast, interrupt, take_turn
 
 pytestmark = in_this_process
 TPM = {**NEW, "tpm": {}}
@@ -89,7 +89,3 @@ def test_the_way_back(site):
         assert contents(site) == held, requests
         assert_tidy(site, 3)
     assert requests > 30
-
-
-def interrupt():
-    raise KeyboardInterrupt

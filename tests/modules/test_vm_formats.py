@@ -38,6 +38,13 @@ def test_a_declared_format_and_an_existing_disk_stay(pve):
     assert formats(pve, vm(pve, name="b", clone="a", disks=[{**DISK, "format": "raw"}])) == formats(pve, made)
 
 
+def test_a_clones_firmware_disks_that_move_on(pve):
+    vm(pve, name="uefi", ostype="win11", storage="local-lvm", node="pve1", state="template", disks=[DISK])
+    moved = {"storage": "shared"}
+    made = vm(pve, name="a", clone="uefi", node="pve1", disks=[{**DISK, **moved}], efi_disk=moved, tpm=moved)
+    assert set(formats(pve, made).values()) == {"qcow2"}
+
+
 @both_versions
 def test_a_tpm_is_qcow2_where_proxmox_can_do_that(pve):
     made = vm(pve, name="a", ostype="win11", storage="shared")

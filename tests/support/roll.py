@@ -56,9 +56,12 @@ def take_turn(
     after: Callable[[], object] = lambda: None,
 ) -> Job:
     """`before` and `after` fail by raising a Failure."""
-    kind = "check" if job == "rebuild" and not (entry["rebuild"] or entry["unfinished"] == "rebuild") else job
+    goes_on = entry["unfinished"] == "rebuild" and not entry["takes_back"]
+    kind = "check" if job == "rebuild" and not (entry["rebuild"] or goes_on) else job
     identity, declaration = {key: entry[key] for key in ("vmid", "uuid")}, {"options": options, "origins": {}}
-    state = Job("host", kind, identity, declaration, {"after": None}, bool(entry["unfinished"]))
+    state = Job(
+        "host", kind, identity, declaration, {"after": None}, bool(entry["unfinished"]), takes_back=entry["takes_back"]
+    )
     turn = Taking(state, lambda module, given: call(module, site.env, **given))
     try:
         if turn.begin():
@@ -75,3 +78,7 @@ def take_turn(
 
 def fail() -> None:
     raise Failure("check_failed", "The check has failed.", fix="Mend it.")
+
+
+def interrupt() -> None:
+    raise KeyboardInterrupt

@@ -4,3 +4,5 @@
   when: lookup('drawbridge.proxmox._stage', 'bootstrap')
 - name: Run roll_before
   ansible.builtin.include_tasks: "{{ __roll_begun.before }}"
+- name: Run its handlers
+  ansible.builtin.meta: flush_handlers

@@ -7,3 +7,5 @@
   when: __roll_guest.machine.os == 'linux'
 - name: Run roll_after
   ansible.builtin.include_tasks: "{{ __roll_guest.after }}"
+- name: Run its handlers
+  ansible.builtin.meta: flush_handlers

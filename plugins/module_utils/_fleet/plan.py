@@ -46,6 +46,7 @@ class PlannedVm(TypedDict):
     sources: list[str]  # the identities of what it would be rebuilt from
     unfinished: str | None  # restart or rebuild, if one has left its record
     roll: list[str] | None  # the steps of the playbook restart or rebuild, if it has any for this VM
+    takes_back: bool  # whether those begin by undoing a rebuild that was cut off before its swap
     observable: bool  # whether anything but roll_after could show that its rebuild has worked
     reach: dict[str, Any] | None  # in those playbooks, `result` as it would be without the steps
 

@@ -17,9 +17,9 @@ from .._pve.guest.model import Vm
 from .._pve.guest.source import identity_of
 from .._pve.session import Session
 from .._roll.due import knows_its_source, why_due
-from .._roll.forecast import Forecast, forecast_rebuild, forecast_restart
+from .._roll.forecast import Forecast, forecast_rebuild, forecast_restart, forecast_undo
 from .._roll.look import look
-from .._roll.record import roll_of
+from .._roll.record import READY, SPARE, SWAP, TAKE, Roll, roll_of
 from .._vm.seed.steps import WriteSnippets
 from .._vm.sources import CloneSources
 from .checks.needs import THE_VM, needs_of, on
@@ -40,6 +40,7 @@ class Rolling:
     unfinished: str | None = None  # the job that has left its record
     forecast: Forecast | None = None  # of this run's job, if that is for this VM
     reach: dict[str, Any] | None = None
+    takes_back: bool = False  # whether a rebuild that was cut off before its swap is undone first
     failure: Failure | None = None
 
 
@@ -59,7 +60,8 @@ def examine_rolls(
             rolling.unfinished = roll.job if (roll := roll_of(vm)) else None
             _note_sources(session, each, vm, source, rolling, is_named=each.declared.label in named)
             if job:
-                rolling.reach = None if each.is_settled else look(session, each.declared.params, vm)
+                rolling.takes_back = _is_outdated(roll, rolling, each.declared.label in named)
+                rolling.reach = None if each.is_settled and not roll else look(session, each.declared.params, vm)
                 rolling.forecast = _forecast(session, job, each, vm, source, rolling, each.declared.label in named)
         except Failure as failure:
             rolling.failure = failure
@@ -89,17 +91,26 @@ def _note_sources(
         rolling.due, rolling.sources = why_due(vm, params["clone"], candidates), sorted(map(identity_of, candidates))
 
 
+def _is_outdated(roll: Roll | None, rolling: Rolling, is_named: bool) -> bool:
+    """Whether the new disks are no longer wanted, or come from a template that is no longer declared."""
+    if roll is None or roll.stage not in (SPARE, TAKE, READY, SWAP):
+        return False
+    return not (rolling.due or is_named) or roll.new.source.get("identity") not in (None, *rolling.sources)
+
+
 def _forecast(
     session: Session, job: str, found: Examined, vm: Vm, unbuilt: Examined | None, rolling: Rolling, is_named: bool
 ) -> Forecast | None:
     quiet, params = replace(session, warn=lambda _line: None), {**found.declared.params, "timeout": 0}
     is_to_run = params["state"] in ("started", "restarted") or (params["state"] == "present" and vm.running)
     resumes = rolling.unfinished == "rebuild" or (rolling.unfinished and params["state"] not in ("stopped", "template"))
+    if job == "rebuild" and rolling.takes_back and not (rolling.due or is_named):
+        return forecast_undo(quiet, params, vm)
     if job == "rebuild" and (rolling.unfinished == "rebuild" or ((rolling.due or is_named) and (is_to_run or resumes))):
         planned = (
             unbuilt.plan.vm.with_config({"template": "1"}) if unbuilt and unbuilt.plan and unbuilt.plan.vm else None
         )
-        return forecast_rebuild(quiet, params, vm, planned)
+        return forecast_rebuild(quiet, params, vm, planned, anew=rolling.takes_back)
     if rolling.unfinished != "rebuild" and (resumes or (job == "restart" and is_to_run and vm.running and vm.pending)):
         writes = found.plan and any(isinstance(step, WriteSnippets) for step in found.plan.steps)
         return forecast_restart(quiet, params, vm, restarts=job == "restart", may_lack_snippets=bool(writes))
@@ -109,5 +120,7 @@ def _forecast(
 def _verify(verifier: Verifier, job: str, found: Examined, vm: Vm, forecast: Forecast) -> None:
     unmet = verifier.unmet([on(THE_VM, name) for name in _PRIVILEGES[job]], vm.vmid, vm.pool)
     if forecast.spare and forecast.spare.vm:
+        if vm.has_agent and vm.has_cloud_init and not vm.windows:
+            unmet += verifier.unmet([on(THE_VM, "VM.GuestAgent.FileRead")], vm.vmid, vm.pool)
         unmet += verifier.unmet(needs_of(forecast.spare.steps, forecast.spare.vm), None, vm.pool)
     verifier.record(found.declared, unmet)

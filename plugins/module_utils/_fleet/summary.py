@@ -50,6 +50,7 @@ def summed_up(found: Examined, rolling: Rolling, authority: str | None) -> Plann
         unfinished=rolling.unfinished,
         roll=rolling.forecast.steps if rolling.forecast and declared.is_whole else None,
         observable=rolling.forecast is None or rolling.forecast.is_observable,
+        takes_back=rolling.takes_back,
         reach=rolling.reach,
     )
     return {**planned, "fingerprint": fingerprint(found, planned, authority)} if authority is not None else planned

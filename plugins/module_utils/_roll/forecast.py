@@ -17,7 +17,7 @@ from .._vm.seed.model import own_snippets
 from .._vm.steps import GrowDisk, MoveDisk, VmStep
 from .disks import NewDisks
 from .options import as_params, provisioning, restarting
-from .plan import CHECKED, plan_rebuild
+from .plan import CHECKED, plan_rebuild, plan_undo
 from .record import COMMIT, RESTORE, SPARE, Roll, Side, roll_of
 from .signs import is_observable
 
@@ -36,11 +36,17 @@ def forecast_restart(session: Session, params: Params, vm: Vm, *, restarts: bool
     return Forecast([*_summaries(ManagedVm(session, as_params(options)).plan().steps), CHECKED])
 
 
-def forecast_rebuild(session: Session, params: Params, vm: Vm, planned: Vm | None) -> Forecast:
-    """`planned` is its template, if the run has yet to build it."""
+def forecast_undo(session: Session, params: Params, vm: Vm) -> Forecast:
+    rest = forecast_restart(session, params, vm, restarts=False, may_lack_snippets=False)
+    return Forecast([*_summaries(plan_undo(params, vm, roll_of(vm) or Roll())), *rest.steps])
+
+
+def forecast_rebuild(session: Session, params: Params, vm: Vm, planned: Vm | None, *, anew: bool) -> Forecast:
+    """`planned` is its template, if the run has yet to build it. With `anew`, one that was cut off is undone first."""
     check_owner({**params, "adopt": False}, vm)
     roll = roll_of(vm) or Roll()
-    roll = replace(roll, stage=roll.stage or SPARE)
+    undo = plan_undo(params, vm, roll) if anew else []
+    roll = Roll(SPARE) if anew else replace(roll, stage=roll.stage or SPARE)
     disks = NewDisks(session, params, vm, roll, planned)
     making, spare = disks.step(), None
     if roll.stage == SPARE:
@@ -51,7 +57,13 @@ def forecast_rebuild(session: Session, params: Params, vm: Vm, planned: Vm | Non
     if roll.stage != COMMIT:
         options = restarting(params) if roll.stage == RESTORE else provisioning(params)
         start = _plan_start(session, {**options, "vmid": vm.vmid}, roll, is_swapped=not phases.swap)
-    steps = _summaries([*phases.begin, *phases.swap, *start, *phases.finish])
+    for move in (step for step in start if isinstance(step, MoveDisk) and step.slot in roll.new.drives):
+        raise Failure(
+            "rebuild_refused",
+            f"{vm} is declared to {move.summary}, which would leave its rebuild no way back.",
+            fix="Take that edit out until the rebuild is over, or apply it first with drawbridge.proxmox.up.",
+        )
+    steps = _summaries([*undo, *phases.begin, *phases.swap, *start, *phases.finish])
     return Forecast(steps, spare, roll.stage != SPARE or is_observable(vm))
 
 

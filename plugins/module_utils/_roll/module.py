@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.session import Session
 from .._runner import Module, Plan, without_steps
@@ -14,7 +15,7 @@ from .._vm.options import OPTIONS
 from .._vm.steps import VmStep
 from .disks import NewDisks, check_replaceable
 from .options import ROLL_OPTIONS
-from .peers import unchecked_peer
+from .peers import refuse_unchecked_peers
 from .plan import CHECKED, plan_rebuild, plan_undo
 from .record import CHECK, COMMIT, READY, RESTORE, SPARE, SWAP, TAKE, Roll
 from .remote import RolledVm
@@ -33,7 +34,7 @@ def prepare(session: Session, params: Params) -> Plan[VmStep]:
 
 
 def _begin(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
-    vm, former = rolled.vm, rolled.roll
+    vm, former = rolled.vm, None if rolled.roll and rolled.roll.tentative else rolled.roll
     roll = replace(former or Roll(signs=signs_of(session, vm)), spread=params["spread"])
     if params["job"] == "rebuild" and roll.stage is None:
         roll = replace(roll, stage=SPARE, owed=former is not None)
@@ -44,15 +45,19 @@ def _begin(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
     disks = NewDisks(session, params, vm, roll)
     making = disks.step()
 
+    claim = keep(Roll(spread=roll.spread, tentative=True))
+
     def apply(step: VmStep) -> None:
         if isinstance(step, MakeDisks):
             return disks.make(rolled.managed)
         rolled.apply(step)
-        if roll.spread and not former and (peer := unchecked_peer(session.cluster, vm, roll.spread)):
+        try:
+            return refuse_unchecked_peers(session.cluster, params, vm) if step is claim else None
+        except Failure:
             rolled.apply(keep(None))
-            raise peer
-        return None
+            raise
 
+    first = [*([claim] if roll.spread and not former else []), *([keep(roll)] if roll != former else [])]
     state = {
         "running": vm.status == "running",
         "pending": bool(vm.pending),
@@ -61,7 +66,7 @@ def _begin(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
         "is_checked": roll.stage == COMMIT,
         "repair": roll.repair or roll.stage == RESTORE,
     }
-    return _plan([*([keep(roll)] if roll != former else []), *filter(None, [making])], apply, state)
+    return _plan([*first, *filter(None, [making])], apply, state)
 
 
 def _swap(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
@@ -78,7 +83,7 @@ def _back(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
     if roll.stage == CHECK:
         # A new Windows opens WinRM only when it is set up, which comes next.
         old = (sign for sign in signs if sign == NETWORK and not vm.windows)
-        signs = (*signs_of_a_new_system(vm, has_checks=params["has_checks"]), *old)
+        signs = (*signs_of_a_new_system(vm, has_checks=params["has_checks"], is_unread=bool(params["is_unread"])), *old)
     await_signs(session, vm, signs, params["timeout"])
     return without_steps({})
 

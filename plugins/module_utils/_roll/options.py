@@ -14,11 +14,19 @@ ROLL_OPTIONS = (
     Option("job", "str", "What the roll is for.", required=True, choices=("up", "restart", "rebuild", "check")),
     Option("stage", "str", "What is done now.", required=True, choices=("begin", "swap", "back", "finish", "undo")),
     Option("has_checks", "bool", "Whether the host has a C(roll_after).", default=False),
+    Option("is_unread", "bool", "Whether the guest's files, and so cloud-init's report, could not be read."),
 )
 _IDENTITY = ("vmid", "uuid", "owner", "timeout", "shutdown_timeout", "force_stop")
 _WAITS = ("wait_for_address", "wait_for_cloud_init", "check_address", "accept_cloud_init_failure")
-# A move can rename the volumes that the record names.
-_NOT_IN_A_REBUILD = {"clone", "node", "ha", *(each.name for each in HOST_OPTIONS)} - {"renamed_from"}
+# A move can rename the volumes that the record names, and protection would keep them for good.
+_NOT_IN_A_REBUILD = {
+    "clone",
+    "node",
+    "ha",
+    "protection",
+    "accept_cloud_init_failure",
+    *(each.name for each in HOST_OPTIONS),
+} - {"renamed_from"}
 
 
 def as_params(options: Params) -> dict[str, Any]:
@@ -45,7 +53,16 @@ def provisioning(options: Params) -> dict[str, Any]:
     kept = {name: value for name, value in options.items() if name not in _NOT_IN_A_REBUILD}
     disks = [disk for disk in options.get("disks") or () if disk.get("state") in (None, "present")]
     waits = {"wait_for_address": options.get("wait_for_address") or "linux", "wait_for_cloud_init": True}
-    return {**kept, **waits, "disks": disks, "adopt": False, "state": "started", "restart_if_pending": False}
+    config = {key: value for key, value in (options.get("config") or {}).items() if key != "protection"}
+    return {
+        **kept,
+        **waits,
+        "disks": disks,
+        "config": config,
+        "adopt": False,
+        "state": "started",
+        "restart_if_pending": False,
+    }
 
 
 def _only(options: Params, names: Collection[str]) -> dict[str, Any]:

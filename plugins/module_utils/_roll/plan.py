@@ -10,7 +10,7 @@ from .._pve.guest.model import Vm
 from .._pve.guest.records import BOOT, SOURCE
 from .._vm.power import plan_power
 from .._vm.steps import VmStep
-from .record import CHECK, COMMIT, READY, RESTORE, SPARE, SWAP, TAKE, Roll, Side
+from .record import CHECK, COMMIT, HARDWARE, READY, RESTORE, SPARE, SWAP, TAKE, Roll, Side
 from .slots import FIRMWARE
 from .steps import DropSpare, DropVolume, MakeDisks, exchange, keep
 
@@ -34,7 +34,8 @@ def plan_rebuild(params: Params, vm: Vm, roll: Roll, making: MakeDisks | None) -
     swap: list[VmStep] = []
     if roll.stage in (SPARE, TAKE, READY):
         drives = {slot: vm.config[slot] for slot in slots if slot in vm.config}
-        roll = replace(roll, stage=SWAP, node=vm.node, old=Side(drives, SOURCE.of(vm), BOOT.of(vm)))
+        hardware = {key: value for key, value in vm.as_running().config.items() if key in HARDWARE}
+        roll = replace(roll, stage=SWAP, node=vm.node, old=Side(drives, SOURCE.of(vm), BOOT.of(vm), hardware))
         swap.append(keep(roll))
     # The record alone proves nothing: Proxmox writes the description even where a drive fails.
     if roll.stage == SWAP or (roll.stage == CHECK and _holds_any(vm, roll.old)):

@@ -21,6 +21,9 @@ SPARE, TAKE, READY, SWAP, CHECK, COMMIT, RESTORE = (
     "commit",
     "restore",
 )
+# A new template may need others, with which the old system would not boot.
+HARDWARE = ("bios", "machine", "scsihw")
+_NESTED = ("source", "boot", "hardware")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Side:
     drives: Mapping[str, str] = field(default_factory=dict)  # whole values, by slot
     source: Mapping[str, str] = field(default_factory=dict)  # the source record
     boot: Mapping[str, str] = field(default_factory=dict)  # the boot record
+    hardware: Mapping[str, str] = field(default_factory=dict)  # of the old side: those of HARDWARE that were set
 
     @property
     def volumes(self) -> dict[str, str]:
@@ -41,6 +45,7 @@ class Roll:
     stage: str | None = None  # None unless a rebuild is under way
     spread: str | None = None
     signs: tuple[str, ...] = ()  # what has to answer before the guest counts as back
+    tentative: bool = False  # until the other members of its spread have been looked at
     owed: bool = False  # whether the checks were due before this rebuild began
     repair: bool = False  # whether another Windows may have used the computer account
     node: str | None = None  # on which the volumes have these names
@@ -55,9 +60,10 @@ class Roll:
     def as_fields(self) -> dict[str, str | None]:
         fields = {"job": self.job, "stage": self.stage, "spread": self.spread, "signs": ".".join(self.signs)}
         fields |= {"owed": "1" * self.owed, "repair": "1" * self.repair, "node": self.node}
+        fields |= {"tentative": "1" * self.tentative}
         fields |= {f"parked_{slot}": unused for slot, unused in self.parked.items()}
         for name, side in (("old", self.old), ("new", self.new)):
-            records = {"source": join_fields({**side.source}), "boot": join_fields({**side.boot})}
+            records = {kind: join_fields(getattr(side, kind)) for kind in _NESTED}
             fields |= {f"{name}_{key}": value for key, value in {**side.drives, **records}.items()}
         return fields
 
@@ -71,12 +77,13 @@ def roll_of(vm: Vm) -> Roll | None:
         return {slot: value for (start, _bar, slot), value in pairs if start == name and DRIVE.fullmatch(slot)}
 
     def side(name: str) -> Side:
-        return Side(by_slot(name), *(split_fields(fields.get(f"{name}_{kind}", "")) for kind in ("source", "boot")))
+        return Side(by_slot(name), *(split_fields(fields.get(f"{name}_{kind}", "")) for kind in _NESTED))
 
     return Roll(
         stage=fields.get("stage"),
         spread=fields.get("spread"),
         signs=tuple(filter(None, fields.get("signs", "").split("."))),
+        tentative="tentative" in fields,
         owed="owed" in fields,
         repair="repair" in fields,
         node=fields.get("node"),

@@ -25,13 +25,13 @@ def signs_of(session: Session, vm: Vm) -> tuple[str, ...]:
     return (*([AGENT] if reported is not None else []), *([NETWORK] if is_reached else []))
 
 
-def signs_of_a_new_system(vm: Vm, *, has_checks: bool) -> tuple[str, ...]:
+def signs_of_a_new_system(vm: Vm, *, has_checks: bool, is_unread: bool) -> tuple[str, ...]:
     """The old one may have been broken, and its disk is destroyed on this evidence."""
-    if vm.has_agent:
-        return (AGENT,)
     if not (has_checks or is_observable(vm)):
         raise unobservable(vm)
-    return () if has_checks else (NETWORK,)
+    # cloud-init lets sshd start only once it has made the accounts.
+    by_network = not has_checks and (is_unread or not vm.has_agent)
+    return (*([AGENT] if vm.has_agent else []), *([NETWORK] if by_network else []))
 
 
 def is_observable(vm: Vm) -> bool:

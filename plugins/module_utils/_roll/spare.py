@@ -63,15 +63,19 @@ def spare_options(
         "storage": storage if copies else None,
         "disks": [{"slot": theirs, "storage": storage, **disk}],
         "on_boot": False if template.flag("onboot") else None,
-        **_firmware(vm, slots, storage),
+        **_firmware(params, vm, slots, storage),
     }
 
 
-def _firmware(vm: Vm, slots: Mapping[str, str], storage: str) -> dict[str, Any]:
+def _firmware(params: Params, vm: Vm, slots: Mapping[str, str], storage: str) -> dict[str, Any]:
     """The template's, or else fresh ones of the old kind."""
     kinds: dict[str, tuple[str, Params]] = {
         "efidisk0": ("efi_disk", {"pre_enrolled_keys": vm.fields("efidisk0").get("pre-enrolled-keys") == "1"}),
         "tpmstate0": ("tpm", {"version": vm.fields("tpmstate0").get("version", "v1.2")}),
     }
     homes = {slot: vm.drives[slot].storage if slot in vm.drives else storage for slot in slots}
-    return {option: {"storage": homes[slot], **kind} for slot, (option, kind) in kinds.items() if slot in slots}
+    return {
+        option: {"storage": (params[option] or {}).get("storage") or homes[slot], **kind}
+        for slot, (option, kind) in kinds.items()
+        if slot in slots
+    }

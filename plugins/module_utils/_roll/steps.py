@@ -9,7 +9,7 @@ from .._pve.guest.model import Vm
 from .._pve.guest.records import BOOT, ROLL, SOURCE
 from .._vm.edits import Edit, Put, SetRecords
 from .._vm.steps import Configure, VmStep
-from .record import Roll, Side
+from .record import HARDWARE, Roll, Side
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,7 @@ def keep(roll: Roll | None, words: str = "") -> Keep:
 def exchange(roll: Roll, side: Side, words: str) -> Exchange:
     slots = list(roll.new.drives)
     records = SetRecords({ROLL: roll.as_fields(), SOURCE: side.source, BOOT: side.boot})
-    edits: tuple[Edit, ...] = (*(Put(slot, side.drives.get(slot)) for slot in slots), records)
+    hardware = [Put(key, side.hardware.get(key)) for key in HARDWARE] if side is roll.old else []
+    edits: tuple[Edit, ...] = (*(Put(slot, side.drives.get(slot)) for slot in slots), *hardware, records)
     expected = {slot: (roll.old.volumes.get(slot), roll.new.volumes[slot]) for slot in slots}
     return Exchange(edits, {}, words, expected)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from .._core.errors import Failure
@@ -29,37 +29,40 @@ def new_slots(params: Params, vm: Vm) -> list[str]:
 
 def with_formats(params: Params, vm: Vm, storages: Mapping[str, Storage], *, for_tpm: bool) -> Params:
     """`for_tpm` says that the cluster can keep a TPM's state in qcow2."""
-    new = [slot for slot in new_slots(params, vm) if for_tpm or slot != "tpmstate0"]
+    new = new_slots(params, vm)
 
-    def filled(slot: str, disk: Params) -> Params:
+    def is_a_new_file(slot: str, disk: Params) -> bool:
         # The disk's own planner says what is wrong with its storage.
         with suppress(Failure):
-            if slot in new and holds_files(storage_for(slot, disk, params, vm), storages):
-                return {**disk, "format": "qcow2"}
-        return disk
+            return slot in new and holds_files(storage_for(slot, disk, params, vm), storages)
+        return False
+
+    return _as_qcow2(params, is_a_new_file, for_tpm)
+
+
+def with_formats_of_moves(params: Params, clone: Vm, storages: Mapping[str, Storage], *, for_tpm: bool) -> Params:
+    """A new clone's disk that moves on to its own storage is a new disk there."""
+
+    def becomes_a_file(slot: str, disk: Params) -> bool:
+        drive = clone.drives.get(slot)
+        moves = drive and drive.holds_data and drive.format == "raw" and disk["storage"] not in (None, drive.storage)
+        return bool(moves) and not disk.get("format") and holds_files(disk["storage"], storages)
+
+    return _as_qcow2(params, becomes_a_file, for_tpm)
+
+
+def _as_qcow2(params: Params, wanted: Callable[[str, Params], bool], for_tpm: bool) -> Params:
+    def filled(slot: str, disk: Params | None) -> Params | None:
+        is_wanted = disk is not None and (for_tpm or slot != "tpmstate0") and wanted(slot, disk)
+        return {**disk, "format": "qcow2"} if disk is not None and is_wanted else disk
 
     disks = params["disks"] and [filled(disk["slot"], disk) for disk in params["disks"]]
     return {**params, "disks": disks, **{option: filled(slot, params[option]) for option, slot in _FIRMWARE.items()}}
 
 
-def with_formats_of_moves(params: Params, clone: Vm, storages: Mapping[str, Storage]) -> Params:
-    """A new clone's disk that moves on to its own storage is a new disk there."""
-
-    def filled(disk: Params) -> Params:
-        drive = clone.drives.get(disk["slot"])
-        moves = drive and drive.holds_data and drive.format == "raw" and disk["storage"] not in (None, drive.storage)
-        return (
-            {**disk, "format": "qcow2"}
-            if moves and not disk["format"] and holds_files(disk["storage"], storages)
-            else disk
-        )
-
-    return {**params, "disks": params["disks"] and list(map(filled, params["disks"]))}
-
-
 def format_of_copies(params: Params, source: Vm, storage: str | None, storages: Mapping[str, Storage]) -> str | None:
     """For a full clone, which takes one format for all its disks, or else keeps that of each."""
-    if any(disk["format"] not in (None, "qcow2") for disk in params["disks"] or ()):
+    if any(disk["format"] not in (None, "qcow2") for disk in params["disks"] or () if disk["slot"] in source.config):
         return None
     raw = (
         drive

@@ -149,7 +149,7 @@ def _plan_creation(params: Params, situation: Situation) -> tuple[Params, list[V
     if situation.source:
         first = as_first_made(params, situation.source, situation.node, situation.storages)
         clone, vm = plan_clone(first, situation.source, situation.node, situation.storages, situation.linkable)
-        return with_formats_of_moves(params, vm, situation.storages), [clone], vm
+        return with_formats_of_moves(params, vm, situation.storages, for_tpm=situation.has_qcow2_tpm), [clone], vm
     params = with_formats(with_defaults(params), Vm(None, "", {}), situation.storages, for_tpm=situation.has_qcow2_tpm)
     create, vm = plan_create(params, situation.node)
     return params, [create], vm

@@ -62,12 +62,12 @@ class Survey:
             linkable,
             ha,
             replicated,
-            self._has_qcow2_tpm(vm or planned or source),
+            self._has_qcow2_tpm(vm, vm or planned or source),
         )
 
-    def _has_qcow2_tpm(self, origin: Vm | None) -> bool:
+    def _has_qcow2_tpm(self, vm: Vm | None, origin: Vm | None) -> bool:
         params = self._params if origin else with_defaults(self._params)
-        if "tpmstate0" not in new_slots(params, origin or Vm(None, "", {})):
+        if params["tpm"] is None or (vm and "tpmstate0" in vm.config):
             return False
         release = re.findall(r"\d+", str(self._cluster.api.get("version")["version"]))
         return tuple(map(int, release[:2])) >= _QCOW2_TPM

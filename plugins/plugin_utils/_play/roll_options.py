@@ -10,10 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError
+from ansible.parsing.mod_args import ModuleArgsParser
+from ansible.playbook.role.include import RoleInclude
 
 from ...module_utils._core.errors import invalid_option
 from ...module_utils._core.options import Option
 from .._controller.host_variables import Role
+from .._controller.running_task import running_task
 
 ROLL = Role(
     "roll",
@@ -80,4 +83,22 @@ def _task_file(name: str, given: str, variables: Mapping[str, Any], loader: Any)
         or not all(isinstance(each, dict) and "hosts" not in each for each in tasks)
     ):
         raise invalid_option(f"roll_{name}, {file}, is not a list of tasks.", fix="Give tasks, as for include_tasks.")
+    try:
+        _resolve(tasks, loader)
+    except AnsibleError as error:
+        cause = f"roll_{name}, {file}, has a task that cannot run: {error.message.rstrip('.')}."
+        raise invalid_option(cause, fix="Correct it. A role has to be in roles_path or in a collection.") from None
     return str(file)
+
+
+def _resolve(tasks: list[Any], loader: Any) -> None:
+    """The modules and roles that the file itself names. Ansible ends the whole run at one that is missing."""
+    for task in (each for each in tasks if isinstance(each, dict)):
+        if "block" in task:
+            _resolve([each for part in ("block", "rescue", "always") for each in task.get(part) or ()], loader)
+            continue
+        action, arguments, _delegate = ModuleArgsParser(task).parse()
+        role = arguments.get("name") or arguments.get("role")
+        if action.rpartition(".")[2] in ("include_role", "import_role") and isinstance(role, str) and "{{" not in role:
+            running = running_task()
+            RoleInclude.load(role, play=running.play, variable_manager=running.manager, loader=loader)

@@ -64,7 +64,8 @@ def _restarts(planned: PlannedVm) -> bool:
 
 
 def _job(host: FleetHost, planned: PlannedVm, playbook: str, options: RollOptions) -> Job:
-    rebuilds = playbook == "rebuild" and bool(planned["rebuild"] or planned["unfinished"] == "rebuild")
+    goes_on = planned["unfinished"] == "rebuild" and not planned["takes_back"]
+    rebuilds = playbook == "rebuild" and bool(planned["rebuild"] or goes_on)
     if rebuilds and "domain_controller_domain" in host.variables:
         raise Failure(
             "rebuild_refused",
@@ -81,6 +82,7 @@ def _job(host: FleetHost, planned: PlannedVm, playbook: str, options: RollOption
         options=asdict(options),
         unfinished=bool(planned["unfinished"]),
         forecast=planned["roll"] or [],
+        takes_back=planned["takes_back"],
     )
 
 

@@ -33,7 +33,9 @@ class Taking:
 
     def begin(self) -> bool:
         """Whether the guest is about to go down."""
-        job, found = self._job, self._stage("begin")
+        if (job := self._job).takes_back:
+            self._stage("undo")
+        found = self._stage("begin")
         job.state, job.phase = {key: found[key] for key in _STATE}, "roll_before"
         stops = {"up": job.restarts, "restart": found["pending"], "rebuild": found["swaps"]}.get(job.kind)
         return bool(found["running"] and stops)
@@ -57,6 +59,7 @@ class Taking:
         """Returns the volumes that it has destroyed."""
         self._job.phase = "its clean-up"
         lost: list[str] = self._stage("finish").get("destroyed_volumes", [])
+        self._job.is_finished = True
         if self._job.failed_in:
             self._job.outcome = "It has its old disks again, and has passed its checks on them."
         return lost
@@ -74,12 +77,12 @@ class Taking:
     def _start(self, options: dict[str, Any]) -> dict[str, Any]:
         result = self._call(PROVISION, {**options, "rolling": True, "origins": self._job.declaration["origins"]})
         if result["status"] == "running":
-            self._stage("back")
+            self._stage("back", is_unread=result["host_key_trust"] == "first_use")
         return result
 
-    def _stage(self, stage: str) -> dict[str, Any]:
+    def _stage(self, stage: str, **more: bool) -> dict[str, Any]:
         own = {"job": self._job.kind, "stage": stage, "has_checks": bool(self._job.options["after"])}
-        return self._call(ROLL_MODULE, {**self._options, **own})
+        return self._call(ROLL_MODULE, {**self._options, **own, **more})
 
     def _call(self, module: Module, options: dict[str, Any]) -> dict[str, Any]:
         result = self._run(module, {**options, **self._job.identity})

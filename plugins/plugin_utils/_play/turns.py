@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -23,6 +23,7 @@ class Job:
     options: dict[str, Any]  # RollOptions
     unfinished: bool
     forecast: list[str] = field(default_factory=list)
+    takes_back: bool = False  # whether a rebuild that was cut off before its swap is undone first
     restarts: bool = False  # in up, whether its steps do
     binding: dict[str, Any] = field(default_factory=dict, repr=False)  # in up, its part of the fleet's plan
     refusal: dict[str, str] | None = None  # a failure that is known before its turn
@@ -30,6 +31,7 @@ class Job:
     state: dict[str, bool] = field(default_factory=dict)  # as the roll found the VM
     phase: str = "its preparation"
     steps: list[str] = field(default_factory=list)
+    is_finished: bool = False
     failed_in: str | None = None
     failure: dict[str, str] | None = None  # unless it was a task of the user's
     outcome: str = ""  # of the attempt to undo it
@@ -70,6 +72,16 @@ def line_up_deferred(left: Mapping[str, Mapping[str, Any]], *, checking: bool) -
     # In check mode, each has listed its steps already.
     store.save(store.HOSTS, store.require(store.HOSTS) | ({} if checking else stages))
     return batches
+
+
+def refuse_cut_short(hosts: Iterable[str]) -> None:
+    """For hosts whose batch is over. `meta: end_host` and the like end a turn without a failure."""
+    for job in (job for job in map(Job.load, hosts) if not job.is_finished):
+        raise Failure(
+            "roll_failed",
+            f"The turn of {job.host} was ended in {job.phase}, so it has not passed its checks.",
+            fix="Take meta: end_host, end_batch and end_play out of roll_before and roll_after. Then run again.",
+        )
 
 
 def stopped_at(job: Job) -> Failure:
