@@ -10,10 +10,13 @@ from pathlib import Path
 import pytest
 
 from acceptance.report import scrubbed, secrets_of
+from acceptance.scope import OWNER, parse_scope
+from acceptance.site import Site
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.waiting import attempts
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._roll.module import ROLL_MODULE
 from lab.pve import standalone
 from support.mirror import mirror
-from support.modules import guests, vm, writes
+from support.modules import call, guests, vm, writes
 
 SCOPE = {"POOL": "trial", "IDS": "700-709"}
 
@@ -93,6 +96,18 @@ def test_it_cleans_up_when_it_is_stopped(lab, tmp_path):
     output = process.communicate()[0]
     assert results(tmp_path) == ["passed", "passed", "passed", *["not run"] * 8, "passed"], output
     assert (process.returncode, guests(lab), list(lab.dir.glob("nodes/*/snippets/*"))) == (1, [], [])
+
+
+def test_it_removes_the_spare_of_a_rebuild_that_was_cut_off(pve):
+    options = {"name": "accept701", "vmid": 701, "pool": "trial", "owner": OWNER, "clone": "debian-13"}
+    vm(pve, **options)
+    pve.cluster.fail_task("qmmove", "cut off")
+    assert (call(ROLL_MODULE, pve.env, **options, job="rebuild", stage="begin")["failed"], len(guests(pve))) == (
+        True,
+        2,
+    )
+    Site(parse_scope({**SCOPE, "TEMPLATE": "debian-13"}), pve.env).sweep()
+    assert guests(pve) == []
 
 
 @pytest.mark.parametrize(
