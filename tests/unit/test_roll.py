@@ -112,6 +112,7 @@ def test_the_record_reads_back_and_outlasts_an_account_record():
         ("agent", "network"),
         True,
         True,
+        True,
         "pve1",
         {"scsi0": "unused255"},
         old,
