@@ -173,15 +173,11 @@ job_templates:
       name: Machines
       description: ""
       spec:
-        - &no_or_yes
-          variable: provision_adopt
+        - variable: provision_adopt
           question_name: Take over VMs that exist?
           question_description: With false, a VM that has a declared name but not this fleet's mark is an error.
-          type: multiplechoice
-          choices: ["false", "true"]
-          default: "false"
           # AWX refuses a launch that leaves a required question out, whatever its default.
-          required: false
+          <<: &no_or_yes {type: multiplechoice, choices: ["false", "true"], default: "false", required: false}
   up:
     description: Bring the declared machines up. With a limit, or if VMs are to restart, launch it with 1 job slice
     playbook: up.yml
@@ -245,7 +241,10 @@ job_templates:
       name: Rebuild
       description: ""
       spec:
-        - {<<: *confirm, question_name: "Destroy these VMs' boot disks?"}
+        - <<: *no_or_yes
+          variable: confirm
+          question_name: Destroy these VMs' boot disks?
+          question_description: With false, the job only lists what would go.
         - {<<: *optional, variable: rebuild_hosts, question_name: "Hosts to rebuild although not due, with commas"}
         - *batch
   prune:
@@ -260,7 +259,7 @@ job_templates:
       spec:
         - {variable: plan_digest, question_name: The digest of a plan without a limit, type: text, required: true}
         - *confirm
-        - {<<: *optional, variable: prune_limit, question_name: The most VMs to remove, type: integer, min: 0}
+        - {variable: prune_limit, question_name: The most VMs to remove, type: integer, min: 0, required: false}
   import:
     <<: *unsliced
     description: Print an inventory of the VMs that the cluster has

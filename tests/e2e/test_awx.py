@@ -139,7 +139,7 @@ def test_the_playbook_loads_the_data_through_awx_awx_and_a_second_load_changes_n
         variables = yaml.safe_dump({f"awx_{name}": value for name, value in settings.items()}, default_flow_style=True)
         env = awx.env | {"ANSIBLE_PIPELINING": "1"}
         run, again = (playbook(env, "drawbridge.proxmox.awx", "-e", variables) for _time in range(2))
-    assert run.rc == 0, run.output
+    assert (run.rc, "duplicate mapping key" in run.output) == (0, False), run.output
     assert (again.rc, [each.task for each in again.results if each.status == "changed"]) == (0, []), again.output
     assert {
         name: {key: each[key] for key in TYPES[name]} for name, each in awx.named("credential_types").items()
