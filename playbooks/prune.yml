@@ -25,6 +25,4 @@
   gather_facts: false
   tasks:
     - name: Orphans
-      drawbridge.proxmox._prune:
-        stage: remove
-        armed: "{{ lookup('drawbridge.proxmox._armed') }}"
+      drawbridge.proxmox._prune: {stage: remove}

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from ..module_utils._core.errors import Failure
+from ..plugin_utils._controller.confirmation import is_confirmed
 from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._controller.run import display
 from ..plugin_utils._play import store
@@ -21,7 +22,7 @@ from ..plugin_utils._play.whole import whole_plan
 
 _HOW_TO_CONFIRM = (
     "Nothing was removed. To remove this, run again with -e confirm=true and without --check. It counts only as an "
-    "extra variable, and only while provision_dry_run is false."
+    "extra variable, and only while provision_dry_run is false for every host."
 )
 
 
@@ -46,13 +47,15 @@ class ActionModule(OwnAction):
         if findings["problems"] or findings["notices"]:
             show_checks(findings)
         refuse_plan(stored, plan, searched=bool(sites))
+        # An orphan is in no group, so any host's provision_dry_run may be meant for it.
+        is_armed = all(map(is_confirmed, [self.variables, *(host.variables for host in hosts)]))
         pruner = Pruner(self.invocation, partial(remove_account_of, hosts, self.invocation))
         previews = pruner.preview(sites)
         try:
             refuse_previews(previews, limit_of(hosts))
         except Failure as failure:
             return {**_report(previews, done=False), **failure.as_failed()}
-        if self._task.args["armed"] is not True or self._task.check_mode:
+        if not is_armed or self._task.check_mode:
             result = _report(previews, done=False)
             if any(each.steps for each in previews):
                 display.display(_HOW_TO_CONFIRM)

@@ -89,6 +89,13 @@ def test_it_lists_what_it_then_removes_and_keeps_all_else(lab, tmp_path):
     assert (names(lab), files(lab)) == ([name for name in before if name != "gone"], [])
 
 
+def test_one_hosts_dry_run_leaves_it_unarmed(lab):
+    hosts, mark = fleet(), len(lab.requests())
+    hosts["all"]["children"] = {"careful": {"vars": {"provision_dry_run": True}, "hosts": {"b": {}}}}
+    result = outcome(playbook(lab.env, PRUNE, *ARMED, inventory=hosts))
+    assert ([each["status"] for each in result["vms"]], writes(lab, mark)) == (["would be removed"], [])
+
+
 def test_it_finishes_a_down_that_was_cut_off_after_the_vm_with_a_token_that_cannot_list_snippets(lab):
     gone = {"name": "gone", "owner": "lab", "cloud_init": SEED}
     vm(lab, **gone)
