@@ -57,13 +57,14 @@ def refusal(lab, hosts, *args):
 def test_it_lists_what_it_then_removes_and_keeps_all_else(lab, tmp_path):
     vm(lab, name="gone", state="started", cloud_init=SEED, disks=[{"slot": "scsi1", "size": 1, "storage": "shared"}])
     lab.cluster.manage_with_ha(vm(lab, name="gone")["vmid"])
-    for name in ("undeclared", "former", "debian-14"):
+    for name in ("undeclared", "former.example.com", "debian-14", "prod-app-1.example.com"):
         vm(lab, **VM, name=name, owner="lab")
     vm(lab, **VM, name="safe", owner="lab", protection=True)
     vm(lab, **VM, name="theirs", owner="other")
     vm(lab, **VM, name="unmarked")
     hosts = fleet(confirm=True, prune_limit=1, cloud_templates={"debian-14": {"url": "https://127.0.0.1/d.qcow2"}})
     hosts["all"]["hosts"] |= {"undeclared.example.com": {}, "later": {"provision_renamed_from": "former"}}
+    hosts["all"]["hosts"] |= {"App_1": {}, "one": {}}
     before, mark = names(lab), len(lab.requests())
 
     _run, document = plan(lab, hosts, tmp_path)

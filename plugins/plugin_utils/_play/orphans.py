@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypedDict
@@ -88,11 +89,25 @@ def _unclaimed(found: list[Orphan], hosts: list[FleetHost]) -> list[Orphan]:
     except Failure:
         return []
     planned = {(host.planned["vmid"], host.planned["uuid"]) for host in hosts if host.planned}
-    return [
-        each
-        for each in found
-        if (each["vmid"], each["uuid"]) not in planned and not claims & {each["name"].lower(), str(each["vmid"])}
-    ]
+    undeclared = {_parts(_without_domain(host.name)) for host in hosts if not host.is_declared}
+
+    def is_claimed(vm: Orphan) -> bool:
+        name = vm["name"].lower()
+        # An undeclared host's VM may have had any `name`, which as a rule has the host's in it.
+        is_alike = any(parts in _parts(name) for parts in undeclared)
+        return is_alike or bool(claims & {name, _without_domain(name), str(vm["vmid"])})
+
+    return [each for each in found if (each["vmid"], each["uuid"]) not in planned and not is_claimed(each)]
+
+
+def _without_domain(name: str) -> str:
+    """An address has none."""
+    return name if name.replace(".", "").isdigit() else name.partition(".")[0]
+
+
+def _parts(name: str) -> str:
+    """With a dash on both sides of each, so that only whole parts match."""
+    return f"-{re.sub(r'[._]', '-', name.lower())}-"
 
 
 def _claims(host: FleetHost) -> Iterator[object]:
