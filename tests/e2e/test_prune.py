@@ -64,7 +64,7 @@ def test_it_lists_what_it_then_removes_and_keeps_all_else(lab, tmp_path):
     vm(lab, **VM, name="unmarked")
     hosts = fleet(confirm=True, prune_limit=1, cloud_templates={"debian-14": {"url": "https://127.0.0.1/d.qcow2"}})
     hosts["all"]["hosts"] |= {"undeclared.example.com": {}, "later": {"provision_renamed_from": "former"}}
-    hosts["all"]["hosts"] |= {"App_1": {}, "one": {}}
+    hosts["all"]["hosts"] |= {"App_1": {}, "one": {}, "jump": {"provision_owner": "other"}}
     before, mark = names(lab), len(lab.requests())
 
     _run, document = plan(lab, hosts, tmp_path)
@@ -81,6 +81,7 @@ def test_it_lists_what_it_then_removes_and_keeps_all_else(lab, tmp_path):
         "safe": "kept: protected",
     }
     assert [name for name, each in by_name(document).items() if each["action"] == "orphan"] == ["gone", "safe"]
+    assert listed["msg"][0].endswith("on pve1, owner lab): would be removed")
     assert all(any(file.name in line for line in listed["msg"]) for file in files(lab)) and len(files(lab)) == 2
 
     run = playbook(lab.env, PRUNE, *ARMED, *AWX, "-e", f"plan_digest={document['digest']}", inventory=hosts)

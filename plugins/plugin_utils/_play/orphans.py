@@ -49,14 +49,14 @@ def refuse_partial_inventory(action: OwnAction) -> None:
 
 
 def look_for_orphans(action: ModuleAction, engine: Engine) -> None:
-    """Before the plan. A host without a VM counts too, since an owner's last VM may just have lost its declaration."""
+    """Before the plan. Undeclared hosts give the owners only if all are, as when the last has lost its declaration."""
     try:
         refuse_partial_inventory(action)
     except Failure as failure:
         engine.findings.add("fleet", failure, fatal=False)
         return
     is_empty = not engine.sites
-    for host in engine.hosts:
+    for host in [each for each in engine.hosts if each.is_declared] or engine.hosts:
         with suppress(Failure):
             settings = host.declaration.settings if host.declaration else action.settings(host.variables)
             owner, key = owner_of(host.variables), json.dumps(settings)

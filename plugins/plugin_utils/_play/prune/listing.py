@@ -25,7 +25,7 @@ def as_data(removals: Sequence[Removal], *, done: bool) -> dict[str, Any]:
 
 def as_lines(data: dict[str, Any], failures: Sequence[str]) -> Iterator[str]:
     for vm in data["vms"]:
-        yield f"{vm['name']} (VM {vm['vmid']} on {vm['node']}): {vm['status']}".strip()
+        yield f"{vm['name']} (VM {vm['vmid']} on {vm['node']}, owner {vm['owner']}): {vm['status']}".strip()
         yield from (f"    {step}" for step in vm["steps"])
         yield from (f"    loses {volume}" for volume in vm["destroyed_volumes"])
     if data["leftovers"]:
