@@ -14,6 +14,7 @@ from .._pve.guest.values import split_tags
 from .declaring import portray
 from .leaves import Leaves, nested
 from .lifting import lift
+from .rules import KEEP
 
 # To Ansible these are the controller, or a group.
 _RESERVED = ("localhost", "127.0.0.1", "all", "ungrouped")
@@ -41,9 +42,16 @@ class Imported:
 
 
 def build_inventory(
-    owner: str, vms: Sequence[Vm], unready: Mapping[int | None, str | None], secrets: Collection[str]
+    owner: str,
+    vms: Sequence[Vm],
+    unready: Mapping[int | None, str | None],
+    of_rules: Mapping[int | None, dict[str, Any]],
+    secrets: Collection[str],
 ) -> Imported:
-    """`unready` says, by id, why a guest is not to be waited for. `secrets` are those of the connection."""
+    """`unready` says, by id, why a guest is not to be waited for, and `of_rules` has the variables for its HA rules.
+
+    `secrets` are those of the connection.
+    """
     by_host = dict(sorted(_named(vms), key=lambda pair: _naturally(pair[0])))
     portraits = {host: portray(vm, secrets) for host, vm in by_host.items()}
     named = {host: vm for host, vm in by_host.items() if vm.name}
@@ -59,6 +67,9 @@ def build_inventory(
     for host, vm in by_host.items():
         own = {f"{_BASE}__host": nested(lifted.hosts[host])} if vm.name else _nameless(vm, portraits[host].leaves)
         remarks = [*portraits[host].remarks]
+        own |= of_rules.get(vm.vmid, {})
+        if KEEP in own:
+            remarks.append(f"Its HA rules cannot be read back. Give its spread and nodes, then remove `{KEEP}`.")
         for remark, variables in _exceptions(vm, unready.get(vm.vmid)):
             remarks.append(remark)
             own |= variables

@@ -11,6 +11,7 @@ from .._pve.session import Session
 from .guests import why_not_to_wait
 from .inventory import Imported, build_inventory
 from .reading import Census, take_census
+from .rules import rule_variables
 
 
 def import_vms(
@@ -21,4 +22,5 @@ def import_vms(
     with ThreadPoolExecutor(CONNECTIONS) as threads:
         reasons = threads.map(partial(why_not_to_wait, session), census.vms)
         unready = {vm.vmid: reason for vm, reason in zip(census.vms, reasons, strict=True)}
-    return build_inventory(census.owner, census.vms, unready, secrets), census
+    of_rules = rule_variables(session.cluster.api, census.owner, census.vms)
+    return build_inventory(census.owner, census.vms, unready, of_rules, secrets), census

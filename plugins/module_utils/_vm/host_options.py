@@ -22,6 +22,7 @@ HOST_OPTIONS = (
     Option("spread", "str", "The host's C(provision_spread)."),
     Option("spread_peers", "list", "The names of the other VMs that have this O(spread).", elements="str"),
     Option("spread_members", "list", "The hosts of O(spread_peers), each as a C(SpreadMember).", elements="dict"),
+    Option("keep_ha_rules", "bool", "The host's C(provision_keep_ha_rules)."),
     Option("may_be_sliced", "bool", "Whether this may be a slice of an AWX job, which lacks the others' hosts."),
     Option("renamed_from", "str", "The host's C(provision_renamed_from)."),
     Option("state_is_default", "bool", "Whether the host's declaration leaves O(state) out."),

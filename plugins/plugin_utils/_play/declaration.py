@@ -62,6 +62,8 @@ def declare_alone(
         # Proxmox would keep a Windows password in clear text, where anyone who may edit cloud-init can read it.
         options["cloud_init"] = {"store_password": "unless_agent", **cloud_init}
     of_the_host = {name: role[name] for name in ("adopt", "nodes", "renamed_from")} | {"spread": spread}
+    if role["keep_ha_rules"]:
+        of_the_host["keep_ha_rules"] = True
     if spread and looks_sliced(variables):
         of_the_host["may_be_sliced"] = True
     options = with_uuid({**options, **of_the_host, "owner": owner, "state_is_default": "state" not in vm}, listed)

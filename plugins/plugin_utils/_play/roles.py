@@ -23,6 +23,12 @@ PROVISION = Role(
         Option("renamed_from", "str", "The VM's former name. This owner's VM of that name is renamed in place."),
         Option("spread", "str", "A name. Hosts with the same one get different nodes, and never restart together."),
         Option("nodes", "list", "The nodes that the VM may be on. One that is elsewhere migrates.", elements="str"),
+        Option(
+            "keep_ha_rules",
+            "bool",
+            "Leave the VM in the HA rules that it is in, whatever its spread and nodes are.",
+            default=False,
+        ),
         Option("wait", "bool", "Wait for the guest's address and for cloud-init.", default=True),
         Option("dry_run", "bool", "Only say what would be removed.", default=False),
     ),

@@ -10,7 +10,7 @@ from ..._pve.cluster import Cluster
 from ..._pve.guest.model import Vm
 from ..._pve.ha import HaResource, HaRule, commented_with, has_rules, listed_resource, read_resource, read_rules
 from ..._pve.refusals import Refused
-from .names import OwnRule, nodes_rule, purpose_of, spread_rule
+from .names import OwnRule, purpose_of, wanted_rules
 
 
 @dataclass(frozen=True)
@@ -44,16 +44,15 @@ def find_ha(cluster: Cluster, params: Params, vm: Vm | None) -> FoundHa | None:
     if params["ha"] and not speaks_for_rules(params):
         return FoundHa(resource, nodes)
     rules = tuple(rule for rule in read_rules(api) if resource.sid in rule.members) if resource else ()
-    spreads = bool(params["ha"] and params.get("spread") and has_rules(api))
-    wanted = [spread_rule(params)] if spreads else []
-    company = bool(resource and spreads and commented_with(api, wanted[0].name) - {resource.sid})
-    wanted += [nodes_rule(params)] if params["ha"] and params.get("nodes") else []
-    return FoundHa(resource, nodes, rules, tuple(wanted), has_rules(api), company)
+    wanted = wanted_rules(params, has_rules=has_rules(api)) if params["ha"] else ()
+    spreads = (rule for rule in wanted if not rule.nodes)
+    company = resource is not None and any(commented_with(api, rule.name) - {resource.sid} for rule in spreads)
+    return FoundHa(resource, nodes, rules, wanted, has_rules(api), company)
 
 
 def speaks_for_rules(params: Params) -> bool:
     """Only an inventory's host does. A task of the vm module knows of no spread group, and leaves its rule alone."""
-    return "spread" in params
+    return "spread" in params and not params.get("keep_ha_rules")
 
 
 def ha_hazards(cluster: Cluster, params: Params, vm: Vm) -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ..._core.options import Params
@@ -34,6 +35,20 @@ def nodes_rule(params: Params) -> OwnRule:
     nodes, owner = tuple(sorted(set(params["nodes"]))), params["owner"]
     comment = f"The provision_nodes of VMs of {owner}. Kept by drawbridge.proxmox."
     return OwnRule(f"drawbridge-v1-nodes-{_hash(owner, nodes)}", ", ".join(nodes), comment, nodes)
+
+
+def wanted_rules(params: Params, *, has_rules: bool) -> tuple[OwnRule, ...]:
+    """A group of version 8 cannot keep VMs apart."""
+    spread = [spread_rule(params)] if params.get("spread") and has_rules else []
+    return (*spread, *([nodes_rule(params)] if params.get("nodes") else []))
+
+
+def spread_named(name: str, comment: str, owner: str) -> str | None:
+    """The spread that has this rule. A name holds only its start, and the rule's `comment` all of it."""
+    candidates = [name.removeprefix("drawbridge-v1-spread-").rpartition("-")[0]]
+    with suppress(ValueError):
+        candidates.append(str(json.JSONDecoder().raw_decode(comment.removeprefix("The spread group "))[0]))
+    return next((each for each in candidates if spread_rule({"spread": each, "owner": owner}).name == name), None)
 
 
 def purpose_of(name: str) -> str | None:
