@@ -123,6 +123,15 @@ def test_a_vm_fails_over_only_to_its_nodes_and_moves_once_when_they_change(pve):
 
 
 @both_versions
+def test_a_vm_on_local_storage_cannot_be_given_more_nodes(pve):
+    options = member(1, storage="local-lvm", nodes=["pve1"])
+    host(pve, options)
+    for wider in ({"nodes": ["pve1", "pve2"]}, {"nodes": ["pve1", "pve2"], "node": "pve2"}, {"nodes": None}):
+        assert [each["code"] for each in planned(pve, [options | wider])["problems"]] == ["ha_cannot_fail_over"]
+    assert steps_of(pve, [options]) == [[]]
+
+
+@both_versions
 def test_a_users_own_rule_about_nodes_takes_the_place_of_ours(pve):
     host(pve, member(1, spread=None))
     prefer(pve, "vm:101", "pve1")

@@ -6,7 +6,6 @@ import ipaddress
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
@@ -164,16 +163,18 @@ def _trip(params: Params, situation: Situation, vm: Vm, creation: list[VmStep], 
 
 
 def _around_ha(params: Params, situation: Situation, final: Vm, steps: list[VmStep]) -> list[VmStep]:
-    """What a VM under HA already has is its owner's affair. Only what the steps add must survive a failover."""
+    """What a VM under HA already has is its owner's affair. Only what the steps add, nodes too, is checked."""
     ha, before = situation.ha, situation.vm
     powers = any(isinstance(step, Power) for step in steps)
     leaving = list(plan_leaving(params, ha, before, powers=powers)) if before else []
     joining = list(plan_joining(params, ha, final, is_new=before is None))
     if ha and params["ha"]:
         others = [node for node in ha.nodes if node != final.node]
-        ties = partial(stranding, storages=situation.storages, others=others, replicated=situation.replicated)
-        known = set(ties(before)) if before and ha.resource else set()
-        if added := [obstacle for obstacle in ties(final) if obstacle not in known]:
+        was_pinned = ha.own_home is not None and len(ha.own_home.nodes) == 1
+        so_far = [] if was_pinned else [node for node in others if node not in ha.gained]
+        known = set(stranding(before, situation.storages, so_far, replicated=True)) if before else set()
+        ties = stranding(final, situation.storages, others, replicated=situation.replicated)
+        if added := [obstacle for obstacle in ties if obstacle not in known]:
             raise cannot_fail_over(final, added)
     return [*leaving, *steps, *joining]
 

@@ -79,11 +79,11 @@ class Survey:
         return replace(vm, ha_state=vm.with_status(self._cluster.api.get(vm_path(vm, "status", "current"))).ha_state)
 
     def _is_replicated(self, vm: Vm, ha: FoundHa) -> bool:
-        """To every node that it may fail over to. A resource that already is on ZFS is taken to be."""
+        """To every node that it may fail over to. A resource is taken to be, for the nodes that it has so far."""
         homes = (self._cluster.storages.get(drive.storage) for drive in vm.drives.values() if drive.holds_data)
         if not any(home and home.type == "zfspool" for home in homes):
             return False
-        return ha.resource is not None or set(ha.nodes) <= {vm.node, *replication_targets(self._cluster, vm)}
+        return not ha.gained or ha.gained <= {vm.node, *replication_targets(self._cluster, vm)}
 
 
 def with_password(api: Api, vm: Vm) -> Vm:

@@ -24,6 +24,19 @@ class FoundHa:
     is_readable: bool = True  # if not, only whether it is a resource is known
 
     @property
+    def own_home(self) -> HaRule | None:
+        """Our rule about nodes that confines it now."""
+        homes = (rule for rule in self.rules if rule.kind == "nodes" and rule.strict and not rule.disabled)
+        return next((rule for rule in homes if purpose_of(rule.name)), None)
+
+    @property
+    def gained(self) -> set[str]:
+        """The nodes that it may run on, and that HA could not have started it on so far."""
+        if self.resource is None:
+            return set(self.nodes)
+        return set(self.nodes) - self.own_home.nodes.keys() if self.own_home else set()
+
+    @property
     def foreign_home(self) -> HaRule | None:
         """A resource can be in only one rule about nodes, so someone else's takes the place of ours."""
         homes = (rule for rule in self.rules if rule.kind == "nodes" and not rule.disabled)
