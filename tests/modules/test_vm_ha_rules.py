@@ -4,8 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.binding import PROVISION
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.prune.guards import refuse_plan
 from support.fleet import applied, planned
 from support.ha import HA, at_rest, host, member, members, prefer, resources, rules, steps_of, tasks
 from support.modules import both_versions, call, guests, in_this_process, vm, writes
@@ -77,9 +79,17 @@ def test_a_removal_that_hits_a_rule_which_has_just_gained_a_member_makes_it_agai
     assert (len(joined), members(pve)) == (1, ["vm:102,vm:103"])
 
 
-def full_group(pve):
-    for options in (member(1), member(3), member(2, name="db4", vmid=104)):
-        host(pve, options)
+def test_a_full_spread_stops_up_but_not_the_prune_that_makes_room(pve):
+    for number in (1, 2, 3):
+        host(pve, member(number))
+    fleet, mark = [member(1), member(2), member(4, node=None)], len(pve.requests())
+    assert (call(PROVISION, pve.env, **fleet[2])["code"], writes(pve, mark)) == ("ha_spread_full", [])
+    result = planned(pve, fleet, owners=["lab"])
+    stored = {**result["plan"], "vms": dict(zip("abc", result["plan"]["vms"], strict=True)), "approved": None}
+    assert [each["code"] for each in result["problems"]] == ["ha_spread_full"]
+    refuse_plan(stored, result | {"digest": ""}, searched=True)
+    with pytest.raises(Failure, match="already take all the nodes"):
+        refuse_plan({**stored, "orphans": [{**stored["orphans"][0], "vmid": 10}]}, result, searched=True)
 
 
 def kept_together(pve):
@@ -91,7 +101,6 @@ def kept_together(pve):
 @pytest.mark.parametrize(
     ("prepare", "words"),
     [
-        (full_group, "already take all the nodes"),
         (kept_together, "pair keeps members of the group together"),
         (lambda pve: prefer(pve, "vm:102", "pve2:2,pve3:1"), "differ in priority"),
         (lambda pve: pve.cluster.state.ha_groups.update(old={"nodes": "pve1"}), "groups of version 8"),

@@ -26,6 +26,21 @@ def check_ha(cluster: Cluster, steps: Sequence[VmStep]) -> None:
         if isinstance(step, (JoinHaRule, LeaveHaRule)) and (found := list(_against_rule(cluster, step))):
             causes, fixes = worded(found)
             raise Failure("ha_rule_refused", f"Proxmox VE would refuse to {step.summary}: {causes}.", fix=fixes)
+    # Last, so that prune, which can put this right, knows it for the only obstacle.
+    for step in steps:
+        if isinstance(step, JoinHaRule) and not step.rule.nodes:
+            _require_a_seat(cluster, step)
+
+
+def _require_a_seat(cluster: Cluster, step: JoinHaRule) -> None:
+    others = commented_with(cluster.api, step.rule.name) - {sid_of(step.vmid)}
+    if len(others) >= len(cluster.nodes):
+        raise Failure(
+            "ha_spread_full",
+            f"Proxmox VE would refuse to {step.summary}: {', '.join(sorted(others))} already take all the nodes.",
+            fix="If one of them has left the inventory, run prune first. If a host is leaving the spread, first run "
+            "up with --limit on that host.",
+        )
 
 
 def _require_privileges(api: Api) -> None:
@@ -66,9 +81,6 @@ def _against_rule(cluster: Cluster, step: JoinHaRule | LeaveHaRule) -> Iterator[
         return
     sid = sid_of(step.vmid)
     members = commented_with(api, step.rule.name) | {sid}
-    if len(members) > len(cluster.nodes):
-        fix = "Take a VM out of the group first, in a run of its own or with prune."
-        yield Obstacle(f"{', '.join(sorted(members - {sid}))} already take all the nodes", fix)
     for rule in (rule for rule in read_rules(api) if sid in rule.members and not rule.disabled):
         fix = f"Change or disable {rule.name}, or leave provision_spread out."
         if rule.kind == "positive" and len(rule.members & members) > 1:

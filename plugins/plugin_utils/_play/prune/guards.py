@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -11,6 +12,8 @@ from ansible import constants
 from ....module_utils._core.errors import Failure, invalid_option
 from ....module_utils._core.options import Option
 from ....module_utils._fleet.findings import listed
+from ....module_utils._fleet.plan import Orphan
+from ....module_utils._pve.ha import sid_of
 from ....module_utils._roll.spare import SPARE_OWNER
 from ..._controller.host_variables import Role
 from ..._controller.own_action import OwnAction
@@ -57,7 +60,7 @@ def refuse_inventory(action: OwnAction, hosts: Sequence[FleetHost], task_vars: M
 
 def refuse_plan(stored: Mapping[str, Any], plan: Mapping[str, Any], *, searched: bool) -> None:
     """`stored` is what the planning task left, and `plan` the whole plan's JSON."""
-    for problem in plan["problems"][:1]:
+    for problem in (each for each in plan["problems"] if not _goes_with_an_orphan(each, stored["orphans"])):
         raise Failure.from_result(problem)
     ignored = {vm for each in plan["notices"] if each["check"] == "options" for vm in each["vms"]}
     failing = [host for host, vm in stored["vms"].items() if not (vm and vm["planned"])] or sorted(ignored)
@@ -77,6 +80,12 @@ def refuse_plan(stored: Mapping[str, Any], plan: Mapping[str, Any], *, searched:
             "plan_digest is not the digest of the whole plan as it is now. Nothing was removed.",
             fix="Run drawbridge.proxmox.plan with the whole inventory and no slices, review it, and give its digest.",
         )
+
+
+def _goes_with_an_orphan(problem: Mapping[str, Any], orphans: Sequence[Orphan]) -> bool:
+    """Not so an address that an orphan has: a renamed host looks just the same."""
+    seated = set(re.findall(r"vm:\d+", problem["cause"])) if problem["code"] == "ha_spread_full" else set()
+    return any(sid_of(each["vmid"]) in seated for each in orphans)
 
 
 def limit_of(hosts: Sequence[FleetHost]) -> int:
