@@ -6,6 +6,7 @@ import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.binding import PROVISION
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._roll.options import provisioning, restarting
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.prune.guards import refuse_plan
 from support.fleet import applied, planned
@@ -43,6 +44,29 @@ def test_a_rule_exists_while_it_has_two_members(pve, leaving):
     assert not vm(pve, name="db2", ha=True)["changed"]
     host(pve, member(2, **leaving))
     assert (members(pve), steps_of(pve, [member(1), member(2, **leaving)])) == ([], [[], []])
+
+
+@both_versions
+def test_a_host_without_ha_leaves_the_rules_that_it_no_longer_asks_for_but_not_in_a_roll(pve):
+    options = member(1, nodes=["pve1", "pve2"], state="started", state_is_default=False, agent=False)
+    host(pve, member(2))
+    host(pve, options)
+    at_rest(pve)
+    before, options = members(pve), options | {"ha": None}
+    assert steps_of(pve, [options]) == [[]]
+    options |= {"spread": None, "nodes": None}
+    for stage in (restarting, provisioning):
+        assert call(PROVISION, pve.env, check=True, **stage(options) | {"wait_for_address": None})["steps"] == []
+    assert steps_of(pve, [options]) == [["leave_ha_rule"] * len(before)]
+    host(pve, options)
+    assert (members(pve), sorted(resources(pve)), steps_of(pve, [options])) == ([], ["vm:101", "vm:102"], [[]])
+
+
+def test_ha_is_not_read_for_a_host_that_it_does_not_manage(pve):
+    options = member(1, ha=None, state_is_default=False)
+    host(pve, options)
+    assert steps_of(pve, [options]) == [[]]
+    assert not [each for each in pve.requests() if each["path"].startswith(HA)]
 
 
 def test_other_owners_and_the_users_own_rules_and_comments_are_left_alone(pve):

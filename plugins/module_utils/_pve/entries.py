@@ -33,6 +33,7 @@ class Listed:
     pool: str | None = None
     uptime: int = 0
     memory: int = 0  # bytes that it may take; none for a template, or while the listing does not know it
+    in_ha: bool = False
 
     @property
     def path(self) -> str:
@@ -49,6 +50,7 @@ def parse_guest(entry: dict[str, Any]) -> Listed:
         pool=entry.get("pool"),
         uptime=int(entry.get("uptime", 0)),
         memory=0 if int(entry.get("template", 0)) else int(entry.get("maxmem", 0)),
+        in_ha=bool(entry.get("hastate")),
     )
 
 

@@ -168,7 +168,7 @@ def _around_ha(params: Params, situation: Situation, final: Vm, steps: list[VmSt
     powers = any(isinstance(step, Power) for step in steps)
     leaving = list(plan_leaving(params, ha, before, powers=powers)) if before else []
     joining = list(plan_joining(params, ha, final, is_new=before is None))
-    if ha and params["ha"]:
+    if ha and (params["ha"] or (params["ha"] is None and ha.resource and ha.gained)):
         others = [node for node in ha.nodes if node != final.node]
         was_pinned = ha.own_home is not None and len(ha.own_home.nodes) == 1
         so_far = [] if was_pinned else [node for node in others if node not in ha.gained]

@@ -41,16 +41,17 @@ class Survey:
         if vm and vm.node != node:
             self._cluster.require_node(node)
             vm = self._with_ha_state(vm)
-        wants_storages = vm is None or vm.node != node or self._params["ha"] or new_slots(self._params, vm)
-        storages = self._cluster.storages if wants_storages else {}
         ha = find_ha(self._cluster, self._params, vm)
+        may_fail_over = ha is not None and self._params["ha"] is not False
+        wants_storages = vm is None or vm.node != node or may_fail_over or new_slots(self._params, vm)
+        storages = self._cluster.storages if wants_storages else {}
         joins = bool(ha and self._params["ha"] and ha.resource is None)
         seed = self._seed_files.find(vm, node, joins_ha=joins)
         if seed or (self._params["cloud_init"] or {}).get("password") is not None:
             vm, source = (each and with_password(self._cluster.api, each) for each in (vm, source))
         origin = vm or source
         copies = self._seed_files.left_behind(origin, node) if origin and origin.node != node else []
-        replicated = bool(vm and ha and self._params["ha"] and self._is_replicated(vm, ha))
+        replicated = bool(vm and ha and may_fail_over and self._is_replicated(vm, ha))
         linkable = self.sources.linkable(source)
         return Situation(
             vm,

@@ -19,7 +19,7 @@ from .layers import layer_names
 # What says which VM it is and where it can run. None holds a secret.
 _PLACING = (
     *("name", "vmid", "uuid", "owner", "adopt", "renamed_from", "rename", "state", "node", "nodes", "spread"),
-    *("ha", "keep_ha_rules", "unset", "restart_if_pending"),
+    *("ha", "keep_ha_rules", "state_is_default", "unset", "restart_if_pending"),
     *("clone", "full_clone", "storage", "pool", "memory", "disks", "efi_disk", "tpm", "nics", "pci", "usb"),
 )
 _OF_THE_CLUSTER = ("api_host", "api_port", "bastion")

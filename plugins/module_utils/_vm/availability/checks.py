@@ -49,7 +49,8 @@ def _require_privileges(api: Api) -> None:
         raise Failure(
             "permission_denied",
             f"{api.login.identity} lacks {' and '.join(missing)} on /, which it takes to change HA.",
-            fix="Add ha to access_uses in the role drawbridge.proxmox.access, or leave ha out.",
+            fix="Add ha to access_uses in the role drawbridge.proxmox.access. Or leave ha out, and set "
+            "provision_keep_ha_rules for a host that is in HA's rules.",
         )
 
 

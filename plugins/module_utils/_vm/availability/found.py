@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..._core.options import Params
@@ -10,7 +10,8 @@ from ..._pve.cluster import Cluster
 from ..._pve.guest.model import Vm
 from ..._pve.ha import HaResource, HaRule, commented_with, has_rules, listed_resource, read_resource, read_rules
 from ..._pve.refusals import Refused
-from .names import OwnRule, purpose_of, wanted_rules
+from ..roster import is_for_a_host
+from .names import CONVERTED, OwnRule, purpose_of, wanted_rules
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class FoundHa:
 
 
 def find_ha(cluster: Cluster, params: Params, vm: Vm | None) -> FoundHa | None:
-    """None, and nothing is asked, where `ha` is left out."""
-    if params["ha"] is None:
+    """Where `ha` is left out, it is None and nothing is asked, unless a host's VM may have rules to leave."""
+    if params["ha"] is None and not (vm and speaks_for_rules(params) and _is_managed(cluster, vm)):
         return None
     api, nodes = cluster.api, tuple(sorted(set(params.get("nodes") or cluster.nodes)))
     try:
@@ -57,15 +58,27 @@ def find_ha(cluster: Cluster, params: Params, vm: Vm | None) -> FoundHa | None:
     if params["ha"] and not speaks_for_rules(params):
         return FoundHa(resource, nodes)
     rules = tuple(rule for rule in read_rules(api) if resource.sid in rule.members) if resource else ()
-    wanted = wanted_rules(params, has_rules=has_rules(api)) if params["ha"] else ()
+    wanted = wanted_rules(params, has_rules=has_rules(api)) if params["ha"] is not False else ()
+    if params["ha"] is None and not any(each.nodes and _is_among(each, rules) for each in wanted):
+        nodes = tuple(cluster.nodes)  # It joins no rule that would confine it.
     spreads = (rule for rule in wanted if not rule.nodes)
     company = resource is not None and any(commented_with(api, rule.name) - {resource.sid} for rule in spreads)
     return FoundHa(resource, nodes, rules, wanted, has_rules(api), company)
 
 
 def speaks_for_rules(params: Params) -> bool:
-    """Only an inventory's host does. A task of the vm module knows of no spread group, and leaves its rule alone."""
-    return "spread" in params and not params.get("keep_ha_rules")
+    """Only a host's whole declaration does. A task of the vm module, a restart and a rebuild know of no spread."""
+    is_whole = is_for_a_host(params) if params["ha"] is None else "spread" in params
+    return is_whole and not params.get("keep_ha_rules")
+
+
+def _is_managed(cluster: Cluster, vm: Vm) -> bool:
+    """The status says nothing of a VM that HA ignores, and was not read if the guest agent stood in for it."""
+    return bool(vm.ha_state) or any(each.in_ha and each.vmid == vm.vmid for each in cluster.hints())
+
+
+def _is_among(wanted: OwnRule, rules: Sequence[HaRule]) -> bool:
+    return any(rule.name.removeprefix(CONVERTED) == wanted.name for rule in rules)
 
 
 def ha_hazards(cluster: Cluster, params: Params, vm: Vm) -> Iterator[str]:

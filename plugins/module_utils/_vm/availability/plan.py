@@ -20,14 +20,14 @@ def plan_leaving(params: Params, found: FoundHa | None, vm: Vm, *, powers: bool)
     """`powers` says that the plan starts or stops the VM, which sets HA's wanted state too."""
     if found is None or found.resource is None:
         return
-    if not params["ha"] or speaks_for_rules(params):
+    if params["ha"] is False or speaks_for_rules(params):
         held = claimed_by(found.resource) | {rule.name for rule in found.rules if purpose_of(rule.name)}
         kept = {prefix + rule.name for rule in _wanted(found) for prefix in ("", CONVERTED)}
         yield from map(LeaveHaRule, sorted(held - kept))
     before, state = found.resource.state, params["state"]
-    if not params["ha"]:
+    if params["ha"] is False:
         yield RemoveFromHa(before)
-    elif found.is_readable and not powers and vm.ha_state != "error" and _would_undo(before, state):
+    elif params["ha"] and found.is_readable and not powers and vm.ha_state != "error" and _would_undo(before, state):
         yield SetHaState(before, state)
 
 
