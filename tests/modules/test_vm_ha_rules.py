@@ -12,6 +12,7 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.prune.gua
 from support.fleet import applied, planned
 from support.ha import HA, at_rest, host, member, members, prefer, resources, rules, steps_of, tasks
 from support.modules import both_versions, call, guests, in_this_process, vm, writes
+from support.placement import load, nodes
 
 pytestmark = in_this_process
 
@@ -114,6 +115,15 @@ def test_a_full_spread_stops_up_but_not_the_prune_that_makes_room(pve):
     refuse_plan(stored, result | {"digest": ""}, searched=True)
     with pytest.raises(Failure, match="already take all the nodes"):
         refuse_plan({**stored, "orphans": [{**stored["orphans"][0], "vmid": 10}]}, result, searched=True)
+
+
+def test_a_new_member_avoids_the_node_of_one_that_has_left_the_inventory(pve):
+    host(pve, member(1))
+    host(pve, member(2))
+    load(pve, "pve3", 30)
+    new = member(4, node=None)
+    assert nodes(pve, [member(1), new]) == ["pve1", "pve3"]
+    assert nodes(pve, [member(1), new | {"nodes": ["pve1", "pve2"]}]) == ["pve1", "pve2"]
 
 
 def kept_together(pve):

@@ -15,6 +15,7 @@ from .._pve.cluster import Cluster
 from .._pve.guest.model import Vm
 from .._pve.guest.volumes import named_after
 from .._pve.refusals import Refused, is_node_down
+from .availability.found import seats_taken
 from .creation import plan_clone, with_defaults
 from .footprint import as_declared, borrowed_volumes, mapped_devices, tie_of
 from .seed.model import asks_for_seed, local_snippets
@@ -57,6 +58,9 @@ class Fitness:
 
     def of_new(self, params: Params, sources: Sequence[Vm]) -> Prospects:
         """Without `sources`, the VM is made from nothing or its source is not known."""
+        return self._shunning_rivals(params, None, self._of_new(params, sources))
+
+    def _of_new(self, params: Params, sources: Sequence[Vm]) -> Prospects:
         if not sources:
             blank = Vm(None, "", {})
             final = as_declared(params if params["clone"] else with_defaults(params), blank)
@@ -79,7 +83,13 @@ class Fitness:
         if unfit.get(vm.node) != _NOT_LISTED:
             unfit.pop(vm.node, None)
         is_doubtful = "lock" in vm.config or not self._may_migrate(vm.vmid, vm.pool)
-        return self._prospects(final, unfit, awkward=self._cluster.nodes if is_doubtful else ())
+        found = self._prospects(final, unfit, awkward=self._cluster.nodes if is_doubtful else ())
+        return self._shunning_rivals(params, vm.vmid, found)
+
+    def _shunning_rivals(self, params: Params, vmid: int | None, prospects: Prospects) -> Prospects:
+        """HA would move one of two members that meet, also one that has left the inventory."""
+        taken = {node for member, node in seats_taken(self._cluster, params).items() if member != vmid}
+        return replace(prospects, awkward=prospects.awkward | taken)
 
     def _of_clone(self, params: Params, source: Vm) -> Prospects:
         storages = self._cluster.storages

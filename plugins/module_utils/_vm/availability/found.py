@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from ..._core.options import Params
 from ..._pve.cluster import Cluster
 from ..._pve.guest.model import Vm
-from ..._pve.ha import HaResource, HaRule, commented_with, has_rules, listed_resource, read_resource, read_rules
+from ..._pve.ha import HaResource, HaRule, commented_with, has_rules, listed_resource, read_resource, read_rules, sid_of
 from ..._pve.refusals import Refused
 from ..roster import is_for_a_host
-from .names import CONVERTED, OwnRule, purpose_of, wanted_rules
+from .names import CONVERTED, OwnRule, purpose_of, spread_rule, wanted_rules
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,20 @@ def _is_managed(cluster: Cluster, vm: Vm) -> bool:
 
 def _is_among(wanted: OwnRule, rules: Sequence[HaRule]) -> bool:
     return any(rule.name.removeprefix(CONVERTED) == wanted.name for rule in rules)
+
+
+def seats_taken(cluster: Cluster, params: Params) -> dict[int, str]:
+    """By id, the node of each member of the spread's rule, whether the inventory still has it or not."""
+    api = cluster.api
+    if not (params["ha"] and params.get("spread") and has_rules(api)):
+        return {}
+    try:
+        members = commented_with(api, spread_rule(params).name)
+    except Refused as refused:
+        if refused.code != "permission_denied":
+            raise
+        return {}
+    return {guest.vmid: guest.node for guest in cluster.guests() if sid_of(guest.vmid) in members} if members else {}
 
 
 def ha_hazards(cluster: Cluster, params: Params, vm: Vm) -> Iterator[str]:
