@@ -126,6 +126,20 @@ def test_a_new_member_avoids_the_node_of_one_that_has_left_the_inventory(pve):
     assert nodes(pve, [member(1), new | {"nodes": ["pve1", "pve2"]}]) == ["pve1", "pve2"]
 
 
+def test_a_drain_of_a_full_spread_names_its_real_obstacle_and_the_way_out(pve):
+    fleet = [member(number, nodes=["pve1", "pve2", "pve3"]) for number in (1, 2, 3)]
+    for options in fleet:
+        host(pve, options)
+    at_rest(pve)
+    drained = [each | {"node": None, "nodes": ["pve2", "pve3"]} for each in fleet]
+    result = planned(pve, drained)
+    assert [(each["code"], "provision_spread: null" in each["fix"]) for each in result["problems"]] == [
+        ("no_node_fits", True)
+    ]
+    assert result["plan"]["vms"][0]["steps"] == []
+    assert "migrate" in steps_of(pve, [each | {"spread": None} for each in drained])[0]
+
+
 def kept_together(pve):
     host(pve, member(1))
     rule = {"rule": "pair", "type": "resource-affinity", "affinity": "positive", "resources": "vm:101,vm:102"}

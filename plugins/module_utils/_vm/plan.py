@@ -15,7 +15,7 @@ from .._pve.guest.mark import refuse_foreign
 from .._pve.guest.model import Vm
 from .availability.failover import cannot_fail_over, stranding
 from .availability.found import FoundHa
-from .availability.plan import plan_joining, plan_leaving
+from .availability.plan import plan_joining, plan_leaving, while_stranded
 from .configure import gather_edits, plan_configure, written
 from .creation import plan_clone, plan_create, with_defaults
 from .disks import plan_disks, refuse_doomed_disks
@@ -167,8 +167,9 @@ def _around_ha(params: Params, situation: Situation, final: Vm, steps: list[VmSt
     ha, before = situation.ha, situation.vm
     powers = any(isinstance(step, Power) for step in steps)
     leaving = list(plan_leaving(params, ha, before, powers=powers)) if before else []
+    leaving = leaving if params["ha"] is False else while_stranded(leaving, params, final)
     joining = list(plan_joining(params, ha, final, is_new=before is None))
-    if ha and (params["ha"] or (params["ha"] is None and ha.resource and ha.gained)):
+    if ha and final.node in ha.nodes and (params["ha"] or (params["ha"] is None and ha.resource and ha.gained)):
         others = [node for node in ha.nodes if node != final.node]
         was_pinned = ha.own_home is not None and len(ha.own_home.nodes) == 1
         so_far = [] if was_pinned else [node for node in others if node not in ha.gained]

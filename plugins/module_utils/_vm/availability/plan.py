@@ -31,6 +31,13 @@ def plan_leaving(params: Params, found: FoundHa | None, vm: Vm, *, powers: bool)
         yield SetHaState(before, state)
 
 
+def while_stranded(leaving: list[HaStep], params: Params, final: Vm) -> list[HaStep]:
+    """A VM that cannot get to its provision_nodes cannot join their rule, so it stays in the one that it has."""
+    if final.node in (params.get("nodes") or [final.node]):
+        return leaving
+    return [step for step in leaving if not (isinstance(step, LeaveHaRule) and purpose_of(step.name) == "nodes")]
+
+
 def plan_joining(params: Params, found: FoundHa | None, final: Vm, *, is_new: bool) -> Iterator[HaStep]:
     if found is None or not params["ha"]:
         return
@@ -42,6 +49,8 @@ def plan_joining(params: Params, found: FoundHa | None, final: Vm, *, is_new: bo
         if _is_in(rule, found):
             continue
         if rule.nodes and final.node not in rule.nodes:
+            if not params["node"]:
+                continue  # Placement could not move it, and says why.
             cause = f"{final} is to be on {final.node}, and HA is to keep it on {rule.label}."
             raise invalid_option(cause, fix="Make node one of provision_nodes, or leave it out.", about=("node",))
         yield JoinHaRule(rule, None if is_new else final.vmid)

@@ -13,6 +13,7 @@ from ..._pve.guest.lookup import vm_path
 from ..._pve.guest.model import Drive, Vm
 from ..._pve.ha import HaRule, read_resource, read_rules, sid_of
 from ..._pve.refusals import Refused
+from ..availability.names import purpose_of
 from ..availability.steps import LeaveHaRule
 from ..obstacles import SHUT_DOWN, Obstacle, is_local, local_hardware, mapped_slots, worded
 from ..steps import Clone, Migrate, MoveDisk, VmStep
@@ -146,6 +147,8 @@ def _of_ha(cluster: Cluster, step: Migrate, steps: Sequence[VmStep], answer: Map
     taken = {each for each, sids in rivals.items() if set(sids) - released}
     if node in taken:
         fix = f"Move {', '.join(rivals[node])} away first, or use another node."
+        if any(purpose_of(rule.name) == "spread" and rule.members.intersection(rivals[node]) for rule in in_force):
+            fix = "HA lets no two members of a spread share a node. For a drain, set provision_spread: null meanwhile."
         yield Obstacle(f"an HA rule keeps it apart from {', '.join(rivals[node])} on {node}", fix)
     for rule in (rule for rule in in_force if rule.kind == "nodes"):
         usable = set(cluster.online_nodes) - cluster.in_maintenance
