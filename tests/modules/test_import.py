@@ -108,6 +108,7 @@ SECRETS = [
     {"args": "-fw_cfg name=opt/x,string=s3cr3t"},
     {"description": "Root password is s3cr3t"},
     {"description": "admin pw: s3cr3t"},
+    *({"description": each} for each in ("admin / s3cr3t", "root pw s3cr3t", "kim / Wint3r2020!")),
     {"description": "see https://ops:s3cr3t@wiki.example.com"},
     {"description": "ci@pve!deploy=s3cr3t"},
     {"description": "-----BEGIN OPENSSH PRIVATE KEY-----\ns3cr3t"},
@@ -121,7 +122,12 @@ def test_no_secret_is_written(pve, file):
     pve.env["PROXMOX_TOKEN_ID"] = f"{user}!{name}={secret}"
     for vmid, config in enumerate([*SECRETS, {"description": f"ours is {secret}"}], start=100):
         put(pve, vmid, name=f"vm{vmid}", ide2=f"local-lvm:vm-{vmid}-cloudinit,media=cdrom", **config)
-    put(pve, 200, name="plain", description="GPU passthrough. Keyboard: de. Ask ops@example.com!")
+    put(
+        pve,
+        200,
+        name="plain",
+        description="GPU passthrough. Keyboard: de. Ask ops@example.com! See /root/x on **Debian13**.",
+    )
     found, hosts = imported(pve, file), declarations(file)
     assert not [each for each in ("s3cr3t", secret, "smbios1: ", "cipassword") if each in repr(found)]
     assert [host for host in hosts if {"description", "config"} & hosts[host].keys()] == ["plain"]

@@ -19,6 +19,9 @@ _CREDENTIAL = re.compile(
     r"""
       pass(?:word|wort|wd|phrase|code) | kennwort | secret | credential | (?:api|access|recovery|license|product).?key
     | (?<![a-z]) (?:pass|pwd?|psk|pin|token|login|key) \W{0,3} [:=]
+    | (?<![a-z]) (?:pwd?|psk|creds?) \s+ \S | (?<![a-z]) (?:pass|pin|login) \s+ (?:is \s+)? \S*\d
+    | (?<![\w/.-]) (?:root|admin|administrator) (?: \s* [/|] \s* | : ) \S     # an account and its password
+    | (?<!\S) (?!\S*://) (?=\S*\d) (?=\S*[!$^]|\S*\w[#*]\w) (?-i: (?=\S*[a-z]) (?=\S*[A-Z]) ) \S{8}  # a strong one
     | token \s+ \S*\d | bearer \s | PRIVATE \s KEY
     | :// [^\s/@]* : [^\s/@]+ @             # a URL with a login
     | \$ (?:[156y]|2[aby]) \$ \S+ \$        # a password's hash
