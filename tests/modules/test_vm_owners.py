@@ -132,6 +132,12 @@ def test_a_renaming_is_refused_if_both_names_exist(pve, owner, more):
     assert refused(pve, **RENAMED, **more)["code"] == "vm_name_taken"
 
 
+def test_a_renamed_host_with_an_id_is_told_of_the_variable(pve):
+    host(pve)
+    result = refused(pve, name="www", vmid=100)
+    assert (result["code"], "provision_renamed_from" in result["fix"]) == ("vmid_taken", True)
+
+
 def test_a_renaming_with_a_wrong_id_makes_no_second_vm(pve):
     host(pve)
     assert refused(pve, **RENAMED, vmid=300)["code"] == "vm_name_taken"

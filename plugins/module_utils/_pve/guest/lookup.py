@@ -227,7 +227,8 @@ def refuse_other_name(vm: Vm, name: str | None) -> None:
         raise Failure(
             "vmid_taken",
             f"The id {vm.vmid} belongs to a VM named {vm.name or 'nothing'}, not {name}.",
-            fix="Correct vmid or name. The vm module renames a VM when rename is true.",
+            fix="Correct vmid or name. The vm module renames a VM when rename is true, and an inventory's "
+            "host when provision_renamed_from has the VM's name.",
             about=("vmid",),
         )
 

@@ -53,8 +53,9 @@ def _changed(vm: Vm, steps: Sequence[VmStep]) -> list[str]:
     changed |= {
         key for key, (old, new) in edits if f"ipconfig{key[3:]}" in vm.config and _mac(key, old) != _mac(key, new)
     }
-    if any(isinstance(step, UploadSeed) for step in steps):
+    if any(isinstance(step, UploadSeed) and not step.only_renames for step in steps):
         changed.add("seed ISO")
     if any(isinstance(step, WriteSnippets) for step in steps):
         changed -= {"cicustom", "meta_data"}
+    changed -= {f"{part}_data" for step in steps if isinstance(step, WriteSnippets) for part in step.renamed}
     return sorted(changed)

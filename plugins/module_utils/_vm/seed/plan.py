@@ -71,7 +71,7 @@ def plan_delivery(params: Params, vm: Vm, final: Vm, found: FoundSeed | None, ed
     if found is None:
         delivery = Delivery(final)
     elif found.delivery == "snippet":
-        delivery = Delivery(final, before=list(_write_snippets(params, final, found)))
+        delivery = Delivery(final, before=list(_write_snippets(params, vm.name, final, found)))
     else:
         delivery = _deliver_iso(params, vm, final, found, edits)
     moved = vm.node != final.node and not (found and found.shared)
@@ -106,7 +106,7 @@ def _snippet_parts(params: Params, vm: Vm) -> tuple[str, ...]:
     return tuple(part for part in PARTS if part in parts)
 
 
-def _write_snippets(params: Params, final: Vm, found: FoundSeed) -> Iterator[VmStep]:
+def _write_snippets(params: Params, old_name: str, final: Vm, found: FoundSeed) -> Iterator[VmStep]:
     seed = _recipe(params, found)
     parts = own_snippets(final)
     rendered = {part for part in parts if part in seed.given or part == "meta"}
@@ -119,7 +119,12 @@ def _write_snippets(params: Params, final: Vm, found: FoundSeed) -> Iterator[VmS
         return stored == kept[part] if part in kept else seed.is_held_by(stored, part, final)
 
     if differing := [part for part in PARTS if part in parts and not is_in_place(part)]:
-        yield WriteSnippets(seed, found.storage, final, kept, {part: found.snippets.get(part) for part in differing})
+        before = {part: found.snippets.get(part) for part in differing}
+        unrenamed = final.with_config({"name": old_name})
+        renamed = (part for part in rendered & before.keys() if seed.is_held_by(before[part], part, unrenamed))
+        yield WriteSnippets(
+            seed, found.storage, final, kept, before, frozenset(renamed if old_name != final.name else ())
+        )
 
 
 def _deliver_iso(params: Params, vm: Vm, final: Vm, found: FoundSeed, edits: Sequence[Edit]) -> Delivery:
@@ -132,7 +137,11 @@ def _deliver_iso(params: Params, vm: Vm, final: Vm, found: FoundSeed, edits: Seq
             return Delivery(final)
         _require_parts(params, vm, "go on a new seed ISO")
     slot = drive_slot(params, final)
-    upload = UploadSeed(seed, found.storage, final.node)
+    unrenamed = final.with_config({"name": vm.name})
+    only_renames = vm.name != final.name and attached == seed.as_attached(attached, unrenamed).iso_volid(
+        unrenamed, found.storage
+    )
+    upload = UploadSeed(seed, found.storage, final.node, only_renames)
     before: list[VmStep] = []
     present = set(found.isos)
     if must_eject:
