@@ -10,6 +10,7 @@ import yaml
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._import import reading
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.claim import building_note
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.importing.file import create
 from lab.pve.api import listings
 from support.fleet import planned
@@ -144,6 +145,7 @@ def test_what_is_left_out_is_named_with_its_reason(pve, file, monkeypatch):
     put(pve, 106, name="wordy", description="x" * 8190)
     put(pve, 107, name="saved", lock="backup")
     put(pve, 108, name="container")
+    put(pve, 109, name="ubuntu-24", description=building_note())
     as_vm = listings.vm_resource
     monkeypatch.setattr(listings, "vm_resource", lambda *a: as_vm(*a) | ({"type": "lxc"} if a[1].vmid == 108 else {}))
     monkeypatch.setattr(pve.cluster.state.vms[108], "node", "pve9")
@@ -154,6 +156,7 @@ def test_what_is_left_out_is_named_with_its_reason(pve, file, monkeypatch):
         "future (VM 104)": "a later release of t",
         "VM 105": "it is being made or ",
         "wordy (VM 106)": "it cannot be marked:",
+        "ubuntu-24 (VM 109)": "it is a half-built t",
         "CT 108": "it is a container",
     }
     for text in (found.report, found.inventory):

@@ -7,10 +7,10 @@ from collections.abc import Collection
 from .._core.errors import Failure
 from .._pve.api import Api
 from .._pve.cluster import Cluster
+from .._pve.guest.building import is_template_or_becoming_one
 from .._pve.guest.lookup import config_at
 from .._pve.guest.owners import known_owner
 from .._roll.spare import SPARE_OWNER
-from .._template.claim import is_template_or_becoming_one
 from .findings import Findings
 from .plan import Orphan
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from .._core.errors import Failure
 from .._pve.client import CONNECTIONS
 from .._pve.cluster import Cluster, Listed
+from .._pve.guest.building import is_template_or_becoming_one
 from .._pve.guest.lookup import Lookup, config_at
 from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
@@ -50,6 +51,10 @@ def take_census(cluster: Cluster, given: Mapping[str, Sequence[str]], owner: str
     reasons = {entry.vmid: reason for entry in chosen if (reason := _unfit(entry))}
     ha_states = {int(each["vmid"]): each.get("hastate") for each in resources}
     vms = _read(cluster, [entry for entry in chosen if entry.vmid not in reasons], ha_states)
+    marks = _marks(vms)
+    unfinished = {int(vm.vmid or 0) for vm in vms if vm.vmid in marks and is_template_or_becoming_one(vm)}
+    reasons |= dict.fromkeys(unfinished, "it is a half-built template")
+    vms = [vm for vm in vms if vm.vmid not in unfinished]
     marks = _marks(vms)
     owner = owner or (choose_owner(vms, list(marks.values())) if marks else "")
     reasons |= {int(vm.vmid or 0): reason for vm in vms if (reason := _not_ours(vm, marks, owner))}

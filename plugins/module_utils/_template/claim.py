@@ -13,6 +13,7 @@ from .._core.errors import Failure
 from .._core.waiting import attempts
 from .._pve.api import path
 from .._pve.cluster import ALL_TASKS, Cluster
+from .._pve.guest.building import BUILDING
 from .._pve.guest.lookup import Lookup, ambiguous, refuse_other_name, vm_path
 from .._pve.guest.mark import described, image_of, notes_of, owner_of
 from .._pve.guest.model import Vm
@@ -21,17 +22,11 @@ from .declaration import Template, foreign_template
 
 # A run that is alive is never this long between two of its Proxmox tasks.
 IDLE_SECONDS = 20.0
-_BUILDING = "Not ready: drawbridge.proxmox is building this template"
 
 
 def building_note() -> str:
     """It differs each time, so that writing it changes the config's digest."""
-    return f"{_BUILDING} (attempt {secrets.token_hex(4)})."
-
-
-def is_template_or_becoming_one(vm: Vm) -> bool:
-    """The image is in the mark before the note is taken away."""
-    return vm.template or _BUILDING in notes_of(vm) or image_of(vm) is not None
+    return f"{BUILDING} (attempt {secrets.token_hex(4)})."
 
 
 class BuildClaim:
