@@ -110,6 +110,7 @@ class Checks:
         before, word = self._site.vm("seeded"), f"word-{secrets.token_hex(4)}"
         variables = _extra(
             rebuild_hosts=[before.name],
+            rebuild_spare_vmid=self._site.free_id(),
             roll_before=str(HERE / "write-files.yml"),
             roll_after=str(HERE / "read-files.yml"),
             acceptance_word=word,

@@ -62,6 +62,10 @@ class Site:
         if result.get("failed"):
             raise Failure.from_result(result)
 
+    def free_id(self) -> int | None:
+        with self._cluster() as cluster:
+            return next((vmid for vmid in self._scope.ids.values() if _is_free(cluster.api, vmid)), None)
+
     def sweep(self) -> None:
         """Remove all that this run, or one that was killed, has made. One failure does not spare the rest."""
         results = []

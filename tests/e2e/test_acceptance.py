@@ -65,8 +65,7 @@ def test_it_passes_on_the_lab_and_touches_only_its_own_ids(start_lab, tmp_path):
     assert [each["name"] for each in guests(lab)] == ["neighbour", "of-another-run"]
     assert list(lab.dir.glob("nodes/*/snippets/*")) == []
     touched = {match[1] for request in writes(lab, since) if (match := re.search(r"/qemu/(\d+)(?!\d|/clone)", request))}
-    spare = "100"
-    assert touched == {spare, "700", "701", *(["702"] if windows else [])}
+    assert touched == {"700", "701", *(["702"] if windows else [])}
     report = (tmp_path / "report.md").read_text()
     assert "Proxmox VE: 9" in report and "only its volume was compared" in report
 

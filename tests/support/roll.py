@@ -60,7 +60,13 @@ def take_turn(
     kind = "check" if job == "rebuild" and not (entry["rebuild"] or goes_on) else job
     identity, declaration = {key: entry[key] for key in ("vmid", "uuid")}, {"options": options, "origins": {}}
     state = Job(
-        "host", kind, identity, declaration, {"after": None}, bool(entry["unfinished"]), takes_back=entry["takes_back"]
+        "host",
+        kind,
+        identity,
+        declaration,
+        {"after": None, "spare_vmid": None},
+        bool(entry["unfinished"]),
+        takes_back=entry["takes_back"],
     )
     turn = Taking(state, lambda module, given: call(module, site.env, **given))
     try:

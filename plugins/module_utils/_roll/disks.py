@@ -85,7 +85,7 @@ class NewDisks:
         return spare_options(self._params, self._vm, self.template, self.slots, self._session.cluster.storages)
 
     def spare(self) -> ManagedVm:
-        return spare_of(self._session, self._vm, self._timeout, **self.options)
+        return spare_of(self._session, self._vm, self._timeout, vmid=self._params.get("spare_vmid"), **self.options)
 
     def make(self, target: ManagedVm) -> None:
         roll = self._roll

@@ -14,6 +14,7 @@ ROLL_OPTIONS = (
     Option("job", "str", "What the roll is for.", required=True, choices=("up", "restart", "rebuild", "check")),
     Option("stage", "str", "What is done now.", required=True, choices=("begin", "swap", "back", "finish", "undo")),
     Option("has_checks", "bool", "Whether the host has a C(roll_after).", default=False),
+    Option("spare_vmid", "int", "The id of a rebuild's spare."),
     Option("is_unread", "bool", "Whether the guest's files, and so cloud-init's report, could not be read."),
 )
 _IDENTITY = ("vmid", "uuid", "owner", "timeout", "shutdown_timeout", "force_stop")

@@ -30,7 +30,10 @@ ROLL = Role(
 )
 REBUILD = Role(
     "rebuild",
-    (Option("hosts", "list", "Hosts to rebuild although they are not due.", elements="str", default=[]),),
+    (
+        Option("hosts", "list", "Hosts to rebuild although they are not due.", elements="str", default=[]),
+        Option("spare_vmid", "int", "The id of the host's spare VM. Without it, the next free one."),
+    ),
     empty_is_unset=True,
     docs="docs/rebuild.md",
 )
@@ -41,6 +44,7 @@ class RollOptions:
     batch: str
     before: str | None
     after: str | None
+    spare_vmid: int | None
 
 
 def roll_options(variables: Mapping[str, Any], loader: Any) -> RollOptions:
@@ -49,7 +53,7 @@ def roll_options(variables: Mapping[str, Any], loader: Any) -> RollOptions:
     if not re.fullmatch(r"[1-9][0-9]*|([1-9][0-9]?|100)%", batch):
         raise invalid_option(f"roll_batch cannot be {rows['batch']!r}.", fix="Give a number from 1, or 1% to 100%.")
     before, after = (rows[name] and _task_file(name, rows[name], variables, loader) for name in ("before", "after"))
-    return RollOptions(batch, before, after)
+    return RollOptions(batch, before, after, REBUILD.read(variables)["spare_vmid"])
 
 
 def is_named_for_rebuild(host: str, variables: Mapping[str, Any], inventory: Collection[str]) -> bool:

@@ -82,7 +82,7 @@ class Taking:
 
     def _stage(self, stage: str, **more: bool) -> dict[str, Any]:
         own = {"job": self._job.kind, "stage": stage, "has_checks": bool(self._job.options["after"])}
-        return self._call(ROLL_MODULE, {**self._options, **own, **more})
+        return self._call(ROLL_MODULE, {**self._options, **own, **more, "spare_vmid": self._job.options["spare_vmid"]})
 
     def _call(self, module: Module, options: dict[str, Any]) -> dict[str, Any]:
         result = self._run(module, {**options, **self._job.identity})
