@@ -8,6 +8,7 @@ import pytest
 from support.ansible import playbook
 from support.fleet import UP, by_name, failures, inventory, plan
 from support.modules import config_of, guests, vm, writes
+from support.roll import forecast, take_turn
 
 RESTART, REBUILD, CONFIRM = "drawbridge.proxmox.restart", "drawbridge.proxmox.rebuild", ("-e", "confirm=true")
 LOGGING = {"ansible.builtin.raw": "hostname"}
@@ -167,3 +168,13 @@ def test_what_a_task_file_can_do_to_a_turn(lab, tmp_path):
     ended = playbook(env, REBUILD, *every, "-e", "end=yes", inventory=declared)
     assert hooks(ended) == ["before a", "after a"], ended.output
     assert "The turn of a was ended in roll_after" in failures(ended)[-1]["cause"]
+
+
+def test_the_first_user_data_of_an_ha_vm_goes_to_shared_storage_in_a_rebuild_too(lab):
+    lab.cluster.set_timing(ha=0)
+    options = {"name": "db", "clone": "debian-13", "owner": "lab", "state": "started", "ha": True}
+    made = vm(lab, **options, wait_for_address="auto")
+    options["cloud_init"] = {"user_data": {"packages": ["nginx"]}}
+    entry = forecast(lab, "rebuild", options, rebuild=["db"])
+    assert take_turn(lab, "rebuild", options, {**entry, "rebuild": "named"}).steps == entry["roll"]
+    assert "user=shared:snippets/" in config_of(lab, made)["cicustom"]

@@ -18,6 +18,7 @@ from . import store
 from .declaration import owner_of
 from .engine import Engine, Site
 from .hosts import FleetHost
+from .spreads import looks_sliced
 
 SEARCHED = "searched"  # in the store: a list of Searched
 
@@ -38,9 +39,7 @@ def refuse_partial_inventory(action: OwnAction) -> None:
             f"{' '.join(gaps)} Hosts may be missing, so no VM counts as an orphan.",
             fix="Mend the source, or take it out of the inventory. Ansible's warnings at the start say more.",
         )
-    # AWX runs the slices of a job as a workflow, which it names after the job template.
-    workflow = action.variables.get("awx_workflow_job_name")
-    if workflow is not None and workflow == action.variables.get("awx_job_template_name"):
+    if looks_sliced(action.variables):
         raise Failure(
             "inventory_incomplete",
             "This job is one slice of several, and has only some of the hosts, so no VM counts as an orphan.",

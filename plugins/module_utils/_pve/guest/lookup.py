@@ -90,7 +90,7 @@ class Lookup:
 
         guests = [guest for guest in self._cluster.guests() if not guest.container]
         listed = [guest for guest in guests if same_name(guest.name, name)]
-        away = [guest for guest in listed if owner and not self._cluster.is_online(guest.node)]
+        away = [guest for guest in listed if owner and len(listed) > 1 and not self._cluster.is_online(guest.node)]
         found = named(guest for guest in listed if guest not in away)
         settled = any(is_settled(vm, owner) for vm in found)
         unconfirmed = [guest for guest in guests if not settled or guest.name is None]

@@ -46,7 +46,7 @@ class FoundHa:
 
 def find_ha(cluster: Cluster, params: Params, vm: Vm | None) -> FoundHa | None:
     """Where `ha` is left out, it is None and nothing is asked, unless a host's VM may have rules to leave."""
-    if params["ha"] is None and not (vm and speaks_for_rules(params) and _is_managed(cluster, vm)):
+    if params["ha"] is None and not (vm and speaks_for_rules(params) and is_managed(cluster, vm)):
         return None
     api, nodes = cluster.api, tuple(sorted(set(params.get("nodes") or cluster.nodes)))
     try:
@@ -72,7 +72,7 @@ def speaks_for_rules(params: Params) -> bool:
     return is_whole and not params.get("keep_ha_rules")
 
 
-def _is_managed(cluster: Cluster, vm: Vm) -> bool:
+def is_managed(cluster: Cluster, vm: Vm) -> bool:
     """The status says nothing of a VM that HA ignores, and was not read if the guest agent stood in for it."""
     return bool(vm.ha_state) or any(each.in_ha and each.vmid == vm.vmid for each in cluster.hints())
 

@@ -16,6 +16,7 @@ from ..._pve.guest.model import Vm
 from ..._pve.guest.seed_names import PARTS, is_seed_of, parse_iso, snippet_volid
 from ..._pve.snippets.store import Place, SnippetStore, refuse_oversized
 from ..._pve.tasks import write_and_wait
+from ..availability.found import is_managed
 from ..steps import VmStep
 from .iso import build_iso
 from .model import FoundSeed, asks_for_seed, local_snippets, own_iso, own_snippets
@@ -162,7 +163,7 @@ class SeedFiles:
         current = {"iso": own_iso(vm), "snippet": next(iter(own_snippets(vm).values()), None)} if vm else {}
         delivery = self._wanted.get("delivery") or ("iso" if current.get("iso") else "snippet")
         name = self._wanted.get("storage") or (current.get(delivery) or "").partition(":")[0] or None
-        if self._params.get("ha") and not self._wanted.get("storage") and (joins_ha or name is None):
+        if not self._wanted.get("storage") and (joins_ha or name is None) and self._is_under_ha(vm):
             name = self._on_every_node("snippets" if delivery == "snippet" else "iso", name)
         if delivery == "snippet":
             return delivery, self._store.storage(name, node)
@@ -171,6 +172,10 @@ class SeedFiles:
             self._cluster.storages_for("iso", node), key=lambda each: (not each.shared, each.name != "local")
         )
         return delivery, self._cluster.require_storage(name or (ranked[0].name if ranked else "local"), "iso", node)
+
+    def _is_under_ha(self, vm: Vm | None) -> bool:
+        declared = self._params.get("ha")
+        return bool(vm and is_managed(self._cluster, vm)) if declared is None else bool(declared)
 
     def _on_every_node(self, content: str, current: str | None) -> str | None:
         """A storage on which HA would find the data after a failover. Without one, the plan refuses."""
