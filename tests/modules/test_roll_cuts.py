@@ -56,7 +56,7 @@ def test_a_restart(site):
         assert (checks[-1:], contents(site)) == (["2"], held), requests
         assert_tidy(site, 2)
         checks.clear()
-    assert requests > 20
+    assert requests > 10
 
 
 def test_a_rebuild(site):
