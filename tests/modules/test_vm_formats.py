@@ -10,7 +10,7 @@ DISK = {"slot": "scsi1", "size": 1}
 
 def formats(pve, made):
     config = config_of(pve, made)
-    files = {key: str(config[key]).split(",")[0] for key in config if key.startswith(("scsi", "efi", "tpm"))}
+    files = {key: str(config[key]).partition(",")[0] for key in config if key.startswith(("scsi", "efi", "tpm"))}
     return {slot: file.rpartition(".")[2] if "." in file else "block" for slot, file in files.items() if ":" in file}
 
 

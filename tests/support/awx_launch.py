@@ -36,4 +36,4 @@ def extra_vars_file(template: Mapping[str, Any], variables: Mapping[str, Any]) -
 def _fits(question: Mapping[str, Any], value: object) -> bool:
     if question["type"] == "multiplechoice":
         return value in question["choices"]
-    return type(value) is {"text": str, "integer": int}[question["type"]]
+    return isinstance(value, {"text": str, "integer": int}[question["type"]]) and not isinstance(value, bool)

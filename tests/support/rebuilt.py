@@ -46,7 +46,8 @@ def contents(pve):
     return drives, sorted(volid for volid in volumes if not re.search(r"(vm|base)-9\d{3}-[^/]*$", volid))
 
 
-def rebuild(pve, options=NEW, **hooks):
+def rebuild(pve, options=None, **hooks):
+    options = options or NEW
     entry = forecast(pve, "rebuild", options)
     assert entry["problems"] == []
     return entry, take_turn(pve, "rebuild", options, entry, **hooks) if entry["roll"] else None

@@ -20,8 +20,8 @@ def member(name, nodes="abc", **more):
     return wish(name, nodes, spread="db", **more)
 
 
-def case(name, wishes, nodes, memory=EVEN, **figures):
-    return pytest.param(wishes, Figures(memory, **figures), nodes, id=name)
+def case(name, wishes, nodes, memory=None, **figures):
+    return pytest.param(wishes, Figures(EVEN if memory is None else memory, **figures), nodes, id=name)
 
 
 DISK = {"takes": {"lvm": 30}}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import TypeAlias
 
 from .._core.errors import Failure
 from .._core.options import Params
@@ -21,7 +22,7 @@ from .footprint import as_declared, borrowed_volumes, mapped_devices, tie_of
 from .seed.model import asks_for_seed, local_snippets
 
 # Whether the caller has VM.Migrate on a VM of this id, or a new one, in this pool.
-MayMigrate = Callable[[int | None, str | None], bool]
+MayMigrate: TypeAlias = "Callable[[int | None, str | None], bool]"
 _NO_SUCH_ID = 999_999_999
 _NOT_LISTED = "is not in provision_nodes"
 

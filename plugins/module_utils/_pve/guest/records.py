@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from .lines import join_fields, readable, split_fields
 from .model import Vm
@@ -38,7 +39,7 @@ class RecordKind:
 BOOT, SOURCE, ROLL = KINDS = tuple(map(RecordKind, ("boot", "source", "roll")))
 # The stage of a rebuild in which the guest has to provision itself.
 ON_THE_NEW_DISK = "check"
-Records = Mapping[RecordKind, Mapping[str, str | None]]
+Records: TypeAlias = Mapping[RecordKind, "Mapping[str, str | None]"]
 
 
 def records_of(vm: Vm) -> Records:
