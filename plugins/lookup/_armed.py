@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: _armed
-short_description: Private to the playbooks that remove something
+short_description: Private to the playbook down
 description:
   - B(Not part of the collection's interface.) Whether the run may remove VMs and accounts. It may if
     C(confirm) is true as an extra variable, unless C(provision_dry_run) is.

@@ -13,7 +13,6 @@ author: The drawbridge.proxmox maintainers (!UNKNOWN)
 version_added: 0.1.0
 options:
   stage: {description: Before the plan or after it., type: str, choices: [check, remove], required: true}
-  armed: {description: Whether to remove them or only to list them., type: bool}
 """
 
 EXAMPLES = r"""

@@ -5,5 +5,4 @@
   diff: false
   vars:
     __drawbridge_planning: true
-  register: __roll_windows
   changed_when: false

@@ -64,12 +64,8 @@ class Examiner:
     for_hosts: bool  # whether these are the VMs of an inventory's hosts, which have to boot
     asks_guests: bool
 
-    def examine(self, declared: Declared, source: Examined | None) -> Examined:
-        """`source` is what it clones, if the run declares that too."""
-        return self.complete(self.read(declared), source)
-
     def read(self, declared: Declared) -> Examined:
-        """The first half of `examine`."""
+        """The VM as it is. `complete` plans it."""
         found = Examined(declared)
         with found.noting():
             # No plan waits for a lock or a guest.
@@ -78,7 +74,7 @@ class Examiner:
         return found
 
     def complete(self, found: Examined, source: Examined | None) -> Examined:
-        """The second half, for the node that has been picked in between, if any."""
+        """For the node that has been picked since `read`, if any. `source` is what it clones, if that is declared."""
         session, vm = self._session_of(found), found.vm
         if vm:
             with found.noting(), reading_ahead(session, vm) if self.asks_guests else nullcontext():

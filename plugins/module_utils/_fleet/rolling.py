@@ -19,7 +19,7 @@ from .._pve.session import Session
 from .._roll.due import knows_its_source, why_due
 from .._roll.forecast import Forecast, forecast_rebuild, forecast_restart, forecast_undo
 from .._roll.look import look
-from .._roll.record import READY, SPARE, SWAP, TAKE, Roll, roll_of
+from .._roll.record import BEFORE_THE_NEW_DISK, Roll, roll_of
 from .._vm.seed.steps import WriteSnippets
 from .._vm.sources import CloneSources
 from .checks.needs import THE_VM, needs_of, on
@@ -93,7 +93,7 @@ def _note_sources(
 
 def _is_outdated(roll: Roll | None, rolling: Rolling, is_named: bool) -> bool:
     """Whether the new disks are no longer wanted, or come from a template that is no longer declared."""
-    if roll is None or roll.stage not in (SPARE, TAKE, READY, SWAP):
+    if roll is None or roll.stage not in BEFORE_THE_NEW_DISK:
         return False
     return not (rolling.due or is_named) or roll.new.source.get("identity") not in (None, *rolling.sources)
 

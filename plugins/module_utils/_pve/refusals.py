@@ -45,6 +45,11 @@ class Refused(Failure):
         return "checksum mismatch (file change" in self.text
 
     @property
+    def config_modified(self) -> bool:
+        """What `stale_digest` is to a config's write, this is to a disk's move."""
+        return "detected modified configuration" in self.text
+
+    @property
     def hibernated(self) -> bool:
         return "VM is locked (suspended)" in self.text
 

@@ -143,7 +143,7 @@ class NewDisks:
 
 
 def _may_pass(failure: Failure) -> bool:
-    if isinstance(failure, Refused) and (failure.busy or "detected modified configuration" in failure.text):
+    if isinstance(failure, Refused) and (failure.busy or failure.config_modified):
         return True
     return failure.code == "api_answer_lost"
 

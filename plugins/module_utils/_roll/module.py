@@ -17,7 +17,7 @@ from .disks import NewDisks, check_replaceable
 from .options import ROLL_OPTIONS
 from .peers import refuse_unchecked_peers
 from .plan import CHECKED, plan_rebuild, plan_undo
-from .record import CHECK, COMMIT, READY, RESTORE, SPARE, SWAP, TAKE, Roll
+from .record import BEFORE_THE_NEW_DISK, CHECK, COMMIT, READY, RESTORE, SPARE, SWAP, Roll
 from .remote import RolledVm
 from .signs import NETWORK, await_signs, signs_of, signs_of_a_new_system, unobservable
 from .steps import DropVolume, MakeDisks, keep
@@ -25,9 +25,9 @@ from .steps import DropVolume, MakeDisks, keep
 
 def prepare(session: Session, params: Params) -> Plan[VmStep]:
     stage = params["stage"]
-    rolled = RolledVm(session, params)
-    if stage == "undo" or (rolled.roll and rolled.roll.stage == RESTORE):
-        # A system that has failed may not hear the power button.
+    # A system that has failed may not hear the power button.
+    rolled = RolledVm(session, params, force_stop=stage == "undo")
+    if stage != "undo" and rolled.roll and rolled.roll.stage == RESTORE:
         rolled = RolledVm(session, params, force_stop=True)
     stages = {"begin": _begin, "swap": _swap, "back": _back, "finish": _finish, "undo": _undo}
     return stages[stage](session, params, rolled)
@@ -61,7 +61,7 @@ def _begin(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
     state = {
         "running": vm.status == "running",
         "pending": bool(vm.pending),
-        "swaps": roll.stage in (SPARE, TAKE, READY, SWAP),
+        "swaps": roll.stage in BEFORE_THE_NEW_DISK,
         "is_new": roll.stage not in (None, RESTORE),
         "is_checked": roll.stage == COMMIT,
         "repair": roll.repair or roll.stage == RESTORE,

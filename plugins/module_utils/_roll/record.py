@@ -21,6 +21,7 @@ SPARE, TAKE, READY, SWAP, CHECK, COMMIT, RESTORE = (
     "commit",
     "restore",
 )
+BEFORE_THE_NEW_DISK = (SPARE, TAKE, READY, SWAP)
 # A new template may need others, with which the old system would not boot.
 HARDWARE = ("bios", "machine", "scsihw")
 _NESTED = ("source", "boot", "hardware")

@@ -44,7 +44,7 @@ def converge(spare: ManagedVm) -> None:
 def spare_options(
     params: Params, vm: Vm, template: Vm, slots: Mapping[str, str], storages: Mapping[str, Storage]
 ) -> dict[str, Any]:
-    """What is not declared stays as the old disk has it: its storage, its format and at least its size. Pure."""
+    """What is not declared stays as the old disk has it: its storage, at least its size, and a format but raw. Pure."""
     slot, theirs = next(iter(slots.items()))
     old, new = vm.drives[slot], template.drives[theirs]
     declared: Params = next((disk for disk in params["disks"] or () if disk["slot"] == slot), {})

@@ -14,6 +14,7 @@ from .._pve.api import path
 from .._pve.capacity import device_mappings
 from .._pve.cluster import Cluster
 from .._pve.guest.model import Vm
+from .._pve.guest.sight import HIGHEST_ID
 from .._pve.guest.volumes import named_after
 from .._pve.refusals import Refused, is_node_down
 from .availability.found import seats_taken
@@ -23,7 +24,6 @@ from .seed.model import asks_for_seed, local_snippets
 
 # Whether the caller has VM.Migrate on a VM of this id, or a new one, in this pool.
 MayMigrate: TypeAlias = "Callable[[int | None, str | None], bool]"
-_NO_SUCH_ID = 999_999_999
 _NOT_LISTED = "is not in provision_nodes"
 
 
@@ -217,4 +217,4 @@ def _has_vm_migrate(cluster: Cluster, vmid: int | None, pool: str | None) -> boo
         held = api.sharing.answer(f"rights {where}", lambda: api.get("access/permissions", path=where))
         return "VM.Migrate" in held.get(where, ())
 
-    return holds(f"/vms/{vmid or _NO_SUCH_ID}") or bool(pool and holds(f"/pool/{pool}"))
+    return holds(f"/vms/{vmid or HIGHEST_ID}") or bool(pool and holds(f"/pool/{pool}"))

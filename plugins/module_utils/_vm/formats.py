@@ -10,13 +10,13 @@ from .._core.options import Params
 from .._pve.cluster import Storage
 from .._pve.guest.model import Vm
 from .disks import storage_for
+from .moving.storages import HOLD_FILES
 
-_HOLD_FILES = ("dir", "nfs", "cifs", "glusterfs")
 _FIRMWARE = {"efi_disk": "efidisk0", "tpm": "tpmstate0"}
 
 
 def holds_files(name: str, storages: Mapping[str, Storage]) -> bool:
-    return name in storages and storages[name].type in _HOLD_FILES
+    return name in storages and storages[name].type in HOLD_FILES
 
 
 def new_slots(params: Params, vm: Vm) -> list[str]:

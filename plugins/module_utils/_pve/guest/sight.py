@@ -8,7 +8,7 @@ from ..._core.options import Params
 from ..cluster import Cluster
 
 NOT_VISIBLE = "not visible"
-_LOWEST_ID, _HIGHEST_ID = 100, 999_999_999
+_LOWEST_ID, HIGHEST_ID = 100, 999_999_999
 
 
 def sees_every_vm(cluster: Cluster) -> bool:
@@ -20,7 +20,7 @@ def sees_every_vm(cluster: Cluster) -> bool:
 
     def ask() -> bool:
         # An id that nobody has is in no pool, so it tells what the caller has on all of /vms.
-        if not audits(_HIGHEST_ID):
+        if not audits(HIGHEST_ID):
             return False
         listed = {guest.vmid for guest in cluster.guests()}
         return audits(next(vmid for vmid in count(_LOWEST_ID) if vmid not in listed))

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from ..._core.errors import invalid_option
 from ..._core.options import Params
 from ..._pve.guest.model import Vm
+from ..placement import may_stay
 from .found import FoundHa, speaks_for_rules
 from .names import CONVERTED, OwnRule, claimed_by, purpose_of
 from .steps import AddToHa, HaStep, JoinHaRule, LeaveHaRule, RemoveFromHa, SetHaState
@@ -33,7 +34,7 @@ def plan_leaving(params: Params, found: FoundHa | None, vm: Vm, *, powers: bool)
 
 def while_stranded(leaving: list[HaStep], params: Params, final: Vm) -> list[HaStep]:
     """A VM that cannot get to its provision_nodes cannot join their rule, so it stays in the one that it has."""
-    if final.node in (params.get("nodes") or [final.node]):
+    if may_stay(params, final.node):
         return leaving
     return [step for step in leaving if not (isinstance(step, LeaveHaRule) and purpose_of(step.name) == "nodes")]
 
