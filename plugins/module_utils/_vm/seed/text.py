@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import gzip
+import io
 import sys
+import zlib
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from ..._core.errors import Failure, missing_library
+from .carrying import unpacked
+from .limits import LARGEST, check_events, check_size, check_value
 
 try:
     import yaml
@@ -15,12 +21,34 @@ except ImportError:
 else:
     HAS_YAML = True
 
+_GZIP = b"\x1f\x8b"
+
 
 def clean_text(option: str, value: object) -> str:
-    """Without a BOM or CRLF. Ansible hands over a file that is not UTF-8 with its bytes escaped as surrogates."""
-    if not isinstance(value, str):
+    """Without a BOM or CRLF."""
+    return as_saved(option, value).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def as_saved(option: str, value: object) -> str:
+    """Without a BOM. Ansible hands over a file that is not UTF-8 with its bytes escaped as surrogates."""
+    check_value(option, value)
+    if not isinstance(value, (str, bytes)):
         raise invalid(option, "is neither a mapping nor text", fix="Give a mapping, or the text of a file.")
-    return _decoded(option, value.encode(errors="surrogateescape"))
+    given = unpacked(value)
+    data = given if isinstance(given, bytes) else given.encode(errors="surrogateescape")
+    data = gunzipped(option, data) if data.startswith(_GZIP) else data
+    check_size(option, len(data))
+    return _decoded(option, data)
+
+
+def gunzipped(option: str, data: bytes) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(data)) as file:
+            content = file.read(LARGEST + 1)
+    except (OSError, EOFError, zlib.error):
+        raise invalid(option, "is gzip, but damaged or cut short", fix="Give it unpacked.") from None
+    check_size(option, len(content))
+    return content
 
 
 def _decoded(option: str, data: bytes) -> str:
@@ -29,34 +57,44 @@ def _decoded(option: str, data: bytes) -> str:
     if b"\0" in data:
         raise invalid(option, "is not UTF-8: it has NUL bytes, as UTF-16 does", fix=fix)
     try:
-        text = data.decode("utf-8-sig")
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise invalid(option, f"is not UTF-8 at line {line}", fix=fix) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def as_mapping(option: str, value: object) -> dict[str, Any]:
     if isinstance(value, Mapping):
-        return dict(value)
-    _require_yaml()
-    text = clean_text(option, value)
-    try:
-        # The file lookup strips the line break that a final block scalar ends with.
-        parsed = yaml.safe_load(text.rstrip() + "\n")
-    except (yaml.YAMLError, ValueError) as error:
-        # The error's whole text quotes the line, which may hold a secret. The scanner's reason quotes one character.
-        reason = f": {error.problem}" if isinstance(error, yaml.scanner.ScannerError) else ""
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise invalid(option, f"is not valid YAML{where}{reason}", fix="Correct it there.") from None
-    if parsed is None or isinstance(parsed, dict):
-        return parsed or {}
+        check_value(option, value)
+        return dict(unpacked(value))
+    found = [each for each in documents(option, clean_text(option, value)) if each is not None]
+    if len(found) > 1:
+        raise invalid(option, "holds several YAML documents", fix="Make them one, without the --- between them.")
+    if not found or isinstance(found[0], dict):
+        return dict(found[0]) if found else {}
     raise invalid(
         option,
         "is not a YAML mapping",
         fix="A script starts with #!. For a file, pass its text with the file lookup, not its path.",
     )
+
+
+@lru_cache(maxsize=16)
+def documents(option: str, text: str) -> tuple[Any, ...]:
+    """Callers share them, and change none. A plan reads the same text many times."""
+    _require_yaml()
+    # The file lookup strips the line break that a final block scalar ends with.
+    text = text.rstrip() + "\n"
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    try:
+        check_events(option, yaml.parse(text, loader))
+        return tuple(yaml.load_all(text, loader))
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+        # The error's whole text quotes the line, which may hold a secret. The scanner's reason quotes one character.
+        reason = f": {error.problem}" if isinstance(error, yaml.scanner.ScannerError) else ""
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise invalid(option, f"is not valid YAML{where}{reason}", fix="Correct it there.") from None
 
 
 def as_yaml(content: Mapping[str, Any], *, sort: bool = True) -> str:
@@ -74,7 +112,7 @@ def in_sorted_order(data: Any) -> Any:
 def same_but_for_order(left: bytes, right: bytes) -> bool:
     """For two YAML mappings, each under the same header or under none."""
     try:
-        first, second = (as_yaml(as_mapping("data", _decoded("data", each))) for each in (left, right))
+        first, second = (as_yaml(as_mapping("data", each)) for each in (left, right))
     except Failure:
         return False
     return first == second and left.startswith(b"#cloud-config\n") == right.startswith(b"#cloud-config\n")
