@@ -96,7 +96,7 @@ addresses:
   elements: str
   sample: [192.0.2.21]
 pending:
-  description: The config keys that take effect only when Proxmox next starts the VM.
+  description: The config keys and cloud-init edits that take effect only when Proxmox next starts the VM.
   returned: success
   type: list
   elements: str
@@ -134,7 +134,7 @@ cloud_init_user:
   returned: when the VM exists
   type: str
 cloud_init:
-  description: How the guest gets its cloud-init data, and what this task's changes will do in a guest that has booted.
+  description: How the guest gets its cloud-init data, and what of it has yet to arrive there.
   returned: when the VM exists
   type: dict
   contains:
@@ -142,14 +142,18 @@ cloud_init:
       description: V(snippet), V(iso), V(proxmox) for Proxmox's own data, or V(none).
       type: str
     reprovisions:
-      description: Whether the instance id changed, so that the guest provisions itself again at its next start.
+      description: Whether the guest provisions itself again at its next start.
       type: bool
     at_next_start:
       description: The changes that the guest acts on at its next start.
       type: list
       elements: str
     after_reprovision:
-      description: The changes that it acts on only once O(cloud_init.reprovision) changes.
+      description: The custom data that it acts on only once O(cloud_init.reprovision) changes.
+      type: list
+      elements: str
+    waiting:
+      description: All that the guest lacks and no restart will bring. A warning says what will.
       type: list
       elements: str
 destroyed_volumes:

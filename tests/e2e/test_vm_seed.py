@@ -147,7 +147,7 @@ def test_our_clone_does_not_inherit_the_seed_and_a_hand_made_one_keeps_it_alive(
 @both
 def test_a_seed_left_by_a_cut_off_run_goes_with_its_vm(lab, delivery):
     task = {**WEB, "cloud_init": {"user_data": NGINX["user_data"], "delivery": delivery}}
-    lab.cluster.inject("PUT", "/config", status=500, message="cluster not ready - no quorum?")
+    lab.cluster.inject("PUT", "/config", status=500, message="cluster not ready - no quorum?", skip=delivery == "iso")
     vm_failure(lab, **task)
     assert files(lab)
     vm(lab, **task, state="absent")
@@ -209,4 +209,4 @@ def test_an_edited_address_or_mac_is_reported_and_not_waited_for(lab):
     nic = {"slot": "net0", "ip": "127.20.0.31/16"}
     assert vm(lab, **WEB, **READY, nics=[nic], timeout=5)["addresses"] == ["127.20.0.30"]
     planned = vm(lab, **WEB, nics=[{**nic, "mac": "BC:24:11:00:00:77"}], check=True)["cloud_init"]
-    assert (planned["reprovisions"], planned["at_next_start"]) == (True, ["net0"])
+    assert (planned["reprovisions"], planned["at_next_start"]) == (True, ["ipconfig0", "net0"])

@@ -93,9 +93,8 @@ class SshHost:
 
     def _config(self) -> Iterable[str]:
         yield from (f"HostKey {self._etc_ssh}/ssh_host_{kind}_key" for kind in self.host_keys)
-        yield f"AuthorizedKeysFile {self._etc_ssh}/authorized_keys/%u" + (
-            " .ssh/authorized_keys" if self.own_etc else ""
-        )
+        at_home = "" if self.isolation == "none" else " .ssh/authorized_keys"
+        yield f"AuthorizedKeysFile {self._etc_ssh}/authorized_keys/%u{at_home}"
         passwords = self.isolation != "none" and any(account.password_hash != "*" for account in self.accounts)
         yield f"PasswordAuthentication {'yes' if passwords else 'no'}"
         yield from ("KbdInteractiveAuthentication no", "PermitRootLogin yes", "PermitUserRC no", "PrintMotd no")
@@ -122,7 +121,8 @@ class SshHost:
             shadow.append(f"{account.name}:{account.password_hash}:20000::::::\n")
             home = self.root / account.home.lstrip("/")
             home.mkdir(exist_ok=True)
-            os.chown(home, uid, gid)
+            for path in (home, *home.glob(".ssh"), *home.glob(".ssh/authorized_keys")):
+                os.chown(path, uid, gid, follow_symlinks=False)
             (self.root / "etc/ssh/authorized_keys" / account.name).write_text("\n".join(account.keys) + "\n")
         if all(account.name != "root" for account in self.accounts):
             passwd.append("root:*:0:0::/root:/bin/bash\n")

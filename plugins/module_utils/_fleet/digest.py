@@ -28,6 +28,7 @@ def fingerprint(found: Examined, planned: PlannedVm, authority: str) -> str:
     material: dict[str, object] = {
         key: planned[key] for key in ("name", "vmid", "uuid", "action", "planned", "pending", "adopted_from")
     }
+    material |= {"waiting": planned["waiting"]} if planned["waiting"] else {}
     if found.is_new and plan and plan.vm:
         config = plan.vm.config
         material["config"] = {key: without_hashes(config[key]) for key in config if key not in SECRET_KEYS}

@@ -32,7 +32,7 @@ def look_at_guest(session: Session, vm: ManagedVm, plan: VmPlan) -> dict[str, An
         if not plan.steps and _is_starting(session, vm, after):
             return None
         readiness = Readiness(session, vm.params, vm.before, after, plan.steps)
-        return readiness.reach(after, vm.effects(plan, after), None)
+        return readiness.reach(after, plan.outlook, None)
     except Failure as failure:
         if failure.code in BROKEN:
             raise

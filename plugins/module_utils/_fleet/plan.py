@@ -33,6 +33,7 @@ class PlannedVm(TypedDict):
     planned: bool  # False if a problem or a lock kept it from being planned
     restart: bool
     pending: list[str]  # what will wait for a restart when the steps are done
+    waiting: list[str]  # what the guest lacks, and no restart will bring
     changes: list[Change]
     steps: list[PlannedStep]
     warnings: list[str]

@@ -11,6 +11,7 @@ from typing import Any
 from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.client import CONNECTIONS
+from .._pve.guest.cloud_record import waiting_for_restart
 from .._pve.guest.lookup import Lookup
 from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
@@ -111,7 +112,8 @@ def _forecast(
             unbuilt.plan.vm.with_config({"template": "1"}) if unbuilt and unbuilt.plan and unbuilt.plan.vm else None
         )
         return forecast_rebuild(quiet, params, vm, planned, anew=rolling.takes_back)
-    if rolling.unfinished != "rebuild" and (resumes or (job == "restart" and is_to_run and vm.running and vm.pending)):
+    waits = vm.running and found.plan and waiting_for_restart(vm, found.plan.outlook.known)
+    if rolling.unfinished != "rebuild" and (resumes or (job == "restart" and is_to_run and waits)):
         writes = found.plan and any(isinstance(step, WriteSnippets) for step in found.plan.steps)
         return forecast_restart(quiet, params, vm, restarts=job == "restart", may_lack_snippets=bool(writes))
     return None

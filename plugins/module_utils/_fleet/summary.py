@@ -5,8 +5,6 @@ from __future__ import annotations
 from .._pve.guest.mark import owner_of
 from .._pve.guest.seed_names import NEW
 from .._vm.notices import restart_notice
-from .._vm.seed.effects import effects
-from .._vm.steps import Power
 from .changes import net_changes, planned_steps
 from .declared import FUTURE_IMAGE
 from .digest import fingerprint
@@ -22,8 +20,8 @@ def summed_up(found: Examined, rolling: Rolling, authority: str | None) -> Plann
     plan = found.plan if declared.is_whole else None
     vm = (found.plan and found.plan.vm) or before
     steps = planned_steps(before, plan) if plan else []
-    pending = _pending(found) if plan else []
-    of_restart = restart_notice(vm) if vm else None
+    pending = plan.waits_for_restart if plan else []
+    of_restart = restart_notice(vm, pending) if vm else None
     planned = PlannedVm(
         name=vm.name if vm and vm.name else declared.label,
         vmid=vm.vmid if vm else declared.params["vmid"],
@@ -36,6 +34,7 @@ def summed_up(found: Examined, rolling: Rolling, authority: str | None) -> Plann
         planned=plan is not None,
         restart=bool(pending) or any(step["disruption"] == "restart" for step in steps),
         pending=pending,
+        waiting=plan.outlook.record.lacking if plan else [],
         changes=_with_image(found, net_changes(before, plan)) if plan else [],
         steps=[{**step, "changes": _with_image(found, step["changes"])} for step in steps],
         warnings=[each for each in found.warnings if each != of_restart],
@@ -76,12 +75,3 @@ def _action(found: Examined) -> str:
     if before is None:
         return "create"
     return "adopt" if params["adopt"] and params["owner"] not in (None, owner_of(before)) else "update"
-
-
-def _pending(found: Examined) -> list[str]:
-    """Proxmox does not list cloud-init's settings as pending, but a guest reads them only when it starts."""
-    plan = found.plan
-    if plan is None or plan.vm is None or not plan.vm.running or Power("start") in plan.steps:
-        return []
-    unread = effects(found.before, plan.vm, plan.steps, new_id=plan.new_instance_id).at_next_start
-    return sorted({*plan.vm.pending, *unread})

@@ -8,9 +8,9 @@ from .._core.errors import Failure
 from .._pve.guest.addresses import static_addresses
 from .._pve.guest.model import Vm
 from .._pve.session import Session
+from .._vm.arrival.outlook import Outlook
 from .._vm.boot.readiness import Readiness
 from .._vm.boot.watch import BOOT_SECONDS
-from .._vm.seed.effects import effects
 from .._vm.validation import parse_options
 
 # A failure's own words may quote the guest, and so a secret.
@@ -34,7 +34,7 @@ def why_not_to_wait(session: Session, vm: Vm) -> str | None:
     params, _failures = parse_options({**_LOOK, "vmid": vm.vmid})
     readiness = Readiness(replace(session, warn=lambda _warning: None), params or {}, vm, vm, [])
     try:
-        found = readiness.reach(vm, effects(vm, vm, [], new_id=False), None)
+        found = readiness.reach(vm, Outlook(), None)
     except Failure as failure:
         return _REASONS.get(failure.code, f"asking its guest ends in {failure.code}")
     except (AttributeError, KeyError, TypeError, ValueError):

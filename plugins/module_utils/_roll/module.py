@@ -8,8 +8,10 @@ from typing import Any
 
 from .._core.errors import Failure
 from .._core.options import Params
+from .._pve.guest.cloud_record import waiting_for_restart
 from .._pve.session import Session
 from .._runner import Module, Plan, without_steps
+from .._vm.arrival.evidence import known_record
 from .._vm.host_options import HOST_OPTIONS
 from .._vm.options import OPTIONS
 from .._vm.steps import VmStep
@@ -60,7 +62,7 @@ def _begin(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
     first = [*([claim] if roll.spread and not former else []), *([keep(roll)] if roll != former else [])]
     state = {
         "running": vm.status == "running",
-        "pending": bool(vm.pending),
+        "pending": bool(waiting_for_restart(vm, known_record(session.cluster.api, vm, insist=True))),
         "swaps": roll.stage in BEFORE_THE_NEW_DISK,
         "is_new": roll.stage not in (None, RESTORE),
         "is_checked": roll.stage == COMMIT,

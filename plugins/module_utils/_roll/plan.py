@@ -12,7 +12,7 @@ from .._vm.power import plan_power
 from .._vm.steps import VmStep
 from .record import CHECK, COMMIT, HARDWARE, READY, RESTORE, SPARE, SWAP, TAKE, Roll, Side
 from .slots import FIRMWARE
-from .steps import DropSpare, DropVolume, MakeDisks, exchange, keep
+from .steps import DropSpare, DropVolume, MakeDisks, commit, exchange, keep
 
 CHECKED = "pass its checks"
 
@@ -44,7 +44,7 @@ def plan_rebuild(params: Params, vm: Vm, roll: Roll, making: MakeDisks | None) -
     drops = [DropVolume(roll.old.volumes[slot]) for slot in slots if slot in roll.old.drives]
     if roll.stage == COMMIT:
         drops = [drop for drop in drops if drop.volume in vm.volumes.values()]
-    finish = [keep(replace(roll, stage=COMMIT), CHECKED), *drops, keep(None)]
+    finish = [commit(replace(roll, stage=COMMIT), vm, CHECKED), *drops, keep(None)]
     return Phases([making] if making else [], swap, finish)
 
 

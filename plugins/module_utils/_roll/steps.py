@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .._pve.guest.cloud_record import cloud_record
 from .._pve.guest.model import Vm
-from .._pve.guest.records import BOOT, ROLL, SOURCE
+from .._pve.guest.records import BOOT, CLOUD, ROLL, SOURCE
 from .._vm.edits import Edit, Put, SetRecords
 from .._vm.steps import Configure, VmStep
 from .record import HARDWARE, Roll, Side
@@ -64,6 +65,11 @@ class DropSpare(VmStep):
 
 def keep(roll: Roll | None, words: str = "") -> Keep:
     return Keep((SetRecords({ROLL: roll.as_fields() if roll else {}}),), {}, words)
+
+
+def commit(roll: Roll, vm: Vm, words: str) -> Keep:
+    """From here on the guest is the one on the new disk, which has set itself up from the drive as it is."""
+    return Keep((SetRecords({ROLL: roll.as_fields(), CLOUD: cloud_record(vm).on_a_new_disk().as_fields()}),), {}, words)
 
 
 def exchange(roll: Roll, side: Side, words: str) -> Exchange:

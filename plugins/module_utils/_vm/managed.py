@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from .._core.options import Params
 from .._pve.cluster import Listed
+from .._pve.guest.cloud_record import waiting_for_restart
 from .._pve.guest.lookup import Lookup
 from .._pve.guest.model import Vm
 from .._pve.guest.seed_names import NEW
@@ -16,6 +17,7 @@ from .._pve.guest.sight import absence
 from .._pve.guest.source import host_key_alias
 from .._pve.session import Session
 from .adoption import naming_notices
+from .arrival.outlook import cloud_init_result
 from .boot.readiness import Readiness
 from .checks import check_steps
 from .finding import as_stored, existing
@@ -23,7 +25,6 @@ from .hazards import hazards
 from .notices import notices
 from .plan import Situation, VmPlan, check_owner, plan_removal, plan_vm
 from .remote import RemoteVm
-from .seed.effects import Effects, effects
 from .seed.files import SeedFiles
 from .seed.leftovers import Leftovers
 from .seed.sparing import serving_clones, serving_snapshots
@@ -92,7 +93,7 @@ class ManagedVm:
         after, began = remote.finish(), time.monotonic()
         with remote.blaming_its_removal():
             result = self.describe(plan, after)
-            result |= readiness.reach(after, self.effects(plan, after), self.apply) if after else {}
+            result |= readiness.reach(after, plan.outlook, self.apply) if after else {}
         if result.get("host_keys") or result["addresses"]:
             # The guest was asked by its id.
             remote.refuse_replaced(look=time.monotonic() - began > _LONG_WAIT_SECONDS or bool(plan.steps))
@@ -101,7 +102,7 @@ class ManagedVm:
     def predict(self, plan: VmPlan, readiness: Readiness) -> dict[str, Any]:
         """The result that `wait` would give. A guest that already runs is asked."""
         result = self.describe(plan, plan.vm)
-        return result | (readiness.reach(plan.vm, self.effects(plan, plan.vm), None) if plan.vm else {})
+        return result | (readiness.reach(plan.vm, plan.outlook, None) if plan.vm else {})
 
     def describe(self, plan: VmPlan, after: Vm | None) -> dict[str, Any]:
         """What of the result does not depend on the guest. It also gives the warnings."""
@@ -111,13 +112,13 @@ class ManagedVm:
             return {**_absent(before), **({} if before else absence(self._cluster, params)), **lost}
         for notice in naming_notices(self._cluster, params, before):
             self._session.warn(notice)
-        cloud_init = self.effects(plan, after)
-        for notice in (*notices(params, before, after, plan.steps, cloud_init), *hazards(self._cluster, params, after)):
+        for notice in (
+            *notices(params, before, after, plan.steps, plan.outlook),
+            *hazards(self._cluster, params, after),
+        ):
             self._session.warn(notice)
-        return {**_facts(after), **lost, "cloud_init": asdict(cloud_init)}
-
-    def effects(self, plan: VmPlan, after: Vm) -> Effects:
-        return effects(self.before, after, plan.steps, new_id=plan.new_instance_id)
+        pending = waiting_for_restart(after, plan.outlook.record)
+        return {**_facts(after), **lost, "pending": pending, "cloud_init": cloud_init_result(plan.outlook, after)}
 
     @cached_property
     def _remote(self) -> RemoteVm:
@@ -144,7 +145,6 @@ def _facts(vm: Vm) -> dict[str, Any]:
         "name": vm.name,
         "node": vm.node,
         "status": vm.status,
-        "pending": list(vm.pending),
         "ostype": vm.config.get("ostype", "other"),
         "uuid": vm.uuid if vm.uuid != NEW else None,
         "host_key_alias": host_key_alias(vm) if vm.uuid not in (None, NEW) else None,

@@ -219,8 +219,9 @@ _CLOUD_INIT = (
     Option(
         "reprovision",
         "str",
-        "Any text. When it changes, the guest provisions itself again at its next start, and gets new host keys.\n"
-        "A guest with custom data otherwise keeps its instance id, and does not act on later edits.",
+        "Any text. With one that it has not had before, the guest provisions itself again at its next start, and gets "
+        "new host keys.\n"
+        "A guest with custom data otherwise takes only edits of its login, name, network and C(bootcmd).",
     ),
 )
 

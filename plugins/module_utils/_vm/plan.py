@@ -11,11 +11,14 @@ from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._core.properties import words_of
 from .._pve.cluster import Storage
+from .._pve.guest.cloud_record import CloudRecord, waiting_for_restart
 from .._pve.guest.mark import refuse_foreign
 from .._pve.guest.model import Vm
+from .arrival.outlook import Outlook, plan_outlook
 from .availability.failover import cannot_fail_over, stranding
 from .availability.found import FoundHa
 from .availability.plan import plan_joining, plan_leaving, while_stranded
+from .configuration import Configuration
 from .configure import gather_edits, plan_configure, written
 from .creation import plan_clone, plan_create, with_defaults
 from .disks import plan_disks, refuse_doomed_disks
@@ -26,8 +29,8 @@ from .moving.plan import doomed, plan_move, unloading, with_default_storage
 from .moving.route import Trip, declared_storages, with_moves
 from .pending import predict_pending, replugged
 from .power import plan_power, plan_waking, refuse_hibernated
-from .seed.model import FoundSeed, own_snippets
-from .seed.plan import changes_instance_id, disinherit, plan_delivery, seed_edits
+from .seed.model import FoundSeed
+from .seed.plan import disinherit, seed_edits
 from .seed.steps import CopySnippet, RemoveSeedFile, WriteSnippets
 from .steps import Clone, Destroy, DestroyDisk, GrowDisk, JoinPool, MoveDisk, Power, VmStep
 
@@ -51,13 +54,19 @@ class Situation:
     ha: FoundHa | None = None
     replicated: bool = False  # whether the nodes that HA may start it on have copies of its ZFS volumes
     has_qcow2_tpm: bool = False  # whether the cluster can keep a TPM's state in qcow2, if that matters
+    record: CloudRecord = field(default_factory=CloudRecord)  # with what the guest has shown
 
 
 @dataclass(frozen=True)
 class VmPlan:
     steps: list[VmStep]
     vm: Vm | None  # as the steps will leave it
-    new_instance_id: bool = False
+    outlook: Outlook = field(default_factory=Outlook)
+
+    @property
+    def waits_for_restart(self) -> list[str]:
+        """What still does, once the steps are done."""
+        return waiting_for_restart(self.vm, self.outlook.record) if self.vm and self.vm.running else []
 
 
 def check_params(params: Params) -> None:
@@ -111,15 +120,17 @@ def plan_vm(params: Params, situation: Situation) -> VmPlan:
     edits = gather_edits(params, vm, [*inherited, *(seed_edits(params, vm, found) if found else ())])
     refuse_doomed_disks(params, vm, outstanding(edits, vm))
     ejects, ejected = plan_configure(list(unloading(params, edits, trip)) if trip else [], vm)
-    configure, configured = plan_configure(edits, ejected)
-    configured = written(configured, {step.slot: None for step in other_disks if isinstance(step, DestroyDisk)})
-    delivery = plan_delivery(params, vm, replace(configured, node=situation.node), found, edits)
+    destroyed = [step.slot for step in other_disks if isinstance(step, DestroyDisk)]
+    configuration = Configuration(params, vm, ejected, situation.node, found, edits, destroyed)
+    outlook = plan_outlook(params, vm, plan_configure(edits, ejected)[1], found, None if creation else situation.record)
+    configure, delivery = configuration.plan(outlook)
 
-    new_id = not creation and changes_instance_id(params, delivery.vm, found)
     pending = predict_pending(vm, delivery.vm) if vm.running else ()
-    # A snippet that is out of reach, as on a node that the VM has left, is no sign that the guest's id changes.
-    is_lost = found is not None and "meta" in own_snippets(vm) and "meta" not in found.snippets
-    power = plan_power(params, vm, bool(pending or (new_id and not is_lost) or replugged(vm, delivery.vm)))
+    power = plan_power(params, vm, bool(pending or outlook.record.waits or replugged(vm, delivery.vm)))
+    # The record of a VM that stays off is mended only beside another write.
+    if outlook.record.waits and (power.stops or not vm.running) and (power.stops or power.ends or outlook.is_new):
+        outlook = outlook.once_off()
+        configure, delivery = configuration.plan(outlook)
     stops, ends = power.stops, power.ends
     halted = None if stops or ends else vm.run_state
     final = replace(delivery.vm, running=power.running, run_state=halted, pending=() if stops else pending)
@@ -136,10 +147,11 @@ def plan_vm(params: Params, situation: Situation) -> VmPlan:
             vm, final, [*(step for step in moves if isinstance(step, MoveDisk)), *reshape, *configure]
         )
     moves += [JoinPool(vm.pool, params["pool"])] if params["pool"] and params["pool"] != vm.pool else []
-    steps = [*creation, *stops, *delivery.before, *moves, *reshape, *configure, *other_disks, *delivery.after, *ends]
+    ahead = [*creation, *configuration.first_record(outlook, delivery), *stops, *delivery.before]
+    steps = [*ahead, *moves, *reshape, *configure, *other_disks, *delivery.after, *ends]
     if vm.hibernated and not all(isinstance(step, (WriteSnippets, RemoveSeedFile, JoinPool)) for step in steps):
         raise refuse_hibernated(vm)
-    return VmPlan(_around_ha(params, situation, with_moves(final, reshape), [*wakes, *steps]), final, new_id)
+    return VmPlan(_around_ha(params, situation, with_moves(final, reshape), [*wakes, *steps]), final, outlook)
 
 
 def _plan_creation(params: Params, situation: Situation) -> tuple[Params, list[VmStep], Vm]:

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from .._core.properties import format_size
 from .._pve.guest.model import Vm
-from .edits import Edit, outstanding
+from .edits import Edit, SetRecords, outstanding
 from .obstacles import Obstacle
 
 Changes: TypeAlias = "Mapping[str, tuple[str | None, str | None]]"
@@ -98,7 +98,8 @@ class Configure(VmStep):
         sets = [key for key, (_before, after) in self.shown.items() if after is not None]
         unsets = [key for key in self.shown if key not in sets]
         parts = [f"{verb} {', '.join(keys)}" for verb, keys in (("set", sets), ("unset", unsets)) if keys]
-        return "; ".join(parts) or "seal the ownership mark"
+        is_note = any(isinstance(edit, SetRecords) for edit in self.edits)
+        return "; ".join(parts) or ("note what the guest has" if is_note else "seal the ownership mark")
 
     @property
     def changes(self) -> Changes:

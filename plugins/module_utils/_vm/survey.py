@@ -8,8 +8,10 @@ from dataclasses import replace
 from .._core.options import Params
 from .._pve.api import Api
 from .._pve.cluster import Cluster
+from .._pve.guest.cloud_record import CloudRecord
 from .._pve.guest.lookup import Lookup, vm_path
 from .._pve.guest.model import Vm
+from .arrival.evidence import known_record
 from .availability.found import FoundHa, find_ha
 from .creation import with_defaults
 from .finding import check_creatable
@@ -64,6 +66,7 @@ class Survey:
             ha,
             replicated,
             self._has_qcow2_tpm(vm, vm or planned or source),
+            known_record(self._cluster.api, vm) if vm else CloudRecord(),
         )
 
     def _has_qcow2_tpm(self, vm: Vm | None, origin: Vm | None) -> bool:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
+from .._pve.guest.cloud_record import cloud_record, waiting_for_restart
 from .._pve.guest.mark import notes_of
 from .._pve.guest.model import Vm
 from .._pve.guest.values import fields_of, is_property_string, split_ssh_keys, split_tags
@@ -37,7 +39,7 @@ def facts_of(entry: VmEntry, vm: Vm | None, owner: str | None, reach: Reach) -> 
         "ostype": vm and vm.config.get("ostype", "other"),
         "description": vm and notes_of(vm),
         "cloud_init_user": vm and (vm.config.get("ciuser", "").strip() or None),
-        "pending": list(vm.pending) if vm else [],
+        "pending": waiting_for_restart(replace(vm, running=entry.status != "stopped"), cloud_record(vm)) if vm else [],
         "disks": _disks(vm) if vm else [],
         "nics": _nics(vm) if vm else [],
         "config": {key: _parsed(key, vm.config[key]) for key in sorted(vm.config) if key not in _LEFT_OUT}

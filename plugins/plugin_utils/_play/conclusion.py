@@ -21,6 +21,7 @@ _PUBLIC = (
     "planned",
     "restart",
     "pending",
+    "waiting",
     "rebuild",
     "unfinished",
     "changes",
@@ -126,11 +127,12 @@ def _orphan(orphan: Orphan) -> dict[str, Any]:
 
 
 def _blank(name: str, action: str) -> dict[str, Any]:
-    return {"name": name, "action": action, **_NOTHING, "pending": [], "changes": [], "steps": [], "warnings": []}
+    lists: dict[str, Any] = {key: [] for key in ("pending", "waiting", "changes", "steps", "warnings")}
+    return {"name": name, "action": action, **_NOTHING, **lists}
 
 
 def _is_idle(entry: Mapping[str, Any]) -> bool:
-    return entry["action"] == "none" and not (entry["restart"] or entry["unfinished"])
+    return entry["action"] == "none" and not (entry["restart"] or entry["waiting"] or entry["unfinished"])
 
 
 def _totals(entries: Sequence[Mapping[str, Any]]) -> dict[str, int]:
@@ -138,6 +140,7 @@ def _totals(entries: Sequence[Mapping[str, Any]]) -> dict[str, int]:
     return {
         **{action: counts[action] for action in ("create", "update", "adopt", "remove", "rebuild", "orphan")},
         "restart": sum(each["restart"] for each in entries),
+        "waiting": sum(bool(each["waiting"]) for each in entries),
         "unchecked": sum(each["unfinished"] == "restart" for each in entries),
         "not_planned": sum(not each["planned"] for each in entries),
         "unchanged": sum(each["planned"] and _is_idle(each) for each in entries),

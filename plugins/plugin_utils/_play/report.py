@@ -28,6 +28,7 @@ _TOTALS = {
     "remove": "to remove",
     "rebuild": "to rebuild",
     "restart": "to restart",
+    "waiting": "with old values",
     "unchecked": "to check",
     "orphan": "orphaned",
     "not_planned": "not planned",
@@ -53,7 +54,7 @@ def plan_report(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
     paragraphs = [
         (each["action"], "\n".join(_entry(each, kind)))
         for each, kind in entries
-        if each["action"] != "none" or each["restart"] or each["unfinished"]
+        if each["action"] != "none" or each["restart"] or each["waiting"] or each["unfinished"]
     ]
     if found := "\n".join(_findings(plan)).strip():
         paragraphs.append(("problem" if plan["problems"] else "notice", found))
@@ -91,7 +92,7 @@ def _entry(vm: Mapping[str, Any], kind: str) -> Iterator[str]:
     if vm["action"] == "rebuild":
         headline += ": " + _text("its image has changed" if kind else vm["rebuild"] or "one has not been finished")
     elif vm["action"] == "none" and not vm["restart"]:
-        headline = "waits for its checks"
+        headline = "waits for its checks" if vm["unfinished"] else "has old values"
     where = " on ".join(filter(None, (vm["vmid"] and f"VM {vm['vmid']}", vm["node"])))
     place = f" ({where}{', picked by load' * vm['placed']})" if where else ""
     former = f" from {_text(vm['adopted_from'])}" if vm["adopted_from"] else ""
@@ -102,6 +103,8 @@ def _entry(vm: Mapping[str, Any], kind: str) -> Iterator[str]:
     yield from (f"    * {_step(step)}" for step in vm["steps"] if _is_worth_a_line(step, vm["action"]))
     if vm["pending"]:
         yield f"    ! takes effect only after a restart: {', '.join(vm['pending'])}"
+    if vm["waiting"]:
+        yield f"    ! still waiting, and no restart brings it: {', '.join(vm['waiting'])}"
     if vm["unfinished"]:
         yield f"    ! has not passed its checks since a {vm['unfinished']} began, so it goes first in the next roll"
 

@@ -22,6 +22,7 @@ class Seed:
     warnings: tuple[str, ...] = ()
     deprecations: tuple[str, ...] = ()
     config: Mapping[str, Any] = field(default_factory=dict)  # the vendor's and the user's, merged
+    boothooks: tuple[str, ...] = ()
 
 
 def read_seed(files: Mapping[str, str]) -> Seed | None:
@@ -32,7 +33,7 @@ def read_seed(files: Mapping[str, str]) -> Seed | None:
     meta = load_mapping(files["meta-data"], "meta-data", errors)
     config = _config(files.get("vendor-data", ""), "vendor-data", errors)
     config |= _config(files["user-data"], "user-data", errors)
-    users = _users(config, _strings(meta.get("public-keys")))
+    users = users_of(config, _strings(meta.get("public-keys")))
     errors += [f"Failed to create user {name}" for name in users if not USER_NAME.fullmatch(name)]
     return Seed(
         instance_id=str(meta.get("instance-id", "nocloud")),
@@ -42,6 +43,7 @@ def read_seed(files: Mapping[str, str]) -> Seed | None:
         warnings=tuple(warning for name in ("vendor-data", "user-data") for warning in _dropped(files.get(name, ""))),
         deprecations=("'user' of type string is deprecated in 22.2",) if isinstance(config.get("user"), str) else (),
         config=config,
+        boothooks=tuple(_boothooks(files["user-data"])),
     )
 
 
@@ -82,6 +84,14 @@ def _cloud_config_parts(text: str) -> Iterable[str]:
             yield body
 
 
+def _boothooks(text: str) -> Iterable[str]:
+    for part in email.message_from_bytes(text.encode()).walk() if "#cloud-boothook" in text else ():
+        payload = part.get_payload(decode=True)
+        body = payload.decode(errors="replace") if isinstance(payload, bytes) else ""
+        if body.startswith("#cloud-boothook"):
+            yield body.removeprefix("#cloud-boothook").lstrip()
+
+
 def _dropped(text: str) -> Iterable[str]:
     """cloud-init goes on without these parts, and its result shows no error."""
     for part in _cloud_config_parts(text):
@@ -111,7 +121,7 @@ def _host_name(config: Mapping[str, Any], meta: Mapping[str, Any]) -> str | None
     return str(name).partition(".")[0]
 
 
-def _users(config: Mapping[str, Any], meta_keys: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+def users_of(config: Mapping[str, Any], meta_keys: tuple[str, ...] = ()) -> dict[str, tuple[str, ...]]:
     keys = meta_keys + _strings(config.get("ssh_authorized_keys"))
     entries = config.get("users", ["default"])
     entries = [name.strip() for name in entries.split(",")] if isinstance(entries, str) else entries

@@ -4,7 +4,7 @@ import shutil
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,11 @@ from ..network import Acceptor
 from ..plan import Isolation
 from ..sshd import Account, SshHost, login_name
 from .agent import Agent
-from .cloud_config import Seed, read_seed
-from .disk import DISABLED, Disk, cloud_init_files, run_cloud_init
+from .boothooks import Asked, run_boothooks
+from .cloud_config import Seed, read_seed, users_of
+from .disk import DISABLED, Disk, cloud_init_files, run_local_stage, run_module, run_modules
 from .inetd import SshService
+from .keyring import Keyring
 from .wiring import Addresses, Dhcp, interfaces
 from .workspace import LinuxWorkspace
 
@@ -67,7 +69,9 @@ class LinuxGuest:
         self._cloud_files: Mapping[str, str] = {} if self._seed else {DISABLED: ""}
         self._ssh: SshService | None = None
         # Only root can hand the agent's commands to an account that owns none of the machine's files.
-        self._workspace = LinuxWorkspace(site.root(boot.disk_id) / "agent", self) if site.isolation == "root" else None
+        tree = site.root(boot.disk_id)
+        self._keyring = Keyring(tree)
+        self._workspace = LinuxWorkspace(tree / "agent", self, self._keyring) if site.isolation == "root" else None
         self._agent = Agent(self, self._workspace)
         self._started = time.monotonic()
         self._booted_at = self._boot_time()
@@ -79,7 +83,10 @@ class LinuxGuest:
         if self._off.is_set() or time.monotonic() < self._started + AGENT_UP:
             raise AgentDown
         with self._lock:
-            return self._agent.answer(command, arguments)
+            answer = self._agent.answer(command, arguments)
+            if self._workspace:
+                self._workspace.share_keys()
+            return answer
 
     def power_off(self) -> None:
         with self._lock:
@@ -94,6 +101,10 @@ class LinuxGuest:
     def host_name(self) -> str:
         return self._disk.host_name
 
+    @property
+    def accounts(self) -> tuple[str, ...]:
+        return self._disk.accounts
+
     def os_info(self) -> Mapping[str, str]:
         return OS_INFO
 
@@ -107,8 +118,9 @@ class LinuxGuest:
 
     def _start_up(self) -> None:
         seed = self._seed
-        is_first_boot = seed is not None and seed.instance_id != self._disk.instance_id
-        self._come_up(seed, is_first_boot=is_first_boot)
+        is_first_boot = seed is not None and seed.instance_id not in self._disk.instances
+        while self._come_up(seed, is_first_boot=is_first_boot):
+            self._go_down()
         power = seed.config.get("power_state") if seed and is_first_boot else None
         reboots = isinstance(power, dict) and power.get("mode") == "reboot" and power.get("condition", True) is True
         if reboots and not self._off.wait(REBOOT_AFTER):
@@ -117,7 +129,7 @@ class LinuxGuest:
 
     def _boot_time(self) -> int:
         """The kernel gives whole seconds, and no real guest boots twice in one."""
-        return max(int(time.time()), int(self._disk.provisioned_at or 0) + 1)
+        return max(int(time.time()), int(max(self._disk.instances.values(), default=0)) + 1)
 
     def _go_down(self) -> None:
         with self._lock:
@@ -128,21 +140,39 @@ class LinuxGuest:
                 self._ssh.stop()
             self._ssh = None
 
-    def _come_up(self, seed: Seed | None, *, is_first_boot: bool) -> None:
-        disk = run_cloud_init(self._disk, seed, self._boot, self._booted_at + NETWORK_UP) if seed else self._disk
+    def _come_up(self, seed: Seed | None, *, is_first_boot: bool) -> bool:
+        """True if a boothook asks for a reboot."""
+        disk = run_local_stage(self._disk, seed, self._boot) if seed else self._disk
         self._wait_until(NETWORK_UP)
         self._addresses = self._site.dhcp.assign(disk.requests, self._boot.macs)
         self._wait_until(BOOTED)
         with self._lock:
             if self._off.is_set():
-                return
+                return False
+            disk, reboots = self._run_network_stage(disk, seed) if seed else (disk, False)
             self._disk = self._site.disks[self._boot.disk_id] = disk
+            if reboots:
+                return True
             if seed:
                 self._cloud_files = cloud_init_files(seed, self._boot, disk, is_first_boot=is_first_boot)
             self._ssh = SshService(self._ssh_host(), self._cloud_files, self._site.acceptor, self._site.directory)
             for addresses in self._addresses.values():
                 for address in addresses:
                     self._ssh.listen(str(address.ip), self._site.port)
+        return False
+
+    def _run_network_stage(self, disk: Disk, seed: Seed) -> tuple[Disk, bool]:
+        asked = Asked()
+        if self._workspace and seed.instance_id not in disk.instances:
+            self._workspace.forget("/var/lib/cloud/instance")
+        if self._workspace and seed.boothooks:
+            asked = run_boothooks(self._workspace, seed.boothooks, disk, seed.instance_id)
+            self._workspace.share_keys()
+        for module, given in asked.modules:
+            config = {**disk.config, **given}
+            disk = run_module(disk, module, config, users_of(config), self._keyring)
+        disk = run_modules(disk, seed, self._keyring, self._booted_at + NETWORK_UP)
+        return replace(disk, instance_id=None) if asked.forgets_instance_id else disk, asked.reboot
 
     def _wait_until(self, seconds: float) -> None:
         self._off.wait(self._started + seconds - time.monotonic())
@@ -150,5 +180,7 @@ class LinuxGuest:
     def _ssh_host(self) -> SshHost:
         # No account is a superuser, not even one named root: its commands run on the real machine.
         site = self._site
-        accounts = [Account(login_name(name, site.isolation), keys) for name, keys in self._disk.users.items()]
+        # Without private account files they are all one, with the keys of each.
+        shared = tuple(map(self._keyring.read, self.accounts)) if site.isolation == "none" else ()
+        accounts = [Account(login_name(name, site.isolation), shared) for name in self.accounts]
         return SshHost(self.host_name, site.root(self._boot.disk_id), site.isolation, accounts, self._disk.host_keys)

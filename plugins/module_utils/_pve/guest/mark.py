@@ -47,6 +47,11 @@ def is_marked_adopted(vm: Vm) -> bool:
     return bool((mark := _mark_of(vm)) and mark.adopted)
 
 
+def is_unsealed(vm: Vm) -> bool:
+    """Whether the run that made the VM was cut off before it had configured it."""
+    return bool((mark := _mark_of(vm)) and mark.uuid != vm.uuid)
+
+
 def account_of(vm: Vm) -> AccountRecord | None:
     """None for a VM that was made or adopted without a record. One that is not yet sealed as ours has no account."""
     mark = _mark_of(vm)

@@ -23,7 +23,7 @@ _DISABLED = "/run/cloud-init/disabled"
 _TURNED_OFF = "/etc/cloud/cloud-init.disabled"
 _CONFIGS = ("/var/lib/cloud/instance/cloud-config.txt", "/var/lib/cloud/instance/vendor-cloud-config.txt")
 # Written anew by each provisioning, whether a new instance id or cloud-init clean brought it about.
-_PROVISIONED = "/var/lib/cloud/instance/sem/consume_data"
+PROVISIONED = "/var/lib/cloud/instance/sem/consume_data"
 _POWER_STATE_RAN = "/var/lib/cloud/instance/sem/config_power_state_change"
 # Just after a start only the status is read. Each file that is not there yet costs a connection.
 _EARLY_LOOKS = 2
@@ -105,7 +105,7 @@ class Provisioning:
             self._warn(f"This has been accepted: {failure.cause}")
         else:
             lasts = self._start.must_provision or report.skipped or (is_same and state == FAILED)
-            lasts = lasts or self._in_this_boot(_PROVISIONED) is not False
+            lasts = lasts or self._in_this_boot(PROVISIONED) is not False
             raise self._recorded(failure, FAILED if lasts else BOOT_FAILED, self._stamp)
 
     def _failure(self, report: Report) -> Failure | None:
@@ -149,7 +149,7 @@ class Provisioning:
     @cached_property
     def _stamp(self) -> str:
         """Tells one provisioning of the guest from the next."""
-        semaphore = self._read(_PROVISIONED)
+        semaphore = self._read(PROVISIONED)
         return hashlib.sha256(semaphore.encode()).hexdigest()[:12] if semaphore else "none"
 
     def _in_this_boot(self, semaphore: str) -> bool | None:

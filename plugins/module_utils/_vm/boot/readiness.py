@@ -13,13 +13,16 @@ from ..._pve.guest.model import Vm
 from ..._pve.guest.records import ON_THE_NEW_DISK, ROLL
 from ..._pve.session import Session
 from ..._runner import Unfinished
+from ..arrival.landing import Landing
+from ..arrival.outlook import Outlook, delivery_of
+from ..arrival.plan import NETWORK
 from ..configure import plan_configure
-from ..edits import Note
-from ..seed.effects import Effects
+from ..edits import Edit, Note
 from ..steps import Power, VmStep
 from .guest import Guest
 from .provisioning import Boot, Noter
 from .strangers import Stranger, address_taken, key_at, stranger_before_start
+from .watch import GuestWatch
 
 
 class Readiness:
@@ -37,34 +40,43 @@ class Readiness:
         self._checks_address = bool(checks)
         self._stranger = stranger_before_start(session.gateway, before, planned, steps) if checks and planned else None
 
-    def reach(self, after: Vm, cloud_init: Effects, apply: Callable[[VmStep], None] | None) -> dict[str, Any]:
+    def reach(self, after: Vm, outlook: Outlook, apply: Callable[[VmStep], None] | None) -> dict[str, Any]:
         """The return values that lead to the guest. `apply` is None in check mode."""
         before, started = self._before, self._started
         if after.status != "running" or (self._woken and apply is None):
             addresses = static_addresses(after) if after.running else []
             return {"addresses": addresses, "host_keys": [], "host_key_trust": "none"}
         is_on_a_new_disk = ROLL.of(after).get("stage") == ON_THE_NEW_DISK
-        must = before is None or is_on_a_new_disk or (started and cloud_init.reprovisions)
-        start = Boot(started, must or (started and cloud_init.delivery == "proxmox"), must)
+        must = before is None or is_on_a_new_disk or (started and outlook.reprovisions)
+        anew = delivery_of(after) == "proxmox" or any(map(NETWORK.fullmatch, outlook.at_next_start))
+        start = Boot(started, must or (started and anew), must)
         # In check mode the guest is still as it was, but its record is as the plan leaves it.
         real = after if apply or before is None else before
         vm = real.as_running().with_config({"description": after.config.get("description")})
         notes = _Notes(self._session, vm, apply)
         guest = Guest(self._session, vm, self._params["timeout"], start, notes.write)
-        found = self._ask(guest, vm)
+        watch = GuestWatch(self._session.cluster.api, vm, self._params["timeout"])
+        landing = Landing(watch, outlook, started=started)
+        found = self._ask(guest, vm, landing)
+        # A rebuild can still go back to the old disk, so it keeps the record itself.
+        if self._params["wait_for_cloud_init"] and not (vm.windows or is_on_a_new_disk):
+            for edit, summary in landing.follow_up(acts=apply is not None):
+                notes.keep(edit, summary)
         if self._stranger and found["host_key_trust"] == "agent":
             self._session.warn(f"{address_taken(vm, self._stranger).cause} Only the VM's own key is trusted.")
         if found["host_key_trust"] == "first_use" and self._checks_address and not self._is_its_own(vm, notes.write):
             found["host_key_trust"] = "none"
         return {**found, **({"changed": True, "steps": notes.summaries} if notes.summaries else {})}
 
-    def _ask(self, guest: Guest, vm: Vm) -> dict[str, Any]:
+    def _ask(self, guest: Guest, vm: Vm, landing: Landing) -> dict[str, Any]:
         wanted = self._params["wait_for_address"]
         if wanted == "linux":
             wanted = None if vm.windows else "auto"
         waits = self._params["wait_for_cloud_init"] and not vm.windows
         if waits:
             guest.await_cloud_init(accept=self._params["accept_cloud_init_failure"])
+            if landing.await_edit():
+                guest.await_cloud_init(accept=self._params["accept_cloud_init_failure"])
         # A silent agent holds one of Proxmox's three workers for 3 s, and a guest that just started is silent.
         addresses = guest.await_addresses(wanted) if wanted else guest.addresses(ask_agent=not self._started)
         keys = guest.await_host_keys(addresses) if waits else [] if vm.windows else None
@@ -97,7 +109,10 @@ class _Notes:
         self.summaries: list[str] = []
 
     def write(self, fields: Mapping[str, str | None]) -> bool:
-        steps, after = plan_configure([Note(fields)], self._vm)
+        return self.keep(Note(fields))
+
+    def keep(self, edit: Edit, summary: str | None = None) -> bool:
+        steps, after = plan_configure([edit], self._vm)
         try:
             if self._apply and steps:
                 self._apply(*steps)
@@ -105,5 +120,5 @@ class _Notes:
             self._warn(f"Later runs may not know what this one found in {self._vm}. {failure}")
             return False
         self._vm = after
-        self.summaries += [step.summary for step in steps]
+        self.summaries += [summary or step.summary for step in steps]
         return bool(steps and self._apply)

@@ -10,8 +10,11 @@ from typing import Any
 from ..._core.errors import invalid_option
 from ..._core.options import Params
 from ..._pve.cluster import Storage
+from ..._pve.guest.cloud_record import CloudRecord
 from ..._pve.guest.model import Vm
 from ..._pve.guest.seed_names import PARTS, SeedIso, is_seed, is_seed_of, iso_volid, parse_iso
+from ..arrival.hook import with_hook
+from .kinds import reads_cloud_init
 from .network import network_config
 from .text import as_mapping, as_yaml, in_sorted_order, same_but_for_order
 from .user_data import LAYOUT, user_data, vendor_data
@@ -52,6 +55,11 @@ def own_iso(vm: Vm) -> str | None:
     return next((drive.volume for drive in vm.drives.values() if is_seed_of(drive.volume, vm.vmid)), None)
 
 
+def stored_parts(vm: Vm) -> set[str]:
+    iso = parse_iso(own_iso(vm) or "")
+    return set(iso.parts if iso else own_snippets(vm))
+
+
 def own_files(vm: Vm) -> set[str]:
     return {*own_snippets(vm).values(), *filter(None, [own_iso(vm)])}
 
@@ -71,6 +79,7 @@ class Seed:
     known_id: str | None
     reprovision: str | None
     layout: int = LAYOUT
+    record: CloudRecord = field(default_factory=CloudRecord)
 
     def instance_id(self, vm: Vm) -> str:
         """cloud-init provisions a guest once for each id. Proxmox's own changes with every edit; this one stays."""
@@ -89,7 +98,8 @@ class Seed:
         if part == "vendor":
             return vendor_data(given, vm, layout=self.layout).encode()
         beside_vendor = "vendor" in self.given or "vendor" in vm.fields("cicustom")
-        return user_data(given, vm, layout=self.layout, beside_vendor=beside_vendor).encode()
+        data = user_data(given, vm, layout=self.layout, beside_vendor=beside_vendor).encode()
+        return with_hook(data, self.record, vm) if self.record.edit and reads_cloud_init(given) else data
 
     def is_held_by(self, snippet: bytes | None, part: str, vm: Vm) -> bool:
         """Whether a stored snippet says the same. One in layout 1 stays until the guest provisions anew."""

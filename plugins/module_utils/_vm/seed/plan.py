@@ -11,13 +11,14 @@ from dataclasses import dataclass, field
 
 from ..._core.errors import Failure, invalid_option
 from ..._core.options import Params
+from ..._pve.guest.cloud_record import NO_USER_DATA, CloudRecord
 from ..._pve.guest.model import Vm
-from ..._pve.guest.seed_names import PARTS, is_seed, is_seed_of, parse_iso
+from ..._pve.guest.seed_names import PARTS, is_seed, is_seed_of
 from ..cloud_init import drive_slot, new_drive
 from ..configure import plan_configure
 from ..edits import Edit, Merge, Put
 from ..steps import Configure, VmStep
-from .model import FoundSeed, Seed, given_parts, own_files, own_iso, own_snippets
+from .model import FoundSeed, Seed, given_parts, own_files, own_iso, own_snippets, stored_parts
 from .steps import RemoveSeedFile, UploadSeed, UseIso, UseSnippets, WriteSnippets
 from .text import as_mapping
 
@@ -33,13 +34,15 @@ class Delivery:
     after: list[VmStep] = field(default_factory=list)
 
 
-def _recipe(params: Params, found: FoundSeed) -> Seed:
+def recipe(params: Params, found: FoundSeed, record: CloudRecord) -> Seed:
     given = {part: value for part, value in given_parts(params).items() if value != ""}
     if "meta" not in given_parts(params) and "meta" in found.snippets:
         kept = as_mapping("meta_data", found.snippets["meta"].decode(errors="replace"))
         given |= {"meta": rest} if (rest := {key: kept[key] for key in kept if key != "instance-id"}) else {}
+    if "user" not in given and _only_carries_the_hook(found, record):
+        given["user"] = {}
     reprovision = (params["cloud_init"] or {}).get("reprovision")
-    return Seed(given, found.instance_id, reprovision)
+    return Seed(given, found.instance_id, reprovision, record=record)
 
 
 def disinherit(params: Params, vm: Vm, found: FoundSeed | None) -> Iterator[Edit]:
@@ -66,14 +69,25 @@ def seed_edits(params: Params, vm: Vm, found: FoundSeed) -> Iterator[Edit]:
         yield Put(drive_slot(params, vm), new_drive(params, vm))
 
 
-def plan_delivery(params: Params, vm: Vm, final: Vm, found: FoundSeed | None, edits: Sequence[Edit]) -> Delivery:
+def hook_edits(found: FoundSeed | None, record: CloudRecord) -> list[Edit]:
+    return [UseSnippets(found.storage, ("user",))] if found and _only_carries_the_hook(found, record) else []
+
+
+def _only_carries_the_hook(found: FoundSeed, record: CloudRecord) -> bool:
+    """Whether there has to be a user snippet although the VM has no user-data."""
+    return found.delivery == "snippet" and bool(record.edit) and NO_USER_DATA in record.drive
+
+
+def plan_delivery(
+    params: Params, vm: Vm, final: Vm, found: FoundSeed | None, edits: Sequence[Edit], record: CloudRecord
+) -> Delivery:
     """`vm` is the VM before its edits, and `final` after them, on its new node."""
     if found is None:
         delivery = Delivery(final)
     elif found.delivery == "snippet":
-        delivery = Delivery(final, before=list(_write_snippets(params, vm.name, final, found)))
+        delivery = Delivery(final, before=list(_write_snippets(recipe(params, found, record), final, found)))
     else:
-        delivery = _deliver_iso(params, vm, final, found, edits)
+        delivery = _deliver_iso(params, recipe(params, found, record), vm, final, found, edits)
     moved = vm.node != final.node and not (found and found.shared)
     kept = set() if moved else own_files(delivery.vm)
     strays = found.strays if found else {}
@@ -84,11 +98,6 @@ def plan_delivery(params: Params, vm: Vm, final: Vm, found: FoundSeed | None, ed
         if node != final.node or volid not in own_files(delivery.vm)
     ]
     return Delivery(delivery.vm, delivery.before, [*delivery.after, *leaving])
-
-
-def changes_instance_id(params: Params, final: Vm, found: FoundSeed | None) -> bool:
-    pinned = own_iso(final) or "meta" in own_snippets(final)
-    return bool(found and pinned and _recipe(params, found).instance_id(final) != found.instance_id)
 
 
 def _snippet_parts(params: Params, vm: Vm) -> tuple[str, ...]:
@@ -106,8 +115,7 @@ def _snippet_parts(params: Params, vm: Vm) -> tuple[str, ...]:
     return tuple(part for part in PARTS if part in parts)
 
 
-def _write_snippets(params: Params, old_name: str, final: Vm, found: FoundSeed) -> Iterator[VmStep]:
-    seed = _recipe(params, found)
+def _write_snippets(seed: Seed, final: Vm, found: FoundSeed) -> Iterator[VmStep]:
     parts = own_snippets(final)
     rendered = {part for part in parts if part in seed.given or part == "meta"}
     kept = {part: found.snippets[part] for part in parts if part not in rendered and part in found.snippets}
@@ -120,16 +128,12 @@ def _write_snippets(params: Params, old_name: str, final: Vm, found: FoundSeed) 
 
     if differing := [part for part in PARTS if part in parts and not is_in_place(part)]:
         before = {part: found.snippets.get(part) for part in differing}
-        unrenamed = final.with_config({"name": old_name})
-        renamed = (part for part in rendered & before.keys() if seed.is_held_by(before[part], part, unrenamed))
-        yield WriteSnippets(
-            seed, found.storage, final, kept, before, frozenset(renamed if old_name != final.name else ())
-        )
+        yield WriteSnippets(seed, found.storage, final, kept, before)
 
 
-def _deliver_iso(params: Params, vm: Vm, final: Vm, found: FoundSeed, edits: Sequence[Edit]) -> Delivery:
+def _deliver_iso(params: Params, seed: Seed, vm: Vm, final: Vm, found: FoundSeed, edits: Sequence[Edit]) -> Delivery:
     attached = own_iso(vm)
-    seed = _recipe(params, found).as_attached(attached, final)
+    seed = seed.as_attached(attached, final)
     must_eject = attached is not None and vm.node != final.node and not found.shared
     if _missing_parts(params, vm):
         # Without them the ISO cannot be made again, which is fine as long as nothing in it has to change.
@@ -137,11 +141,7 @@ def _deliver_iso(params: Params, vm: Vm, final: Vm, found: FoundSeed, edits: Seq
             return Delivery(final)
         _require_parts(params, vm, "go on a new seed ISO")
     slot = drive_slot(params, final)
-    unrenamed = final.with_config({"name": vm.name})
-    only_renames = vm.name != final.name and attached == seed.as_attached(attached, unrenamed).iso_volid(
-        unrenamed, found.storage
-    )
-    upload = UploadSeed(seed, found.storage, final.node, only_renames)
+    upload = UploadSeed(seed, found.storage, final.node)
     before: list[VmStep] = []
     present = set(found.isos)
     if must_eject:
@@ -170,8 +170,7 @@ def _leaves_iso_alone(params: Params, seed: Seed, vm: Vm, final: Vm, found: Foun
 
 
 def _missing_parts(params: Params, vm: Vm) -> list[str]:
-    iso = parse_iso(own_iso(vm) or "")
-    held = iso.parts if iso else own_snippets(vm).keys() - {"meta"}
+    held = stored_parts(vm) - (set() if own_iso(vm) else {"meta"})
     return [part for part in PARTS if part in held and part not in given_parts(params)]
 
 

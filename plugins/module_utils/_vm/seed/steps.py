@@ -21,7 +21,6 @@ class WriteSnippets(VmStep):
     final: Vm  # as the plan leaves it
     kept: Mapping[str, bytes] = field(repr=False)  # the parts that only move
     before: Mapping[str, bytes | None] = field(repr=False)  # for each part that is written
-    renamed: frozenset[str] = frozenset()  # the parts in which only the VM's name changes
 
     def files(self, real: Vm) -> dict[str, bytes]:
         """By volume id. Only the id and the UUID are taken from `real`, which the later steps have yet to change."""
@@ -52,7 +51,6 @@ class UploadSeed(VmStep):
     seed: Seed
     storage: str
     node: str
-    only_renames: bool = False  # whether it differs from the attached one in the VM's name alone
 
     @property
     def summary(self) -> str:

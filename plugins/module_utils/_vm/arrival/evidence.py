@@ -1,0 +1,47 @@
+"""What a guest shows of the edits on its drive, through its agent."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+from ..._pve.api import Api
+from ..._pve.guest import agent
+from ..._pve.guest.cloud_record import REPROVISION, CloudRecord, cloud_record
+from ..._pve.guest.lookup import vm_path
+from ..._pve.guest.model import Vm
+from ..._pve.refusals import Refused
+from ..boot.provisioning import STATUS_FILE
+from ..boot.report import is_finished
+from .drive import is_pinned
+from .scripts import INSTANCE_ID, STAMP
+
+
+def known_record(api: Api, vm: Vm, *, insist: bool = False) -> CloudRecord:
+    """The stored record, corrected for a restart by hand, and for a boothook that has not done its work."""
+    record = cloud_record(vm)
+    # Nothing waits on most VMs, and a silent agent takes seconds to ask.
+    is_worth_asking = record.waits or (record.edit and (insist or vm.interfaces is not None))
+    if is_worth_asking and vm.status == "running" and vm.as_running().has_agent and not vm.windows:
+        with suppress(Refused), agent.turn(api, vm):
+            return _shown(api, vm, record)
+    return record
+
+
+def _shown(api: Api, vm: Vm, record: CloudRecord) -> CloudRecord:
+    def read(file: str) -> str:
+        return (agent.file_content(api, vm, file) or "").strip()
+
+    if not is_pinned(vm):
+        # Proxmox's dump ignores cicustom, and then has another id than the drive.
+        dumped = re.search(r"instance-id: (\S+)", api.get(vm_path(vm, "cloudinit", "dump"), type="meta"))
+        return record.with_arrived(record.waits) if dumped and read(INSTANCE_ID) == dumped[1] else record
+    if REPROVISION in record.waits and read(INSTANCE_ID) == record.new_id:
+        record = record.with_arrived(frozenset({REPROVISION}))
+    if "name" in record.waits and read("/etc/hostname").partition(".")[0] == vm.name.partition(".")[0]:
+        record = record.with_arrived(frozenset({"name"}))
+    if not record.edit or read(STAMP) == record.edit:
+        return record.with_arrived(record.covers)
+    is_overdue = not record.covers & record.waits and is_finished(read(STATUS_FILE))
+    return replace(record, waits=record.waits | record.covers) if is_overdue else record
