@@ -12,7 +12,7 @@ from support.cuts import each_cut
 from support.fleet import UP, by_name, inventory, plan, planned
 from support.logins import log_in
 from support.modules import config_of, in_this_process, vm, vm_failure, writes
-from support.waiting import wait_until
+from support.waiting import until
 
 pytestmark = [in_this_process, pytest.mark.skipif(os.geteuid() != 0, reason="Only root's lab runs boothooks")]
 
@@ -139,7 +139,7 @@ def test_a_restart_by_hand_is_noticed(lab, kind):
     host.up()
     result = host.up(ssh_keys=[OLD.public, KEPT.public, NEW.public], **({"reprovision": "2"} if DATA[kind] else {}))
     host.by_hand(result, "shutdown", "start")
-    wait_until(lambda: host.waits() == ([], []))
+    until(lambda: host.waits() == ([], []))
     assert (host.restart()["steps"], host.admits(NEW)) == ([], [True])
 
 

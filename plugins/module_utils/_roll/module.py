@@ -62,7 +62,7 @@ def _begin(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
     first = [*([claim] if roll.spread and not former else []), *([keep(roll)] if roll != former else [])]
     state = {
         "running": vm.status == "running",
-        "pending": bool(waiting_for_restart(vm, known_record(session.cluster.api, vm, insist=True))),
+        "pending": bool(waiting_for_restart(vm, known_record(session.cluster.api, vm))),
         "swaps": roll.stage in BEFORE_THE_NEW_DISK,
         "is_new": roll.stage not in (None, RESTORE),
         "is_checked": roll.stage == COMMIT,

@@ -18,12 +18,10 @@ from .drive import is_pinned
 from .scripts import INSTANCE_ID, STAMP
 
 
-def known_record(api: Api, vm: Vm, *, insist: bool = False) -> CloudRecord:
+def known_record(api: Api, vm: Vm) -> CloudRecord:
     """The stored record, corrected for a restart by hand, and for a boothook that has not done its work."""
     record = cloud_record(vm)
-    # Nothing waits on most VMs, and a silent agent takes seconds to ask.
-    is_worth_asking = record.waits or (record.edit and (insist or vm.interfaces is not None))
-    if is_worth_asking and vm.status == "running" and vm.as_running().has_agent and not vm.windows:
+    if (record.waits or record.edit) and vm.status == "running" and vm.as_running().has_agent and not vm.windows:
         with suppress(Refused), agent.turn(api, vm):
             return _shown(api, vm, record)
     return record
