@@ -77,10 +77,10 @@ def test_new_keys_and_a_new_address_arrive_at_the_next_restart(lab, kind):
     log_in(lab, OLD, "ops", host.first, f"echo {OWN.public} >>.ssh/authorized_keys")
     host.address = host.second
     assert host.up(ssh_keys=[KEPT.public, NEW.public])["pending"] == ["ipconfig0", "sshkeys"]
-    assert host.waits() == (["ipconfig0", "sshkeys"], ["removed_sshkeys"] * (kind == "proxmox"))
+    assert host.waits() == (["ipconfig0", "sshkeys"], [])
 
     restarted = host.restart()
-    assert (restarted["addresses"], restarted["pending"]) == ([host.second], [])
+    assert (restarted["addresses"], restarted["pending"], restarted["warnings"]) == ([host.second], [], [])
     assert host.admits(OLD, NEW, KEPT, OWN) == [False, True, True, True]
     assert (restarted["host_keys"] == first["host_keys"]) == (kind != "proxmox")
     mark = len(lab.requests())
@@ -153,6 +153,20 @@ def test_without_leave_to_run_commands_a_removed_key_waits_until_user_data_takes
     assert (host.up()["cloud_init"]["waiting"], writes(lab, mark)) == (["removed_sshkeys"], [])
     assert host.admits(OLD, NEW) == [True, True]
     assert (host.up(delivery="iso")["cloud_init"]["waiting"], host.admits(OLD, NEW)) == ([], [False, True])
+
+
+def test_what_was_edited_before_the_first_boot_is_found_to_have_arrived(lab):
+    token, secret = lab.cluster.add_token(role_for(["vms"], 9))
+    keys, data = Host(lab, {}, state="present", api_token_id=token, api_token_secret=secret), Host(lab, NGINX)
+    for host, edit in ((keys, {"ssh_keys": [NEW.public]}), (data, {"user_data": {"packages": ["caddy"]}})):
+        host.options["state"] = "present"
+        host.up()
+        result = host.up(**edit)
+        assert result["cloud_init"]["waiting"]
+        host.by_hand(result, "start")
+        until(lambda host=host: host.up()["steps"])
+        host.by_hand(result, "shutdown")
+        assert host.waits() == ([], [])
 
 
 def test_an_edit_by_a_task_without_the_user_data_waits_for_one_that_has_it(lab):

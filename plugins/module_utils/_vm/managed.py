@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +18,8 @@ from .._pve.guest.sight import absence
 from .._pve.guest.source import host_key_alias
 from .._pve.session import Session
 from .adoption import naming_notices
-from .arrival.outlook import cloud_init_result
+from .arrival.notices import arrival_notices
+from .arrival.outlook import Outlook, cloud_init_result
 from .boot.readiness import Readiness
 from .checks import check_steps
 from .finding import as_stored, existing
@@ -92,8 +94,7 @@ class ManagedVm:
         remote = self._remote
         after, began = remote.finish(), time.monotonic()
         with remote.blaming_its_removal():
-            result = self.describe(plan, after)
-            result |= readiness.reach(after, plan.outlook, self.apply) if after else {}
+            result = self._reached(plan, after, readiness, self.apply)
         if result.get("host_keys") or result["addresses"]:
             # The guest was asked by its id.
             remote.refuse_replaced(look=time.monotonic() - began > _LONG_WAIT_SECONDS or bool(plan.steps))
@@ -101,11 +102,29 @@ class ManagedVm:
 
     def predict(self, plan: VmPlan, readiness: Readiness) -> dict[str, Any]:
         """The result that `wait` would give. A guest that already runs is asked."""
-        result = self.describe(plan, plan.vm)
-        return result | (readiness.reach(plan.vm, plan.outlook, None) if plan.vm else {})
+        return self._reached(plan, plan.vm, readiness, None)
 
     def describe(self, plan: VmPlan, after: Vm | None) -> dict[str, Any]:
         """What of the result does not depend on the guest. It also gives the warnings."""
+        return self._of_the_vm(plan, after) | (self._of_cloud_init(plan.outlook, after) if after else {})
+
+    def _reached(
+        self, plan: VmPlan, after: Vm | None, readiness: Readiness, apply: Callable[[VmStep], None] | None
+    ) -> dict[str, Any]:
+        result = self._of_the_vm(plan, after)
+        if after is None:
+            return result
+        result |= readiness.reach(after, plan.outlook, apply)
+        return result | self._of_cloud_init(
+            replace(plan.outlook, record=readiness.record or plan.outlook.record), after
+        )
+
+    def _of_cloud_init(self, outlook: Outlook, after: Vm) -> dict[str, Any]:
+        for notice in arrival_notices(after, outlook.record):
+            self._session.warn(notice)
+        return {"pending": waiting_for_restart(after, outlook.record), "cloud_init": cloud_init_result(outlook, after)}
+
+    def _of_the_vm(self, plan: VmPlan, after: Vm | None) -> dict[str, Any]:
         before, params = self.before, self.params
         lost = {"destroyed_volumes": [volume for step in plan.steps for volume in step.destroys]}
         if after is None:
@@ -117,8 +136,7 @@ class ManagedVm:
             *hazards(self._cluster, params, after),
         ):
             self._session.warn(notice)
-        pending = waiting_for_restart(after, plan.outlook.record)
-        return {**_facts(after), **lost, "pending": pending, "cloud_init": cloud_init_result(plan.outlook, after)}
+        return {**_facts(after), **lost}
 
     @cached_property
     def _remote(self) -> RemoteVm:

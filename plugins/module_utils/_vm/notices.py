@@ -9,7 +9,6 @@ from .._pve.guest.cloud_record import waiting_for_restart
 from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
 from .._pve.guest.seed_names import is_seed
-from .arrival.notices import arrival_notices
 from .arrival.outlook import Outlook, delivery_of
 from .pending import replugged
 from .seed.model import given_parts
@@ -39,7 +38,6 @@ def notices(params: Params, before: Vm | None, vm: Vm, steps: Sequence[VmStep], 
             f"For this change Proxmox pulls {', '.join(slots)} out of the running {vm} and plugs in a new card, so the "
             "guest loses its connections and may lose its address. restart_if_pending restarts the VM instead."
         )
-    yield from arrival_notices(vm, outlook.record)
     custom = vm.fields("cicustom")
     hidden = sorted(changed.intersection(_REPLACED_BY_USER_DATA))
     if hidden and not vm.windows and "user" in custom and not is_seed(custom["user"]):

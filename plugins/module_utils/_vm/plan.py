@@ -128,9 +128,9 @@ def plan_vm(params: Params, situation: Situation) -> VmPlan:
     pending = predict_pending(vm, delivery.vm) if vm.running else ()
     power = plan_power(params, vm, bool(pending or outlook.record.waits or replugged(vm, delivery.vm)))
     # The record of a VM that stays off is mended only beside another write.
-    if outlook.record.waits and (power.stops or not vm.running) and (power.stops or power.ends or outlook.is_new):
-        outlook = outlook.once_off()
-        configure, delivery = configuration.plan(outlook)
+    is_off = power.stops or (not vm.running and (power.ends or outlook.is_new))
+    if is_off and (once_off := outlook.once_off()) != outlook:
+        outlook, (configure, delivery) = once_off, configuration.plan(once_off)
     stops, ends = power.stops, power.ends
     halted = None if stops or ends else vm.run_state
     final = replace(delivery.vm, running=power.running, run_state=halted, pending=() if stops else pending)

@@ -24,6 +24,7 @@ class CloudRecord:
     drive: frozenset[str] = frozenset()
     guest: frozenset[str] = frozenset()  # what it provisioned itself from
     promised: frozenset[str] = frozenset()  # what it will, under the instance id that waits
+    was_off: str = ""  # 1 if the VM has been off since `drive` changed, so that any boot has read that
 
     waits: frozenset[str] = frozenset()  # arrives with the next start
     blocked: frozenset[str] = frozenset()  # has no way into the guest yet
@@ -44,8 +45,8 @@ class CloudRecord:
 
     @property
     def lacking(self) -> list[str]:
-        """What no restart will bring."""
-        return sorted(self.outdated | self.blocked)
+        """What no restart will bring. The agent may yet take keys away, after the restart that brings the new ones."""
+        return sorted(self.outdated | self.blocked - ({REMOVED_KEYS} if "sshkeys" in self.waits else set()))
 
     def with_arrived(self, keys: frozenset[str]) -> CloudRecord:
         rest = replace(self, waits=self.waits - keys)
@@ -53,11 +54,14 @@ class CloudRecord:
             return rest
         return replace(rest, guest=self.promised, promised=frozenset(), old_id="", new_id="")
 
+    def set_up_afresh(self) -> CloudRecord:
+        return replace(self, guest=self.drive, was_off="")
+
     def on_a_new_disk(self) -> CloudRecord:
         """Of what is blocked, only a login or a name that an old user snippet hides is still missing."""
         hidden = self.blocked & {"ciuser", "cipassword", "sshkeys", "name"}
         blocked = hidden | (self.blocked & {REMOVED_KEYS} if "sshkeys" in hidden else frozenset())
-        return replace(self.with_arrived(self.waits), guest=self.drive, blocked=blocked)
+        return replace(self.with_arrived(self.waits).set_up_afresh(), blocked=blocked)
 
     def as_fields(self) -> dict[str, str]:
         values = {each.name: getattr(self, each.name) for each in fields(self)}

@@ -11,9 +11,10 @@ from ..._pve.guest import agent
 from ..._pve.guest.cloud_record import REPROVISION, CloudRecord, cloud_record
 from ..._pve.guest.lookup import vm_path
 from ..._pve.guest.model import Vm
+from ..._pve.guest.records import ROLL
 from ..._pve.refusals import Refused
-from ..boot.provisioning import STATUS_FILE
-from ..boot.report import is_finished
+from ..boot.provisioning import PROVISIONED, STATUS_FILE
+from ..boot.report import is_finished, ran_in_this_boot
 from .drive import is_pinned
 from .scripts import INSTANCE_ID, STAMP
 
@@ -21,7 +22,12 @@ from .scripts import INSTANCE_ID, STAMP
 def known_record(api: Api, vm: Vm) -> CloudRecord:
     """The stored record, corrected for a restart by hand, and for a boothook that has not done its work."""
     record = cloud_record(vm)
-    if (record.waits or record.edit) and vm.status == "running" and vm.as_running().has_agent and not vm.windows:
+    if (
+        (record.waits or record.edit or record.was_off)
+        and vm.status == "running"
+        and vm.as_running().has_agent
+        and not vm.windows
+    ):
         with suppress(Refused), agent.turn(api, vm):
             return _shown(api, vm, record)
     return record
@@ -39,6 +45,9 @@ def _shown(api: Api, vm: Vm, record: CloudRecord) -> CloudRecord:
         record = record.with_arrived(frozenset({REPROVISION}))
     if "name" in record.waits and read("/etc/hostname").partition(".")[0] == vm.name.partition(".")[0]:
         record = record.with_arrived(frozenset({"name"}))
+    # A rebuild can still go back to the old disk.
+    if record.was_off and not ROLL.of(vm).get("stage") and ran_in_this_boot(read(PROVISIONED), read("/proc/stat")):
+        record = record.set_up_afresh()
     if not record.edit or read(STAMP) == record.edit:
         return record.with_arrived(record.covers)
     is_overdue = not record.covers & record.waits and is_finished(read(STATUS_FILE))

@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._core.errors import Failure
-from ..._pve.guest.cloud_record import REMOVED_KEYS, REPROVISION
-from ..._pve.guest.records import CLOUD
+from ..._pve.guest.cloud_record import REMOVED_KEYS, REPROVISION, CloudRecord, cloud_record
 from ..boot.provisioning import PROVISIONED
 from ..boot.report import ran_in_this_boot
 from ..boot.watch import GuestWatch, is_forbidden
-from ..edits import Edit, SetRecords
 from .drive import is_pinned
 from .outlook import Outlook
-from .revoking import may_revoke, revoke
+from .revoking import are_gone, may_revoke, revoke
 from .scripts import REBOOTING, STAMP
 
 
@@ -24,12 +22,13 @@ class Landing:
         self._vm = watch.vm
         self._outlook = outlook
         self._record = outlook.record
-        self._may_read = started and watch.vm.has_agent  # Only after a start is the guest known to have this drive.
+        self._started = started
+        self._may_read = watch.vm.has_agent
 
     def await_edit(self) -> bool:
         """For the boothook. True if the guest has rebooted for it meanwhile."""
         edit = self._record.edit
-        if not edit:
+        if not (edit and self._started):
             return False
         for attempt in self._watch.attempts(f"{self._vm} to reboot with its new network settings"):
             stamp = (self._read(STAMP) or "").strip()
@@ -44,23 +43,32 @@ class Landing:
             "and allowed to run programs in /var/lib/cloud. Then restart the VM again.",
         )
 
-    def follow_up(self, *, acts: bool) -> Iterator[tuple[Edit, str]]:
+    def follow_up(self, *, acts: bool) -> Iterator[tuple[CloudRecord, str]]:
         """What is left to do, and to note in the record. Without `acts`, nothing is done."""
-        record = self._record
-        if record.outdated or REPROVISION in self._outlook.at_next_start:
-            # cloud-init clean makes it do so unasked, and an instance id that it has had before does not.
-            afresh = ran_in_this_boot(self._read(PROVISIONED), self._read("/proc/stat"))
-            had = record.guest if afresh is None else record.drive if afresh else self._outlook.known.guest
-            if had != record.guest:
-                record = replace(record, guest=had)
-                yield SetRecords({CLOUD: record.as_fields()}), "note what the guest has"
+        record = self._as_provisioned()
+        # What a guest shows of its first boot is gone with the next.
+        if record != self._record or (cloud_record(self._vm).was_off and not record.was_off):
+            yield record, "note what the guest has"
         # The old keys stay for as long as the new ones have not arrived.
-        is_due = REMOVED_KEYS in record.blocked and "sshkeys" not in record.waits and not is_pinned(self._vm)
-        if is_due and may_revoke(self._watch.api, self._vm):
+        if REMOVED_KEYS not in record.blocked or "sshkeys" in record.waits or is_pinned(self._vm):
+            return
+        without = replace(record, blocked=record.blocked - {REMOVED_KEYS}, retired=frozenset())
+        if may_revoke(self._watch.api, self._vm):
             if acts:
                 revoke(self._watch, record)
-            record = replace(record, blocked=record.blocked - {REMOVED_KEYS}, retired=frozenset())
-            yield SetRecords({CLOUD: record.as_fields()}), "take the removed keys from the guest"
+            yield without, "take the removed keys from the guest"
+        elif are_gone(self._read, self._vm, record):
+            yield without, "note that the removed keys are not in the guest"
+
+    def _as_provisioned(self) -> CloudRecord:
+        """cloud-init clean makes a guest set itself up unasked, and an instance id that it has had before does not."""
+        record = self._record
+        if not self._started or not (record.outdated or REPROVISION in self._outlook.at_next_start):
+            return record
+        afresh = ran_in_this_boot(self._read(PROVISIONED), self._read("/proc/stat"))
+        if afresh is None:
+            return record
+        return record.set_up_afresh() if afresh else replace(record, guest=self._outlook.known.guest)
 
     def _read(self, file: str) -> str | None:
         try:

@@ -33,7 +33,7 @@ def marks_of(part: str, given: object) -> frozenset[str]:
     rest = {key: value for key, value in content.items() if key not in (BOOT_COMMANDS, _KEYS)}
     commands = [_mark(BOOT_COMMANDS, content[BOOT_COMMANDS])] if content.get(BOOT_COMMANDS) else []
     listed = content.get(_KEYS)
-    keys = [f"{KEY}_{digest}" for digest in _key_digests(map(str, listed if isinstance(listed, list) else [listed]))]
+    keys = [f"{KEY}_{digest}" for digest in key_digests(map(str, listed if isinstance(listed, list) else [listed]))]
     return frozenset({_mark(part, rest) if rest else NO_USER_DATA, *commands, *keys})
 
 
@@ -47,7 +47,7 @@ def of_part(marks: frozenset[str], part: str) -> frozenset[str]:
 
 def delivered_keys(vm: Vm, marks: frozenset[str]) -> set[str]:
     of_user_data = {mark.partition("_")[2] for mark in of_kind(marks, KEY)}
-    return of_user_data | _key_digests(split_ssh_keys(vm.config.get("sshkeys", "")))
+    return of_user_data | key_digests(split_ssh_keys(vm.config.get("sshkeys", "")))
 
 
 def account_of(vm: Vm, user_data: object) -> str:
@@ -65,7 +65,7 @@ def _content(part: str, given: object) -> Mapping[str, Any] | str:
     return found.content if isinstance(found, Config) else found.text
 
 
-def _key_digests(lines: Iterable[str]) -> set[str]:
+def key_digests(lines: Iterable[str]) -> set[str]:
     """The guest works out the same, so a key's options and comment make no difference."""
     blobs = filter(None, map(_BLOB.search, lines))
     return {hashlib.sha256(blob[0].encode()).hexdigest()[:12] for blob in blobs}

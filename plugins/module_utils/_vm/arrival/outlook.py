@@ -30,9 +30,9 @@ class Outlook:
 
     def once_off(self) -> Outlook:
         """Whoever starts the VM next, its guest then reads the drive."""
-        if not self.record.waits:
-            return self
-        return replace(self, record=self.record.with_arrived(self.record.waits), is_new=True)
+        record = self.record.with_arrived(self.record.waits)
+        record = replace(record, was_off="1" if record.outdated else "")
+        return self if record == self.record else replace(self, record=record, is_new=True)
 
 
 def plan_outlook(params: Params, before: Vm, after: Vm, found: FoundSeed | None, known: CloudRecord | None) -> Outlook:

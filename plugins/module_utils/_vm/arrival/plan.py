@@ -47,7 +47,7 @@ def edited(record: CloudRecord, before: Vm, after: Vm, drive: DriveEdit) -> Clou
     changed = _changed_settings(before, after, drive) | _changed_data(record.drive, marks)
     if after.windows:
         return _for_windows(record, after, marks, changed)
-    result = replace(record, drive=marks)
+    result = replace(record, drive=marks, was_off=record.was_off if marks == record.drive else "")
     if "user" not in drive.hides and drive.way != "foreign":
         changed |= {"sshkeys"} if delivered_keys(before, record.drive) != delivered_keys(after, marks) else set()
         result = _with_retired(result, record, before, after, drive, changed)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
+
 from ..._core.errors import Failure
 from ..._pve.api import Api
 from ..._pve.guest import agent
@@ -11,9 +14,13 @@ from ..._pve.guest.model import Vm
 from ..._pve.privileges import PRIVILEGES
 from ..._pve.refusals import Refused
 from ..boot.watch import GuestWatch
+from .marks import DEFAULT_ACCOUNT, delivered_keys, key_digests
 from .scripts import revocation
 
 _COMMANDS = PRIVILEGES["VM.GuestAgent.Unrestricted"]
+_ACCOUNT = re.compile(r"^([^:\n]+):[^:\n]*:(\d+):[^:\n]*:[^:\n]*:([^:\n]+):", re.MULTILINE)
+_PEOPLE = range(1000, 65534)
+_ROOT_TURNED_AWAY = "Please login as the user"
 
 
 def may_revoke(api: Api, vm: Vm) -> bool:
@@ -27,6 +34,18 @@ def may_revoke(api: Api, vm: Vm) -> bool:
     except Refused:
         return False
     return any(each["name"] == "guest-exec" and each["enabled"] for each in commands)
+
+
+def are_gone(read: Callable[[str], str | None], vm: Vm, record: CloudRecord) -> bool:
+    """Someone may have taken them out by hand, or the VM was never started with them."""
+    lines: list[str] = []
+    for name, uid, home in _ACCOUNT.findall(read("/etc/passwd") or ""):
+        is_the_images = DEFAULT_ACCOUNT in record.accounts and int(uid) in _PEOPLE
+        if is_the_images or name in (*record.accounts, "root", vm.config.get("ciuser")):
+            lines += (read(f"{home}/.ssh/authorized_keys") or "").splitlines()
+    held = key_digests(line for line in lines if _ROOT_TURNED_AWAY not in line)
+    # A guest that has none of the present keys there keeps them in other files.
+    return bool(held & delivered_keys(vm, frozenset())) and not held & record.retired
 
 
 def revoke(watch: GuestWatch, record: CloudRecord) -> None:

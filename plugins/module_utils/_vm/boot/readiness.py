@@ -9,15 +9,16 @@ from ..._core.errors import Failure
 from ..._core.options import Params
 from ..._pve.guest.addresses import static_addresses
 from ..._pve.guest.boot_record import STRANGER, boot_record
+from ..._pve.guest.cloud_record import CloudRecord
 from ..._pve.guest.model import Vm
-from ..._pve.guest.records import ON_THE_NEW_DISK, ROLL
+from ..._pve.guest.records import CLOUD, ON_THE_NEW_DISK, ROLL
 from ..._pve.session import Session
 from ..._runner import Unfinished
 from ..arrival.landing import Landing
 from ..arrival.outlook import Outlook, delivery_of
 from ..arrival.plan import NETWORK
 from ..configure import plan_configure
-from ..edits import Edit, Note
+from ..edits import Edit, Note, SetRecords
 from ..steps import Power, VmStep
 from .guest import Guest
 from .provisioning import Boot, Noter
@@ -34,6 +35,7 @@ class Readiness:
         self._session = session
         self._params = params
         self._before = before
+        self.record: CloudRecord | None = None  # the cloud-init record, if the guest has given cause to change it
         self._started = Power("start") in steps
         self._woken = any(isinstance(step, Power) and step.powers_on for step in steps)
         checks = params["wait_for_cloud_init"] if params["check_address"] is None else params["check_address"]
@@ -60,8 +62,9 @@ class Readiness:
         found = self._ask(guest, vm, landing)
         # A rebuild can still go back to the old disk, so it keeps the record itself.
         if self._params["wait_for_cloud_init"] and not (vm.windows or is_on_a_new_disk):
-            for edit, summary in landing.follow_up(acts=apply is not None):
-                notes.keep(edit, summary)
+            for record, summary in landing.follow_up(acts=apply is not None):
+                notes.keep(SetRecords({CLOUD: record.as_fields()}), summary)
+                self.record = record
         if self._stranger and found["host_key_trust"] == "agent":
             self._session.warn(f"{address_taken(vm, self._stranger).cause} Only the VM's own key is trusted.")
         if found["host_key_trust"] == "first_use" and self._checks_address and not self._is_its_own(vm, notes.write):
