@@ -6,23 +6,29 @@ import ipaddress
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .interfaces import Assigned, Interface, outer_addresses
 from .model import Vm
 from .seed_names import parse_iso
 
 
 def reported_addresses(vm: Vm, interfaces: Iterable[Mapping[str, Any]]) -> list[str]:
-    """Going by the VM's own MACs leaves out loopback, and the bridges of Docker and the like."""
-    slots = {nic.get("macaddr", "").lower(): position for position, nic in enumerate(vm.nics.values())}
-    ranked = []
-    for interface in interfaces:
-        position = slots.get(str(interface.get("hardware-address")).lower())
-        for entry in interface.get("ip-addresses", []) if position is not None else []:
-            address = ipaddress.ip_address(entry["ip-address"].partition("%")[0])
-            if not address.is_link_local and not address.is_unspecified:
-                ranked.append((address.version, position, str(address)))
-    declared = static_addresses(vm)
-    ranked.sort(key=lambda row: (row[0], row[1], row[2] not in declared))
-    return list(dict.fromkeys(address for _version, _position, address in ranked))
+    """`interfaces` is the guest agent's answer."""
+    macs = [nic.get("macaddr", "") for nic in vm.nics.values()]
+    return outer_addresses(macs, [_interface(each) for each in interfaces], static_addresses(vm))
+
+
+def _interface(answer: Mapping[str, Any]) -> Interface:
+    addresses = [_assigned(entry) for entry in answer.get("ip-addresses", [])]
+    return Interface(str(answer.get("name", "")), str(answer.get("hardware-address") or "").lower(), addresses)
+
+
+def _assigned(entry: Mapping[str, Any]) -> Assigned:
+    address = entry["ip-address"].partition("%")[0]
+    try:
+        return ipaddress.ip_interface(f"{address}/{entry.get('prefix')}")
+    except ValueError:
+        # The agent for Windows gives -1 for a prefix that it does not know.
+        return ipaddress.ip_interface(address)
 
 
 def static_addresses(vm: Vm) -> list[str]:

@@ -46,6 +46,7 @@ class Adapter:
     gateways: Sequence[str] = ()
     dns_servers: Sequence[str] = ()
     passing_gateways: Sequence[str] = ()  # those of `gateways` that a restart would remove
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,7 @@ def _adapter(answer: Mapping[str, Any]) -> Adapter:
     servers = [_ip(each) for each in answer["dns_servers"] if each and not each.startswith("fec0:")]
     gateways, lasting = ([_ip(each) for each in answer[key]] for key in ("gateways", "lasting_gateways"))
     passing = [each for each in gateways if each not in lasting]
-    return Adapter(answer["index"], answer["dhcp"], addresses, gateways, servers, passing)
+    return Adapter(answer["index"], answer["dhcp"], addresses, gateways, servers, passing, answer.get("name", ""))
 
 
 def _ip(text: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import ip_address
 
 from ....module_utils._core.errors import Failure
+from ....module_utils._pve.guest.interfaces import Interface, outer_addresses
 from .actual import Adapter, SetupStep, WindowsState
 from .wanted import Addressing, Wanted
 
@@ -38,14 +39,12 @@ def plan_network(wanted: Wanted, actual: WindowsState, macs: Mapping[str, str]) 
 
 def usable_addresses(wanted: Wanted, actual: WindowsState, macs: Mapping[str, str]) -> list[str]:
     """IPv4 before IPv6, and in each the declared ones first, then by slot."""
-    declared = [each.address for each in wanted.addressing]
-    found = [
-        address.interface
-        for mac in macs.values()
-        for address in actual.adapters.get(mac, Adapter(0)).addresses
-        if not address.interface.ip.is_link_local and not address.duplicate
+    declared = [str(each.address.ip) for each in wanted.addressing if each.address]
+    interfaces = [
+        Interface(adapter.name, mac.lower(), [each.interface for each in adapter.addresses if not each.duplicate])
+        for mac, adapter in actual.adapters.items()
     ]
-    return [str(each.ip) for each in sorted(found, key=lambda each: (each.version, each not in declared))]
+    return outer_addresses(list(macs.values()), interfaces, declared)
 
 
 def _adapter(slot: str, actual: WindowsState, macs: Mapping[str, str]) -> Adapter:

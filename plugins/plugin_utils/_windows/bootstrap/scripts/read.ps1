@@ -48,6 +48,7 @@ function Read-Adapter {
         $default = @{ Index = $adapter.InterfaceIndex; Destination = '0.0.0.0/0', '::/0' }
         @{
             index = [int]$adapter.InterfaceIndex
+            name = [string]$adapter.Name
             mac = [string]$adapter.MacAddress
             dhcp = [bool]($interfaces | Where-Object $own | Where-Object { "$($_.AddressFamily) $($_.Dhcp)" -eq 'IPv4 Enabled' })
             addresses = @($addresses | Where-Object $own | ForEach-Object {
