@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
+from .._core.public_keys import key_lines
 from .steps import OnNode
 
 _MARK = "drawbridge.proxmox v1"
@@ -48,7 +49,7 @@ class NodeAccount:
 
 
 def parse_account(params: Params) -> NodeAccount | None:
-    lines = [line.strip() for entry in params["account_keys"] or () for line in entry.splitlines() if line.strip()]
+    lines = key_lines("access_ssh_keys", params["account_keys"] or ())
     if not lines:
         return None
     if not re.fullmatch(r"[a-z_][a-z0-9_-]{0,31}", params["account"]):

@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from .._core.errors import Failure, invalid_option
+from .._core.errors import Failure
 from .._core.settings import ApiLogin
 from .._core.waiting import attempts
 from .._ssh.gateway import Gateway
+from .authorities import check_ca_file
 from .client import (
     CONNECTIONS,
     SPARE_CONNECTIONS,
@@ -170,11 +170,8 @@ class Api:
 
     def _new_client(self) -> HttpClient:
         login = self.login
-        if isinstance(login.verify, str) and not Path(login.verify).exists():
-            raise invalid_option(
-                f"ca_path names {login.verify}, which does not exist.",
-                fix="Copy /etc/pve/pve-root-ca.pem from a node to that path.",
-            )
+        if isinstance(login.verify, str):
+            check_ca_file(login.verify, "ca_path", fix="Copy /etc/pve/pve-root-ca.pem from a node to that path.")
         return HttpClient(login, self._proxy)
 
     @cached_property

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from .._core.errors import missing_library
 from .._core.libraries import problem_with, require
 from .._core.settings import ApiLogin
+from .authorities import check_ca_file
 
 _LIBRARIES = ("proxmoxer", "requests", "urllib3")
 
@@ -70,6 +71,8 @@ class HttpClient:
             session.auth = ProxmoxHTTPAuthBase()
         session.auth.timeout = login.timeout
         verify = session.merge_environment_settings("", {}, None, login.verify, None)["verify"]
+        if login.verify is True and isinstance(verify, str):
+            check_ca_file(verify, "REQUESTS_CA_BUNDLE or CURL_CA_BUNDLE", fix="Or set ca_path, which replaces it.")
         bundle = requests.utils.DEFAULT_CA_BUNDLE_PATH if verify is True else verify
         # A pinned session trusts no authority at all. Should requests ever pass the pin by, it connects to nobody.
         session.auth.verify_ssl = os.devnull if login.fingerprint else bundle

@@ -70,7 +70,7 @@ def record(path: str, name: str, key: PublicKey, *, hashed: bool) -> None:
 
 def _read(path: str, name: str) -> Iterator[KnownHost]:
     try:
-        lines = Path(path).read_text(encoding="utf-8", errors="replace").split("\n")
+        lines = Path(path).read_text(encoding="utf-8-sig", errors="replace").split("\n")
     except OSError:
         return
     for number, line in enumerate(lines, start=1):

@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ..._core.errors import invalid_option
+from ..._core.public_keys import key_lines
 from ..._core.ssh_settings import HOST_KEY_POLICIES
 
 _ADDRESS = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?(?:\[(?P<literal>[^]]+)\]|(?P<name>[^:@]+))(?::(?P<port>\d+))?")
@@ -128,8 +129,7 @@ def endpoint(host: Any, port: Any = None, user: Any = None, **details: Any) -> E
 
 def parse_host_keys(value: Any) -> tuple[str, ...]:
     items = value if isinstance(value, (list, tuple)) else [value or ""]
-    lines = (line.strip() for item in items for line in str(item).splitlines())
-    return tuple(sorted({line for line in lines if line and not line.startswith("#")}))
+    return tuple(sorted(set(key_lines("A pinned host key", map(str, items)))))
 
 
 def route_from_json(data: Mapping[str, Any]) -> Route:

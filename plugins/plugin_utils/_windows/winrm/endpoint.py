@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from ....module_utils._core.errors import invalid_option
+from ....module_utils._core.public_keys import key_lines
 
 _PEM = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----")
 
@@ -65,6 +66,7 @@ def fingerprint(der: bytes) -> str:
 def parse_pin(text: str | None) -> str | None:
     if not text or not text.strip():
         return None
+    text = "\n".join(key_lines("proxmox_winrm_certificate", [text]))
     digits = re.sub(r"[\s:]", "", text).lower().removeprefix("sha256")
     if re.fullmatch(r"[0-9a-f]{64}", digits):
         return digits

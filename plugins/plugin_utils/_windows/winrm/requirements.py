@@ -6,10 +6,10 @@ import re
 import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
-from pathlib import Path
 
 from ....module_utils._core.errors import Failure, invalid_option, missing_library
 from ....module_utils._core.libraries import problem_with, require
+from ....module_utils._pve.authorities import check_ca_file
 from .endpoint import WinRmEndpoint, WinRmLogin
 from .session import SEALING
 
@@ -63,11 +63,9 @@ def check_endpoint(endpoint: WinRmEndpoint) -> None:
             fix="Give a name or an address alone, and the port and the scheme in their own options.",
         )
     trusted = endpoint.verify if endpoint.scheme == "https" and not endpoint.pin else None
-    if isinstance(trusted, str) and not Path(trusted).exists():
-        raise invalid_option(
-            f"The trusted certificates at {endpoint.verify} do not exist.",
-            fix="Correct ansible_winrm_ca_trust_path, or REQUESTS_CA_BUNDLE if that is not set.",
-        )
+    if isinstance(trusted, str):
+        fix = "Correct ansible_winrm_ca_trust_path, or REQUESTS_CA_BUNDLE if that is not set."
+        check_ca_file(trusted, "ansible_winrm_ca_trust_path or REQUESTS_CA_BUNDLE", fix=fix)
 
 
 def check_proxy(endpoint: WinRmEndpoint) -> None:
