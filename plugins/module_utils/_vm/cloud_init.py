@@ -5,24 +5,25 @@ from __future__ import annotations
 import ipaddress
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._core.properties import field_value
+from .._core.public_keys import key_lines
+from .._pve.guest.mark import is_unsealed
 from .._pve.guest.model import Vm
-from .._pve.guest.seed_names import NEW
+from .._pve.guest.seed_names import NEW, is_seed
 from .disks import storage_for
+from .drive_bus import asked_boot_order, belongs_on_scsi, controller_edits, named_slots, suitable_slots
 from .edits import Edit, Put, outstanding
 from .password import UNKNOWN_HASH, hashed, is_stored, respelt
 
 KEY = re.compile(r"ci(user|password|upgrade|type|custom)|sshkeys|nameserver|searchdomain|ipconfig\d+")
 _PUBLIC_KEY = re.compile(r"(^|\s)(ssh-|ecdsa-|sk-)\S+ AAAA\S+")
 _HOST_NAME = re.compile(r"^hostname:", re.MULTILINE)
-# ide0 and ide2 are the two that a q35 machine has had for longest.
-_DRIVE_SLOTS = ("ide2", "ide0", "sata5", "sata4", "sata3")
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,56 @@ def drive_edits(params: Params, edited: Vm) -> Iterator[Edit]:
     """Without a drive, Proxmox accepts cloud-init settings and ignores them."""
     wanted = params["cloud_init"]
     needed = wanted is not None or any(nic["ip"] or nic["ip6"] for nic in params["nics"] or ())
+    edits: list[Edit] = []
+    if _is_new(edited) and (needed or (_names_board(params) and _had_drive(edited))):
+        edits = list(_clear_way_to_scsi(params, edited))
+        edited = edited.with_config(outstanding(edits, edited))
+        needed = needed or belongs_on_scsi(edited)
+    yield from edits
     if needed and not edited.has_cloud_init and (wanted or {}).get("delivery") != "iso":
         yield Put(drive_slot(params, edited), new_drive(params, edited))
+    yield from _format_edits(params, edited)
+
+
+def _is_new(vm: Vm) -> bool:
+    """Also a clone that a run left before its settings were written."""
+    return _is_newborn(vm) or (is_unsealed(vm) and not vm.running and not vm.hibernated)
+
+
+def _names_board(params: Params) -> bool:
+    return bool(params["firmware"] or params["machine"] or {"bios", "machine"} & set(params["config"] or ()))
+
+
+def _had_drive(vm: Vm) -> bool:
+    """A run may have ended between the two writes that move it."""
+    return vm.has_cloud_init or (not _is_newborn(vm) and any(map(KEY.fullmatch, vm.config)))
+
+
+def _clear_way_to_scsi(params: Params, vm: Vm) -> Iterator[Edit]:
+    """A clone has its source's drive, which holds nothing yet."""
+    on_ata = [slot for slot, drive in vm.drives.items() if drive.cloud_init and not slot.startswith("scsi")]
+    if named_slots(params).intersection(on_ata):
+        return
+    controller = list(controller_edits(params, vm))
+    yield from controller
+    for slot in on_ata if belongs_on_scsi(vm.with_config(outstanding(controller, vm))) else ():
+        # Proxmox removes no drive of a protected VM, and refuses a boot order with a slot that holds nothing.
+        stays = vm.flag("protection") or slot in asked_boot_order(params)
+        yield Put(slot, "none,media=cdrom" if stays else None)
+
+
+def _format_edits(params: Params, vm: Vm) -> Iterator[Edit]:
+    """Our meta-data is NoCloud's. Proxmox copies it to a drive of any format, which cloud-init then cannot read."""
+    kind = vm.config.get("citype", "nocloud")
+    if kind == "nocloud" or vm.windows or not is_seed(vm.fields("cicustom").get("meta", "")):
+        return
+    if "citype" in (params["config"] or ()):
+        raise invalid_option(
+            f"With citype {kind}, the guest cannot read the custom cloud-init data of {vm.name}.",
+            fix="Take citype out of config.",
+            about=("citype",),
+        )
+    yield Put("citype", "nocloud")
 
 
 def refuse_address_as_name(params: Params, vm: Vm, edits: Sequence[Edit]) -> None:
@@ -97,17 +146,14 @@ def new_drive(params: Params, vm: Vm) -> str:
 
 def drive_slot(params: Params, vm: Vm) -> str:
     """Where the VM's cloud-init data is, or else a slot that is free or an empty CD drive."""
-    drives = vm.drives
-    named = {*(disk["slot"] for disk in params["disks"] or ()), *(params["unset"] or ()), *(params["config"] or ())}
-    free = (
-        slot for slot in _DRIVE_SLOTS if slot not in named and (slot not in drives or drives[slot].volume == "none")
-    )
+    drives, named, slots = vm.drives, named_slots(params), suitable_slots(params, vm)
+    free = (slot for slot in slots if slot not in named and (slot not in drives or drives[slot].volume == "none"))
     slot = next((slot for slot, drive in drives.items() if drive.seeds_guest), None) or next(free, None)
     if slot is None:
         raise Failure(
             "disk_slot_occupied",
-            f"The cloud-init drive needs one of {', '.join(_DRIVE_SLOTS)}, and all are taken.",
-            fix="Add it elsewhere, as in config: {scsi30: 'local-lvm:cloudinit'}.",
+            f"The cloud-init drive needs one of {', '.join(slots)}, and all are taken.",
+            fix="Add it elsewhere, as in config: {scsi20: 'local-lvm:cloudinit'}.",
         )
     return slot
 
@@ -126,15 +172,20 @@ def _password(password: str) -> str:
     return password
 
 
-def _public_keys(entries: Iterable[str]) -> list[str]:
-    lines = [line.strip() for entry in entries for line in entry.splitlines()]
-    keys = [line for line in lines if line and not line.startswith("#")]
+def _public_keys(entries: Sequence[str]) -> list[str]:
+    keys = key_lines("cloud_init.ssh_keys", entries)
+    if entries and not keys:
+        raise invalid_option(
+            "cloud_init.ssh_keys has only empty text, as an empty file gives.",
+            fix="Check the file. To remove every key, give an empty list.",
+        )
     for position, key in enumerate(keys, start=1):
         if not _PUBLIC_KEY.search(key):
             # Not quoted, since it may be a private key.
             raise invalid_option(
                 f"Line {position} of cloud_init.ssh_keys is not an OpenSSH public key.",
-                fix="Give the text of the .pub file, as in \"{{ lookup('file', '~/.ssh/id_ed25519.pub') }}\".",
+                fix="Give the text of the .pub file, as in \"{{ lookup('file', '~/.ssh/id_ed25519.pub') }}\". "
+                "Convert one that PuTTYgen saved with: ssh-keygen -i -f",
             )
     return list(dict.fromkeys(keys))
 

@@ -70,7 +70,12 @@ def _ordered_keys(changing: Mapping[str, str | None], vm: Vm) -> tuple[set[str],
         early.add("ostype")
     if vm.flag("protection") and None in changing.values():
         early.add("protection")
-    return early, {"boot"} if _cd_drives(changing, vm.with_config(changing)) else set()
+    after = vm.with_config(changing)
+    # Proxmox refuses a second cloud-init drive, also in the write that removes the first.
+    old, new = ({slot for slot, drive in each.drives.items() if drive.cloud_init} for each in (vm, after))
+    if old - new and new - old:
+        early |= old
+    return early, {"boot"} if _cd_drives(changing, after) else set()
 
 
 def _cd_drives(keys: Container[str], vm: Vm) -> list[str]:
