@@ -93,7 +93,7 @@ def test_a_directory_in_a_files_place_is_an_error(site: Site, folder: Path) -> N
 def test_a_full_disk_leaves_the_old_files_whole(site: Site, folder: Path) -> None:
     limited = site.directory / "limited"
     limited.write_text(f"trap '' XFSZ; ulimit -f 100; exec {SFTP_SERVER}")
-    node = site.node(site.sshd("node", f"Subsystem sftp /bin/sh {limited}"))
+    node = site.node(site.sshd("node", f"ForceCommand /bin/sh {limited}"))
     (folder / "a").write_text("old")
 
     fails("remote_file_failed", node.write_files, {f"{folder}/a": bytes(900_000), f"{folder}/b": b"fits"}, 0o600)

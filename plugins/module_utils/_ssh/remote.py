@@ -8,15 +8,18 @@ import json
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, BinaryIO
 
-from .._core.errors import invalid_option
+from .._core.errors import Failure, invalid_option
 from .client import BrokerClient
+from .piped import NoShellError, PipedFile
 from .shared.route import Route
 from .shared.wire import BLOCK_SIZE, DATA, END, MESSAGE, PeerGoneError, Wire
 
 # What Linux allows in one argument, here the shell's.
 _LONGEST_COMMAND = 128 * 1024
+_ABOUT_THE_FILE = ("remote_file_denied", "remote_file_missing", "remote_file_failed")
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,14 @@ class Command:
         while self.status is None:
             self.read()
         return self.status, bytes(self.stdout), bytes(self.stderr)
+
+    def output(self) -> Iterator[bytes]:
+        """End the input, and yield the output without keeping it."""
+        self._send_last(b"")
+        while self.status is None:
+            self.read()
+            yield bytes(self.stdout)
+            self.stdout.clear()
 
     def _send_last(self, data: bytes) -> None:
         self.send(data)
@@ -132,6 +143,32 @@ class Remote:
         self._ask("fits", directory=directory, size=size)
 
     def upload(self, source: BinaryIO, path: str, mode: int) -> None:
+        self._transfer(path, partial(self._put, source, path, mode), partial(self._put_piped, source, mode))
+
+    def download(self, path: str, target: BinaryIO) -> None:
+        self._transfer(path, partial(self._get, path, target), partial(self._get_piped, target))
+
+    def _transfer(self, path: str, by_sftp: Callable[[], None], piped: Callable[[PipedFile], None]) -> None:
+        """Any refusal may be SFTP's own: it can be read-only, or shut in a directory that commands are not."""
+        try:
+            by_sftp()
+        except Failure as failure:
+            if failure.code not in ("sftp_unavailable", *_ABOUT_THE_FILE):
+                raise
+            self._pipe_instead(path, piped, failure)
+
+    def _pipe_instead(self, path: str, piped: Callable[[PipedFile], None], refusal: Failure) -> None:
+        self._log(f"{refusal.cause} Trying dd.")
+        try:
+            piped(PipedFile.at(path, self._ask("name")))
+        except NoShellError as error:
+            cause = f"{refusal.cause} Nor can a command move the file: {error}."
+            raise Failure.from_result({**refusal.as_result(), "cause": cause}) from None
+        except Failure as failure:
+            raise refusal if failure.code == "ssh_session_refused" else failure from None
+        self._ask("avoid_sftp")
+
+    def _put(self, source: BinaryIO, path: str, mode: int) -> None:
         with self._request("upload", path=path, mode=mode) as wire:
             # If the broker has hung up, its last frame says why.
             with contextlib.suppress(PeerGoneError):
@@ -140,9 +177,22 @@ class Remote:
                 wire.send(END)
             wire.receive_message()
 
-    def download(self, path: str, target: BinaryIO) -> None:
+    def _get(self, path: str, target: BinaryIO) -> None:
         with self._request("download", path=path) as wire:
             target.writelines(wire.blocks())
+
+    def _put_piped(self, source: BinaryIO, mode: int, file: PipedFile) -> None:
+        source.seek(0)
+        with self.start(file.writing(mode)) as command:
+            while block := source.read(BLOCK_SIZE):
+                command.send(block)
+            file.confirm(command.output(), source.tell())
+
+    def _get_piped(self, target: BinaryIO, file: PipedFile) -> None:
+        target.seek(0)
+        target.truncate()
+        with self.start(file.reading()) as command:
+            file.receive(command.output(), target.write)
 
     def _ask(self, operation: str, **arguments: Any) -> Any:
         with self._request(operation, **arguments) as wire:

@@ -41,6 +41,7 @@ class Link:
     def __init__(self, chain: Chain, transport: Transport, carrier: Carrier, bastion: Link | None) -> None:
         self.chain = chain
         self.names: dict[str, str | None] = {}  # what the machine calls itself, by the name that was expected
+        self.avoids_sftp = False  # whether single files travel through a command instead
         self._bastion = bastion
         self._stalled = False
         self._transport = transport
@@ -207,8 +208,9 @@ class Link:
             raise self._sftp_failure(str(error) if isinstance(error, SftpBrokenError) else "it did not start") from None
 
     def _sftp_failure(self, reason: str) -> Failure:
-        if self.has_died():
-            return self.lost()
+        return self.lost() if self.has_died() else self.without_sftp(reason)
+
+    def without_sftp(self, reason: str) -> Failure:
         return Failure(
             "sftp_unavailable",
             f"SFTP does not work on {name_last(self.chain)}: {reason}.",

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ..._core.errors import Failure
-from ..shared.hops import Chain, Resolver, describe
+from ..shared.hops import Chain, Resolver, describe, name_last
 from ..shared.route import Route, route_from_json
 from ..shared.wire import DATA, END, PeerGoneError, Wire
 from .commands import relay
@@ -63,6 +63,8 @@ class Broker:
             "fits": lambda call: self._with_sftp(call, lambda sftp: check_room(sftp, **call.arguments)),
             "upload": self._upload,
             "download": self._download,
+            "avoid_sftp": self._avoid_sftp,
+            "name": lambda call: name_last(call.chain),
         }
 
     def serve(self, stream: socket.socket) -> None:
@@ -127,10 +129,19 @@ class Broker:
         self._with_sftp(call, lambda sftp: write_files(sftp, files, call.arguments["mode"], call.wire.is_connected))
 
     def _upload(self, call: _Call) -> None:
-        with self._pool.link(call.chain).sftp() as sftp:
+        with self._sftp_unless_avoided(call) as sftp:
             upload(sftp, call.arguments["path"], call.arguments["mode"], call.wire.blocks())
 
     def _download(self, call: _Call) -> None:
-        with self._pool.link(call.chain).sftp() as sftp:
+        with self._sftp_unless_avoided(call) as sftp:
             download(sftp, call.arguments["path"], lambda data: call.wire.send(DATA, data))
         call.wire.send(END)
+
+    def _avoid_sftp(self, call: _Call) -> None:
+        self._pool.link(call.chain).avoids_sftp = True
+
+    def _sftp_unless_avoided(self, call: _Call) -> contextlib.AbstractContextManager[Sftp]:
+        link = self._pool.link(call.chain)
+        if link.avoids_sftp:
+            raise link.without_sftp("it failed earlier in this run")
+        return link.sftp()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ..._core.errors import Failure
+from ..shared.file_errors import file_failure
 from .packing import Unpacker, string, uint32, uint64
 
 Request: TypeAlias = tuple[int, bytes]
@@ -178,19 +179,7 @@ class Sftp:
 
     def failure(self, reply: Reply, verb: str, path: str) -> Failure:
         cause = f"Cannot {verb} {path} on {self._host} over SFTP: {reply.message or f'status {reply.status}'}."
-        if reply.status == PERMISSION_DENIED:
-            return Failure(
-                "remote_file_denied",
-                cause,
-                fix="Give that user access to the file and its directory, or log in as one who has it.",
-            )
-        if reply.status == NO_SUCH_FILE:
-            return Failure("remote_file_missing", cause, fix="Check the path, and that its file system is mounted.")
-        return Failure(
-            "remote_file_failed",
-            cause,
-            fix="Check that the file system is neither full (df -h) nor read-only, and that the path is no directory.",
-        )
+        return file_failure({PERMISSION_DENIED: "denied", NO_SUCH_FILE: "missing"}.get(reply.status, "failed"), cause)
 
     def _send(self, data: bytes) -> None:
         # Channel.sendall copies all that is left for every packet.
