@@ -7,6 +7,17 @@ from typing import Any, Protocol
 
 
 @dataclass(frozen=True)
+class Board:
+    """The firmware, the chipset and where the CD drives are plugged in."""
+
+    uefi: bool = False
+    q35: bool = False
+    scsi_controller: str = "lsi"
+    cloud_init_slot: str | None = None  # of Proxmox's own drive
+    isos: tuple[tuple[str, Path], ...] = ()  # by slot; the files of a `cidata` one are in Boot.cloud_init too
+
+
+@dataclass(frozen=True)
 class Boot:
     """All that a guest can see of its VM. It never sees the VM's config."""
 
@@ -15,7 +26,7 @@ class Boot:
     uuid: str  # the SMBIOS UUID
     macs: tuple[str, ...]  # in slot order
     cloud_init: Mapping[str, str]  # the files of the cloud-init drive by path; empty without a drive
-    cdroms: tuple[Path, ...] = ()  # the ISO files in the CD drives; the files of a `cidata` one are in cloud_init too
+    board: Board = Board()
     data_disks: tuple[tuple[str, int], ...] = ()  # the id and the size of each other disk, in slot order
 
 

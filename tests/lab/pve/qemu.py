@@ -2,7 +2,7 @@
 
 import time
 
-from ..machine import Boot
+from ..machine import Board, Boot
 from . import cloud_init, disks, pending
 from .devices import nics
 from .errors import ApiError
@@ -94,15 +94,26 @@ def _boot_guest(state: State, vm: Vm) -> None:
     volume = boot_volume(state, vm)
     uuid = parse("smbios1", vm.config.get("smbios1", "")).get("uuid", _NO_UUID)
     macs = tuple(nic["macaddr"] for nic in nics(vm.config).values())
-    cdroms = tuple(state.storages.file(vm.node, drive.file) for drive in vm.drives().values() if ":iso/" in drive.file)
-    seed = vm.cloud_init_files or next(filter(None, map(read_seed_iso, cdroms)), {})
+    board = _board(state, vm)
+    seed = vm.cloud_init_files or next(filter(None, (read_seed_iso(iso) for _slot, iso in board.isos)), {})
     disks = (drive for drive in vm.drives().values() if drive.storage and not drive.is_cdrom)
     volumes = (state.storages.find(vm.node, disk.file) for disk in disks if not disk.slot.startswith(("efi", "tpm")))
     others = tuple((each.disk_id, each.size) for each in volumes if each and each is not volume)
-    boot = Boot(volume.image if volume else None, volume.disk_id if volume else uuid, uuid, macs, seed, cdroms, others)
+    boot = Boot(volume.image if volume else None, volume.disk_id if volume else uuid, uuid, macs, seed, board, others)
     with state.unlocked():
         guest = state.hypervisor.power_on(boot)
     vm.guest = guest
+
+
+def _board(state: State, vm: Vm) -> Board:
+    drives = vm.drives().values()
+    return Board(
+        uefi=vm.config.get("bios") == "ovmf",
+        q35="q35" in vm.config.get("machine", ""),
+        scsi_controller=vm.config.get("scsihw", "lsi"),
+        cloud_init_slot=next((drive.slot for drive in drives if drive.is_cloud_init), None),
+        isos=tuple((drive.slot, state.storages.file(vm.node, drive.file)) for drive in drives if ":iso/" in drive.file),
+    )
 
 
 def _end_guest(state: State, vm: Vm) -> None:

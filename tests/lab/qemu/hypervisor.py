@@ -1,5 +1,6 @@
 """Boots the image of tests/guest/build-image for every Linux VM, each on an overlay of its own."""
 
+import base64
 import hashlib
 import os
 import shutil
@@ -13,6 +14,7 @@ from typing import Any
 from ..guests.addressing import read_requests
 from ..machine import AgentDown, AgentError, Boot
 from ..plan import say
+from .board import cd_drives, firmware
 from .channel import AgentChannel
 
 # It exists only inside QEMU, once for each NIC, and has no way out.
@@ -24,9 +26,12 @@ _MASKED = (
     "systemd-modules-load e2scrub_reap modprobe@drm modprobe@fuse modprobe@configfs modprobe@efi_pstore "
     "getty-static getty@tty1 serial-getty@ttyS0"
 )
+# A stock image's initrd loads those of these that its kernel has. This image's is too small to hold them.
+_LOAD_ATA = base64.b64encode(b"[Service]\nExecStartPre=-/sbin/modprobe -a ata_piix ahci\n").decode()
 _KERNEL_ARGUMENTS = (
     "root=/dev/vda rw console=ttyS0 quiet mitigations=off init_on_alloc=0 cryptomgr.notests audit=0 apparmor=0 "
-    "selinux=0 nokaslr modprobe.blacklist=ata_piix,ata_generic,button,evdev,qemu_fw_cfg,serio_raw,sg "
+    "selinux=0 nokaslr modprobe.blacklist=ata_generic,button,evdev,qemu_fw_cfg,serio_raw,sg "
+    f"systemd.set_credential_binary=systemd.unit-dropin.cloud-init-local.service:{_LOAD_ATA} "
     "systemd.ssh_auto=no systemd.default_device_timeout_sec=600 systemd.default_timeout_start_sec=600 "
 ) + " ".join(f"systemd.mask={unit}.service" for unit in _MASKED.split())
 _SHUTDOWN_SECONDS = 90
@@ -53,9 +58,10 @@ class QemuHypervisor:
             subprocess.run(["qemu-img", "create", "-q", *overlay], check=True)
         options = (
             *self._machine(boot),
+            *firmware(boot.board, home),
             *_devices(home),
             *self._data_disks(boot),
-            *_cd_drives(boot, home),
+            *cd_drives(boot.board, _media(boot, home)),
             *self._nics(boot),
         )
         return QemuGuest([word for option in options for word in option.split(" ", 1)], home)
@@ -101,20 +107,9 @@ def _devices(home: Path) -> Iterator[str]:
     yield "-device virtserialport,chardev=agent,name=org.qemu.guest_agent.0"
 
 
-def _cd_drives(boot: Boot, home: Path) -> Iterator[str]:
-    media = list(boot.cdroms)
-    if boot.cloud_init and not any(map(_is_seed, media)):
-        media.append(_make_seed(boot.cloud_init, home))
-    yield "-device virtio-scsi-pci"
-    for index, medium in enumerate(media):
-        yield f"-drive file={str(medium).replace(',', ',,')},format=raw,if=none,id=cd{index},media=cdrom,readonly=on"
-        yield f"-device scsi-cd,drive=cd{index}"
-
-
-def _is_seed(iso: Path) -> bool:
-    with iso.open("rb") as file:
-        file.seek(16 * 2048 + 40)  # the volume's label
-        return file.read(32).strip().lower() == b"cidata"
+def _media(boot: Boot, home: Path) -> dict[str, Path]:
+    slot = boot.board.cloud_init_slot
+    return {**dict(boot.board.isos), **({slot: _make_seed(boot.cloud_init, home)} if slot else {})}
 
 
 def _make_seed(files: Mapping[str, str], home: Path) -> Path:
