@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 BIN = Path(sys.executable).parent
+QUICKSTART = (sys.executable, Path(__file__).parent / "quickstart")
 COLLECTION = "drawbridge.proxmox"
 
 Plays = Sequence[Mapping[str, Any]]
@@ -46,7 +47,7 @@ def playbook(
     """Run a playbook given by name, by path or as a list of plays. `env` is laid over a cleaned environment."""
     with tempfile.TemporaryDirectory(prefix="play-") as name:
         scratch = Path(name)
-        argv = [BIN / "ansible-playbook", _as_file(plays, scratch / "playbook.yml"), *args]
+        argv = [*QUICKSTART, "playbook", _as_file(plays, scratch / "playbook.yml"), *args]
         if inventory is not None:
             argv += ["-i", _as_file(inventory, scratch / "inventory.yml")]
         # A file, not a pipe: a background process that inherits it can't keep us waiting.
