@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from . import certificate
 from .dns import srv_targets
 from .ldif import entries, escaped
 from .sandbox import PATH, Sandbox, write_resolv_conf
@@ -42,11 +43,11 @@ class DomainController:
         """Create a forest."""
         names = (f"--realm={self.domain.upper()}", f"--domain={self.netbios_domain}", f"--host-ip={self.address}")
         role = ("--server-role=dc", f"--host-name={self._sandbox.hostname}")
-        self.tool("samba-tool", "domain", "provision", *self._prepare(self.address), *names, *role, *options)
+        self.tool("samba-tool", "domain", "provision", *self.prepare(self.address), *names, *role, *options)
 
     def replicate(self, source: "DomainController", user: str, password: str) -> None:
         """Join a domain as a further controller. The copy is made once: the lab runs no replication."""
-        command = ("samba-tool", "domain", "join", self.domain, "DC", *self._prepare(source.address))
+        command = ("samba-tool", "domain", "join", self.domain, "DC", *self.prepare(source.address))
         self.tool(*command, f"--server={source.address}", "--use-kerberos=off", "-U", user, PASSWD=password)
         write_resolv_conf(self._sandbox.resolv_conf, [self.address])
         self._register_address()
@@ -127,12 +128,15 @@ class DomainController:
         node = f"DC={self._sandbox.hostname},DC={self.domain},CN=MicrosoftDNS,DC=DomainDnsZones,{self.base}"
         self.modify(f"dn: {node}\nchangetype: add\nobjectClass: dnsNode\ndnsRecord:: {record}\n")
 
-    def _prepare(self, dns_server: str) -> list[str]:
+    def prepare(self, dns_server: str) -> list[str]:
         """Returns the arguments with which samba-tool writes this controller's files."""
         for name in ("dc/etc", "samba"):
             (self.run_directory / name).mkdir(parents=True, exist_ok=True)
         (self.run_directory / "dc/etc/smb.conf").write_text("")
         write_resolv_conf(self._sandbox.resolv_conf, [dns_server])
+        # Samba would make itself two RSA keys of 4096 bits, which takes seconds.
+        tls = certificate.create(self.run_directory / "ldaps.crt", f"{self._sandbox.hostname}.{self.domain}")
+        tls.key.chmod(0o600)
         options = {
             "interfaces": f"{self.address}/16",
             "bind interfaces only": "yes",
@@ -141,6 +145,9 @@ class DomainController:
             "server services": "rpc,ldap,cldap,kdc,winbindd,dns,s3fs",
             "log file": "/run/dc/log.%m",
             "load printers": "no",
+            "tls certfile": "/run/ldaps.crt",
+            "tls keyfile": "/run/ldaps.key",
+            "tls cafile": "",
             # Keeps NT ACLs in a database, so the file system needs no extended attributes.
             "vfs objects": "dfs_samba4 acl_xattr xattr_tdb",
         }

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .controller import DomainController
+from .forest_cache import restore_or_make
 from .ldif import password_line
 
 DOMAIN = "corp.example.com"
@@ -24,8 +25,9 @@ class Domains:
         self.run_directory = self.own.run_directory  # what guests see as /run
 
     def start(self) -> None:
-        self.own.provision()
-        self._populate()
+        self.own.prepare(self.own.address)
+        restore_or_make(self.run_directory / "dc", self.own.address, self._create)
+        self.own.modify(*(_enabling_record(user, password) for user, password in self.passwords.items()))
         self.own.start()
 
     def find(self, domain: str, dns_servers: Sequence[str]) -> DomainController | None:
@@ -34,11 +36,12 @@ class Domains:
         asked = next((running[server] for server in dns_servers if server in running), None)
         return asked if asked and asked.domain == domain.lower() else None
 
-    def _populate(self) -> None:
+    def _create(self) -> None:
+        self.own.provision()
         self.own.modify(
             lockout_record(BASE),
             f"dn: {OU}\nchangetype: add\nobjectClass: organizationalUnit\n",
-            *(_user_record(user, password) for user, password in self.passwords.items()),
+            *map(_user_record, self.passwords),
             f"dn: CN=Domain Admins,CN=Users,{BASE}\nchangetype: modify\nadd: member\n"
             f"member: CN=operator,CN=Users,{BASE}\n",
         )
@@ -53,8 +56,15 @@ def lockout_record(base: str) -> str:
     return f"dn: {base}\nchangetype: modify\nreplace: lockoutThreshold\nlockoutThreshold: {LOCKOUT_THRESHOLD}\n"
 
 
-def _user_record(user: str, password: str) -> str:
+def _user_record(user: str) -> str:
     return (
         f"dn: CN={user},CN=Users,{BASE}\nchangetype: add\nobjectClass: user\nsAMAccountName: {user}\n"
-        f"userPrincipalName: {user}@{DOMAIN}\nuserAccountControl: 512\n{password_line(password)}"
+        f"userPrincipalName: {user}@{DOMAIN}\nuserAccountControl: 514\n"
+    )
+
+
+def _enabling_record(user: str, password: str) -> str:
+    return (
+        f"dn: CN={user},CN=Users,{BASE}\nchangetype: modify\nreplace: unicodePwd\n{password_line(password)}-\n"
+        "replace: userAccountControl\nuserAccountControl: 512\n"
     )
