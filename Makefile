@@ -58,4 +58,5 @@ lint: environment
 
 environment:
 	@echo "Installing the Python packages of pyproject.toml into .venv"
+	@tests/tools/create-environment
 	@$(UV) sync --quiet
