@@ -19,6 +19,8 @@ _INSTALLED = Path(__file__).parents[3] / ".tools/powershell/bin"
 _QUIET = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off", "DOTNET_EnableDiagnostics": "0"}
 # These processes are too short-lived to gain from recompiling hot code.
 _LEAN = {"DOTNET_TieredPGO": "0", "DOTNET_TC_CallCounting": "0", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
+# .NET would compile, on a second thread, every method that the previous process used, whatever this one runs.
+_NO_PRECOMPILING = {"DOTNET_MultiCoreJitMinNumCpus": "FFFF"}
 # -NoProfile is dropped, since the profile holds shims, and so is -ExecutionPolicy, which Linux lacks.
 _BY_WINDOWS_NAME = """#!/bin/sh
 while [ $# -gt 0 ] && [ "$1" != -EncodedCommand ]; do shift; done
@@ -43,6 +45,7 @@ class PowerShell:
             "LDAPTLS_REQCERT": "never",  # see shims/LabDomain/types.ps1
             **_QUIET,
             **_LEAN,
+            **_NO_PRECOMPILING,
         }
         # conda's pwsh is a launcher script. Ansible starts a second process unless `powershell` is in $PSHOME.
         question = "ConvertTo-Json @($PSHOME, $env:DOTNET_ROOT)"
