@@ -52,6 +52,8 @@ class Server(socketserver.ThreadingTCPServer):
                 log.write(json.dumps(line) + "\n")
 
     def close(self) -> None:
+        # This wakes the loop, which would otherwise have to poll.
+        self.socket.shutdown(socket.SHUT_RDWR)
         self.shutdown()
         self.server_close()
         for connection in self._connections.copy():
@@ -108,5 +110,5 @@ def serve(cluster: Cluster, address: str, port: int, cert: Path, key: Path, log:
     if log:
         log.touch()
     server = Server(cluster, address, port, tls, log)
-    threading.Thread(target=server.serve_forever, args=(0.05,), name="pveproxy", daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=(3600,), name="pveproxy", daemon=True).start()
     return server
