@@ -39,15 +39,25 @@ class DomainController:
     def is_running(self) -> bool:
         return self._process is not None
 
+    def lay_out(self, dns_server: str) -> None:
+        """Write what Samba needs around its databases."""
+        for name in ("dc/etc", "samba"):
+            (self.run_directory / name).mkdir(parents=True, exist_ok=True)
+        (self.run_directory / "dc/etc/smb.conf").write_text("")
+        write_resolv_conf(self._sandbox.resolv_conf, [dns_server])
+        # Samba would make itself two RSA keys of 4096 bits, which takes seconds.
+        tls = certificate.create(self.run_directory / "ldaps.crt", f"{self._sandbox.hostname}.{self.domain}")
+        tls.key.chmod(0o600)
+
     def provision(self, *options: str) -> None:
         """Create a forest."""
         names = (f"--realm={self.domain.upper()}", f"--domain={self.netbios_domain}", f"--host-ip={self.address}")
         role = ("--server-role=dc", f"--host-name={self._sandbox.hostname}")
-        self.tool("samba-tool", "domain", "provision", *self.prepare(self.address), *names, *role, *options)
+        self.tool("samba-tool", "domain", "provision", *self._prepare(self.address), *names, *role, *options)
 
     def replicate(self, source: "DomainController", user: str, password: str) -> None:
         """Join a domain as a further controller. The copy is made once: the lab runs no replication."""
-        command = ("samba-tool", "domain", "join", self.domain, "DC", *self.prepare(source.address))
+        command = ("samba-tool", "domain", "join", self.domain, "DC", *self._prepare(source.address))
         self.tool(*command, f"--server={source.address}", "--use-kerberos=off", "-U", user, PASSWD=password)
         write_resolv_conf(self._sandbox.resolv_conf, [self.address])
         self._register_address()
@@ -128,15 +138,9 @@ class DomainController:
         node = f"DC={self._sandbox.hostname},DC={self.domain},CN=MicrosoftDNS,DC=DomainDnsZones,{self.base}"
         self.modify(f"dn: {node}\nchangetype: add\nobjectClass: dnsNode\ndnsRecord:: {record}\n")
 
-    def prepare(self, dns_server: str) -> list[str]:
+    def _prepare(self, dns_server: str) -> list[str]:
         """Returns the arguments with which samba-tool writes this controller's files."""
-        for name in ("dc/etc", "samba"):
-            (self.run_directory / name).mkdir(parents=True, exist_ok=True)
-        (self.run_directory / "dc/etc/smb.conf").write_text("")
-        write_resolv_conf(self._sandbox.resolv_conf, [dns_server])
-        # Samba would make itself two RSA keys of 4096 bits, which takes seconds.
-        tls = certificate.create(self.run_directory / "ldaps.crt", f"{self._sandbox.hostname}.{self.domain}")
-        tls.key.chmod(0o600)
+        self.lay_out(dns_server)
         options = {
             "interfaces": f"{self.address}/16",
             "bind interfaces only": "yes",

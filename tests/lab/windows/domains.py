@@ -25,7 +25,7 @@ class Domains:
         self.run_directory = self.own.run_directory  # what guests see as /run
 
     def start(self) -> None:
-        self.own.prepare(self.own.address)
+        self.own.lay_out(self.own.address)
         restore_or_make(self.run_directory / "dc", self.own.address, self._create)
         self.own.modify(*(_enabling_record(user, password) for user, password in self.passwords.items()))
         self.own.start()
