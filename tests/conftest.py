@@ -1,5 +1,6 @@
 """The lab as pytest fixtures."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -8,6 +9,12 @@ from typing import Any
 import pytest
 
 from lab import Lab, LabUnavailable
+
+
+def pytest_collection_finish() -> None:
+    # Every worker holds every test and module to the end, and each full collection would walk them all.
+    gc.collect()
+    gc.freeze()
 
 
 def _start(stack: ExitStack, **options: Any) -> Lab:
