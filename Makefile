@@ -8,17 +8,21 @@ export PYTHONWARNINGS := ignore:DSA is deprecated
 # The tests start Python a thousand times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: specs demo test test-paths test-guest bench acceptance sanity lint environment
+.PHONY: specs demo test test-parts test-paths test-guest bench acceptance sanity lint environment
 
 demo:
 	@ANSIBLE_CALLBACK_RESULT_FORMAT=yaml ANSIBLE_DISPLAY_SKIPPED_HOSTS=false tests/lab/run --windows -- \
 		ansible-playbook -i examples/demo/inventory.yml drawbridge.proxmox.up examples/demo/log-in.yml
 
-test: lint
+# The downloads mostly wait, so the linters run beside them.
+test:
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync test-parts lint
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -ra
+
+test-parts: environment
 	@tests/tools/install-lab --windows || [ "$$CI" != true ]
 	@tests/tools/fetch-cloud-init-schemas || [ "$$CI" != true ]
 	@tests/tools/fetch-cloudbase-init || [ "$$CI" != true ]
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -ra
 
 # The tests of the vm module again, with the module in its own process and then under async. About 40 minutes.
 test-paths: environment
@@ -54,7 +58,7 @@ lint: environment
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	PATH="$(CURDIR)/$(BIN):$$PATH" ansible-lint --offline
+	PATH="$(CURDIR)/tests/support/quickstart/bin:$(CURDIR)/$(BIN):$$PATH" ansible-lint --offline
 
 environment:
 	@echo "Installing the Python packages of pyproject.toml into .venv"

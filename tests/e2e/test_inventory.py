@@ -11,7 +11,7 @@ import yaml
 from ansible.parsing.vault import VaultLib, VaultSecret
 
 from lab.pve import standalone
-from support.ansible import BIN, playbook
+from support.ansible import QUICKSTART, playbook
 from support.modules import vm
 
 PLUGIN = "drawbridge.proxmox.vms"
@@ -55,7 +55,7 @@ def source(tmp_path):
 def listed(env, file, *args):
     (file.parent / "ansible.cfg").touch()
     own = {"PATH": os.defpath, "LC_ALL": "C.UTF-8", "HOME": str(file.parent)}
-    argv = [BIN / "ansible-inventory", "--list", "-i", file, *args]
+    argv = [*QUICKSTART, "inventory", "--list", "-i", file, *args]
     done = subprocess.run(
         argv, env=own | env, cwd=file.parent, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
     )

@@ -1,6 +1,6 @@
 """`python quickstart playbook ARGS` is `ansible-playbook ARGS`, without the work that is the same at every start.
 
-That is more than half of a short run. The tests of the demo, of AWX and of the installs run the stock commands.
+That is half of a short run. The tests of AWX, of the installs and of `make acceptance` run the stock command.
 """
 
 import atexit
@@ -15,9 +15,13 @@ from typing import Any
 from memo import remembered
 
 
+def _encoded(text: str | bytes) -> bytes:
+    return text if isinstance(text, bytes) else text.encode()
+
+
 def _compile(source: str | bytes, filename: str, mode: str, **how: Any) -> Any:
-    text = source if isinstance(source, bytes) else source.encode()
-    return remembered(f"{filename} {mode} {how}\0".encode() + text, lambda: compile(source, filename, mode, **how))
+    key = f"{filename} {mode} {how}\0".encode() + _encoded(source)
+    return remembered(key, lambda: compile(source, filename, mode, **how))
 
 
 def _remember_dataclasses() -> None:
@@ -53,7 +57,7 @@ def _remember_collections() -> None:
     parse = finder._meta_yml_to_dict
 
     def routing(text: str | bytes, name: Any) -> Any:
-        return remembered(b"routing\0" + (text if isinstance(text, bytes) else text.encode()), lambda: parse(text, name))
+        return remembered(b"routing\0" + _encoded(text), lambda: parse(text, name))
 
     finder.compile, finder._meta_yml_to_dict = _compile, routing
 
