@@ -99,6 +99,14 @@ def test_a_key_leaves_every_account_that_was_given_it_and_only_when_it_is_taken_
     assert [host.admits(OLD, KEPT, user=user) for user in ("admin", "debian")] == [[False, True]] * 2
 
 
+def test_a_rotation_can_be_taken_back_although_the_guest_has_had_that_instance_id(lab):
+    host = Host(lab, {"ssh_keys": [OLD.public]}, restart_if_pending=True)
+    host.up()
+    host.up(ssh_keys=[NEW.public])
+    host.up(ssh_keys=[OLD.public])
+    assert (host.admits(OLD, NEW), host.waits()) == ([True, False], ([], []))
+
+
 def test_edits_add_up_while_the_vm_is_off(lab):
     host = Host(lab, {"user_data": {"ssh_authorized_keys": [OWN.public]}})
     host.up()
@@ -211,6 +219,20 @@ def test_a_seed_from_before_the_record_waits_for_its_edits_wherever_the_run_is_c
         result = host.up()
         assert (result["pending"], result["cloud_init"]["waiting"]) == (["sshkeys"], ["user_data"])
     assert "caddy" not in config_of(lab, result)["description"]
+    assert host.up(**NGINX)["cloud_init"]["waiting"] == []
+
+    lab.cluster.inject("PUT", config, status=500, message="no quorum", skip=1)
+    host.cloud_init |= {"reprovision": "2", "user": "admin"}
+    vm_failure(lab, **host.declared)
+    assert "reprovision" in host.up()["pending"]
+
+
+def test_a_key_leaves_the_user_data_of_a_seed_from_before_the_record(lab):
+    host = Host(lab, {"user_data": {"timezone": "UTC", "ssh_authorized_keys": [OWN.public]}}, owner=None)
+    lab.cluster.call("PUT", f"/nodes/pve1/qemu/{host.up()['vmid']}/config", delete="description")
+    host.up(user_data={"timezone": "UTC"})
+    host.restart()
+    assert (host.admits(OLD, OWN), host.up()["cloud_init"]["waiting"]) == ([True, False], [])
 
 
 def test_the_playbooks_show_an_edit_until_restart_has_brought_it(lab, tmp_path):

@@ -62,6 +62,9 @@ def drive(way="hook", data=DATA, **more):
         ({}, drive(data=""), "", "", ""),
         ({}, drive(data="#!/bin/sh", ids=("a", "a.1")), "reprovision", "", ""),
         ({"ipconfig0": "ip6=auto"}, drive("none", ids=("a", "a.1")), "ipconfig0 reprovision", "", ""),
+        ({"ostype": "win11", "sshkeys": sshkeys(KEYS[1])}, drive("anew"), "sshkeys", "", ""),
+        ({"ostype": "win11", "sshkeys": None}, drive("anew"), "", "", "sshkeys"),
+        ({"ostype": "win11", "sshkeys": sshkeys(KEYS[1]), "cicustom": "user=a:b"}, drive("anew"), "", "", "sshkeys"),
         ({"ostype": "win11", "agent": "1", "ipconfig0": "ip6=auto"}, drive("anew"), "", "", ""),
         ({"ostype": "win11", "ipconfig0": "ip6=auto"}, drive("anew", "#ps1"), "ipconfig0 user_data", "", ""),
     ],
@@ -80,9 +83,25 @@ def test_a_reprovision_that_is_taken_back_brings_nothing():
     assert (undone.waits, undone.lacking) == (set(), ["user_data"])
 
 
+@pytest.mark.parametrize("way", ["hook", "anew"])
+def test_a_key_that_a_rollback_has_brought_back_is_not_taken_away(way):
+    rotated = edited(born(drive()), VM, VM.with_config({"sshkeys": sshkeys(KEYS[1])}), drive(way))
+    assert rotated.retired and not edited(rotated, VM, VM, drive(way)).retired
+
+
+def test_a_removal_is_still_owed_once_the_boothook_has_gone():
+    after = VM.with_config({"sshkeys": None})
+    assert edited(edited(born(drive()), VM, after, drive()), after, after, drive("anew")).blocked == {"removed_sshkeys"}
+
+
+def test_an_account_that_user_data_named_is_remembered():
+    record = edited(born(drive(data={"user": "alice"})), VM, VM, drive(data={"user": {"name": "bob"}}))
+    assert record.accounts == {"alice", "bob"}
+
+
 def test_a_new_disk_has_all_that_is_on_the_drive():
     record = edited(born(drive()), VM, VM.with_config({"sshkeys": None}), drive("anew", {"packages": []}))
-    assert record.on_a_new_disk().lacking == sorted(record.on_a_new_disk().waits) == []
+    assert record.on_a_new_disk(VM).lacking == sorted(record.on_a_new_disk(VM).waits) == []
 
 
 @pytest.mark.parametrize("seed", range(50))

@@ -69,7 +69,9 @@ def keep(roll: Roll | None, words: str = "") -> Keep:
 
 def commit(roll: Roll, vm: Vm, words: str) -> Keep:
     """From here on the guest is the one on the new disk, which has set itself up from the drive as it is."""
-    return Keep((SetRecords({ROLL: roll.as_fields(), CLOUD: cloud_record(vm).on_a_new_disk().as_fields()}),), {}, words)
+    return Keep(
+        (SetRecords({ROLL: roll.as_fields(), CLOUD: cloud_record(vm).on_a_new_disk(vm).as_fields()}),), {}, words
+    )
 
 
 def exchange(roll: Roll, side: Side, words: str) -> Exchange:

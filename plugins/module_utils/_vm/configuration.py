@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from .._core.options import Params
-from .._pve.guest.cloud_record import CloudRecord, cloud_record
 from .._pve.guest.model import Vm
 from .arrival.outlook import Outlook
 from .configure import plan_configure, written
@@ -32,8 +31,8 @@ class Configuration:
         final = replace(written(configured, dict.fromkeys(self.destroyed)), node=self.node)
         return steps, plan_delivery(self.params, self.vm, final, self.found, edits, outlook.record)
 
-    def first_record(self, outlook: Outlook, delivery: Delivery) -> list[Configure]:
-        """A snippet is written in place, and without a record nothing else would say what the guest has."""
-        if not delivery.before or cloud_record(self.vm).drive or outlook.known == CloudRecord():
-            return []
-        return plan_configure(Outlook(outlook.known, is_new=True).edits, self.vm)[0]
+    def with_record_first(self, outlook: Outlook) -> tuple[list[Configure], Configuration]:
+        """Snippets are written in place. After that, only the record says that the guest has other data."""
+        steps, noted = plan_configure(outlook.edits, self.vm)
+        ejected = self.ejected.with_config({"description": noted.config.get("description")})
+        return steps, replace(self, ejected=ejected)

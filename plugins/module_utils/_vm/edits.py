@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from .._pve.guest.account import record_of
-from .._pve.guest.mark import account_of, described, image_of, is_marked_adopted, notes_of, owner_of
+from .._pve.guest.mark import account_of, described, image_of, is_marked_adopted, notes_of, owner_of, within_limit
 from .._pve.guest.model import Vm
 from .._pve.guest.records import BOOT, SOURCE, Records, records_of, with_records
 from .._pve.guest.values import same, value_of
@@ -91,7 +91,8 @@ class SetRecords:
     key: str = "description"
 
     def render(self, vm: Vm) -> str | None:
-        return with_records(vm.config.get(self.key, ""), {**records_of(vm), **self.records}, vm.vmid, vm.uuid) or None
+        records = {**records_of(vm), **self.records}
+        return within_limit(with_records(vm.config.get(self.key, ""), records, vm.vmid, vm.uuid)) or None
 
 
 def outstanding(edits: Iterable[Edit], vm: Vm) -> dict[str, str | None]:

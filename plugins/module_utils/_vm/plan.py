@@ -32,7 +32,7 @@ from .power import plan_power, plan_waking, refuse_hibernated
 from .seed.model import FoundSeed
 from .seed.plan import disinherit, seed_edits
 from .seed.steps import CopySnippet, RemoveSeedFile, WriteSnippets
-from .steps import Clone, Destroy, DestroyDisk, GrowDisk, JoinPool, MoveDisk, Power, VmStep
+from .steps import Clone, Configure, Destroy, DestroyDisk, GrowDisk, JoinPool, MoveDisk, Power, VmStep
 
 _NAME = re.compile(r"([a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?\.)*[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?")
 _OWNER = re.compile(r"[\w.@/-]{1,64}", re.ASCII)
@@ -124,6 +124,10 @@ def plan_vm(params: Params, situation: Situation) -> VmPlan:
     configuration = Configuration(params, vm, ejected, situation.node, found, edits, destroyed)
     outlook = plan_outlook(params, vm, plan_configure(edits, ejected)[1], found, None if creation else situation.record)
     configure, delivery = configuration.plan(outlook)
+    noting: list[Configure] = []
+    if outlook.is_new and not creation and any(isinstance(step, WriteSnippets) for step in delivery.before):
+        noting, configuration = configuration.with_record_first(outlook)
+        configure, delivery = configuration.plan(outlook)
 
     pending = predict_pending(vm, delivery.vm) if vm.running else ()
     power = plan_power(params, vm, bool(pending or outlook.record.waits or replugged(vm, delivery.vm)))
@@ -147,7 +151,7 @@ def plan_vm(params: Params, situation: Situation) -> VmPlan:
             vm, final, [*(step for step in moves if isinstance(step, MoveDisk)), *reshape, *configure]
         )
     moves += [JoinPool(vm.pool, params["pool"])] if params["pool"] and params["pool"] != vm.pool else []
-    ahead = [*creation, *configuration.first_record(outlook, delivery), *stops, *delivery.before]
+    ahead = [*creation, *noting, *stops, *delivery.before]
     steps = [*ahead, *moves, *reshape, *configure, *other_disks, *delivery.after, *ends]
     if vm.hibernated and not all(isinstance(step, (WriteSnippets, RemoveSeedFile, JoinPool)) for step in steps):
         raise refuse_hibernated(vm)

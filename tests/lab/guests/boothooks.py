@@ -1,7 +1,7 @@
-"""Runs the boothooks of user-data for real. What they ask of cloud-init or of init is noted, for the guest to do."""
+"""Runs the boothooks of user-data for real. What a script asks of cloud-init or of init is noted, for the guest."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .cloud_config import load_mapping
@@ -9,8 +9,9 @@ from .disk import INSTANCE_ID, Disk
 from .workspace import LinuxWorkspace
 
 _ASKED = "/run/cloud-init/asked"
+_CLOUD_INIT = "/run/bin/cloud-init"
 _PROGRAMS = {
-    "/run/bin/cloud-init": f"""#!/bin/sh
+    _CLOUD_INIT: f"""#!/bin/sh
 [ "$1 $2 $4 $5" = "single --name --frequency always" ] || exit 2
 printf '%s\\0%s\\0' "$3" "$(cat "${{CLOUD_CFG:-/dev/null}}")" >>{_ASKED}
 """,
@@ -31,11 +32,20 @@ def run_boothooks(workspace: LinuxWorkspace, hooks: Sequence[str], disk: Disk, i
     scripts = {f"/var/lib/cloud/instance/boothooks/{number}": hook for number, hook in enumerate(hooks)}
     workspace.give({**_PROGRAMS, **scripts, **semaphore, INSTANCE_ID: f"{instance_id}\n", _ASKED: ""})
     for script in scripts:
-        workspace.run(["sh", "-c", 'PATH=/run/bin:$PATH INSTANCE_ID=$1 timeout 10 "$0" || :', script, instance_id])
-    words = workspace.read(_ASKED).decode().split("\0")
+        workspace.run(["sh", "-c", 'INSTANCE_ID=$1 timeout 10 "$0" || :', script, instance_id])
+    return replace(take_asked(workspace), forgets_instance_id=not workspace.has(INSTANCE_ID))
+
+
+def install_cloud_init(workspace: LinuxWorkspace) -> None:
+    """For the agent's commands."""
+    if not workspace.has(_ASKED):
+        workspace.give({_CLOUD_INIT: _PROGRAMS[_CLOUD_INIT], _ASKED: ""})
+
+
+def take_asked(workspace: LinuxWorkspace) -> Asked:
+    words = workspace.take(_ASKED).split("\0")
     calls = [(name, load_mapping(text, name, [])) for name, text in zip(words[:-1:2], words[1::2], strict=True)]
     return Asked(
         modules=[call for call in calls if call[0] != "reboot"],
         reboot=any(name == "reboot" for name, _config in calls),
-        forgets_instance_id=not workspace.has(INSTANCE_ID),
     )

@@ -14,7 +14,7 @@ from ..network import Acceptor
 from ..plan import Isolation
 from ..sshd import Account, SshHost, login_name
 from .agent import Agent
-from .boothooks import Asked, run_boothooks
+from .boothooks import Asked, install_cloud_init, run_boothooks, take_asked
 from .cloud_config import Seed, read_seed, users_of
 from .disk import DISABLED, Disk, cloud_init_files, run_local_stage, run_module, run_modules
 from .inetd import SshService
@@ -83,9 +83,14 @@ class LinuxGuest:
         if self._off.is_set() or time.monotonic() < self._started + AGENT_UP:
             raise AgentDown
         with self._lock:
+            if self._workspace and command == "guest-exec":
+                install_cloud_init(self._workspace)
             answer = self._agent.answer(command, arguments)
             if self._workspace:
                 self._workspace.share_keys()
+            if self._workspace and command == "guest-exec-status" and answer["exited"]:
+                self._disk = self._run_asked(self._disk, take_asked(self._workspace))
+                self._site.disks[self._boot.disk_id] = self._disk
             return answer
 
     def power_off(self) -> None:
@@ -168,11 +173,14 @@ class LinuxGuest:
         if self._workspace and seed.boothooks:
             asked = run_boothooks(self._workspace, seed.boothooks, disk, seed.instance_id)
             self._workspace.share_keys()
+        disk = run_modules(self._run_asked(disk, asked), seed, self._keyring, self._booted_at + NETWORK_UP)
+        return replace(disk, instance_id=None) if asked.forgets_instance_id else disk, asked.reboot
+
+    def _run_asked(self, disk: Disk, asked: Asked) -> Disk:
         for module, given in asked.modules:
             config = {**disk.config, **given}
             disk = run_module(disk, module, config, users_of(config), self._keyring)
-        disk = run_modules(disk, seed, self._keyring, self._booted_at + NETWORK_UP)
-        return replace(disk, instance_id=None) if asked.forgets_instance_id else disk, asked.reboot
+        return disk
 
     def _wait_until(self, seconds: float) -> None:
         self._off.wait(self._started + seconds - time.monotonic())

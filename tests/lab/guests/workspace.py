@@ -14,7 +14,7 @@ from .execution import Execution
 from .keyring import Keyring, home_of
 
 _ID = 60999
-_ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+_ENVIRONMENT = {"PATH": "/run/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
 _FILES = {"etc/passwd": f"root:x:{_ID}:{_ID}::/root:/bin/sh\n", "etc/group": f"root:x:{_ID}:\n"}
 _IMAGE_CONFIG = {"etc-layer/cloud/cloud.cfg": f"system_info:\n  default_user:\n    name: {DEFAULT_USER}\n"}
 # Every place where any account may write is among these. /tmp is last, since it holds the others' sources.
@@ -74,6 +74,12 @@ class LinuxWorkspace:
             for each in (path, *path.parents[:2]):
                 if each != self._tree:
                     os.chown(each, _ID, _ID)
+
+    def take(self, path: str) -> str:
+        """A file's content, which leaves it empty."""
+        content = self.read(path).decode() if (self._tree / path.lstrip("/")).lstat().st_size else ""
+        self.give({path: ""})
+        return content
 
     def has(self, path: str) -> bool:
         return (self._tree / path.lstrip("/")).exists()

@@ -57,9 +57,10 @@ class CloudRecord:
     def set_up_afresh(self) -> CloudRecord:
         return replace(self, guest=self.drive, was_off="")
 
-    def on_a_new_disk(self) -> CloudRecord:
+    def on_a_new_disk(self, vm: Vm) -> CloudRecord:
         """Of what is blocked, only a login or a name that an old user snippet hides is still missing."""
-        hidden = self.blocked & {"ciuser", "cipassword", "sshkeys", "name"}
+        is_hidden = "user" in vm.fields("cicustom") and not vm.windows
+        hidden = self.blocked & {"ciuser", "cipassword", "sshkeys", "name"} if is_hidden else frozenset()
         blocked = hidden | (self.blocked & {REMOVED_KEYS} if "sshkeys" in hidden else frozenset())
         return replace(self.with_arrived(self.waits).set_up_afresh(), blocked=blocked)
 

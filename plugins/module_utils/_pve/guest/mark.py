@@ -85,10 +85,13 @@ def described(
 ) -> str:
     mark = owner and str(Mark(owner, str(vmid), uuid, image, "1" if adopted else None))
     lines = (notes, account.line(vmid, uuid) if account else None, mark)
-    description = "\n\n".join(filter(None, lines))
+    return within_limit("\n\n".join(filter(None, lines)))
+
+
+def within_limit(description: str) -> str:
     if (excess := len(description) - _LONGEST_DESCRIPTION) > 0:
         raise invalid_option(
-            "The VM's description leaves no room for the lines that say whose it is.",
+            "The VM's description leaves no room for the lines that this collection keeps there.",
             fix=f"Shorten it by {excess} characters.",
         )
     return description

@@ -13,9 +13,11 @@ from ..._pve.guest.lookup import vm_path
 from ..._pve.guest.model import Vm
 from ..._pve.guest.records import ROLL
 from ..._pve.refusals import Refused
-from ..boot.provisioning import PROVISIONED, STATUS_FILE
+from ..boot.provisioning import DISABLED, PROVISIONED, STATUS_FILE
 from ..boot.report import is_finished, ran_in_this_boot
+from ..boot.watch import BOOT_SECONDS
 from .drive import is_pinned
+from .plan import LOGIN
 from .scripts import INSTANCE_ID, STAMP
 
 
@@ -40,7 +42,10 @@ def _shown(api: Api, vm: Vm, record: CloudRecord) -> CloudRecord:
     if not is_pinned(vm):
         # Proxmox's dump ignores cicustom, and then has another id than the drive.
         dumped = re.search(r"instance-id: (\S+)", api.get(vm_path(vm, "cloudinit", "dump"), type="meta"))
-        return record.with_arrived(record.waits) if dumped and read(INSTANCE_ID) == dumped[1] else record
+        if not (record.waits and dumped and read(INSTANCE_ID) == dumped[1] and is_finished(read(STATUS_FILE))):
+            return record
+        unsure = frozenset() if ran_in_this_boot(read(PROVISIONED), read("/proc/stat")) else record.waits & LOGIN
+        return replace(record.with_arrived(record.waits), blocked=record.blocked | unsure)
     if REPROVISION in record.waits and read(INSTANCE_ID) == record.new_id:
         record = record.with_arrived(frozenset({REPROVISION}))
     if "name" in record.waits and read("/etc/hostname").partition(".")[0] == vm.name.partition(".")[0]:
@@ -50,5 +55,8 @@ def _shown(api: Api, vm: Vm, record: CloudRecord) -> CloudRecord:
         record = record.set_up_afresh()
     if not record.edit or read(STAMP) == record.edit:
         return record.with_arrived(record.covers)
-    is_overdue = not record.covers & record.waits and is_finished(read(STATUS_FILE))
-    return replace(record, waits=record.waits | record.covers) if is_overdue else record
+    if record.covers & record.waits:
+        return record
+    status = read(STATUS_FILE)
+    is_over = is_finished(status) if status else vm.uptime > BOOT_SECONDS or agent.file_content(api, vm, DISABLED) == ""
+    return replace(record, waits=record.waits | record.covers) if is_over else record

@@ -10,12 +10,14 @@ from ..seed.text import as_mapping
 from ..seed.user_data import user_data
 from .scripts import boothook
 
-_CLOUD_CONFIG = b"#cloud-config\n"
+
+def is_cloud_config(data: bytes) -> bool:
+    return data.startswith(b"#cloud-config\n")
 
 
 def with_hook(data: bytes, record: CloudRecord, vm: Vm) -> bytes:
     """`data` is cloud-config or MIME. It stays the first part, so the user's scripts keep their names in the guest."""
-    is_plain = data.startswith(_CLOUD_CONFIG)
+    is_plain = is_cloud_config(data)
     config = as_mapping("user_data", data.decode() if is_plain else user_data({}, vm))
     first = b"Content-Type: text/cloud-config\n\n" + data if is_plain else data
     hook = b"Content-Type: text/cloud-boothook\n\n" + boothook(record, config).encode()

@@ -6,14 +6,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._core.errors import Failure
-from ..._pve.guest.cloud_record import REMOVED_KEYS, REPROVISION, CloudRecord, cloud_record
+from ..._pve.guest.cloud_record import REMOVED_KEYS, CloudRecord, cloud_record
 from ..boot.provisioning import PROVISIONED
 from ..boot.report import ran_in_this_boot
 from ..boot.watch import GuestWatch, is_forbidden
+from .by_agent import has_its_keys, may_run_commands, mend_login
 from .drive import is_pinned
 from .outlook import Outlook
-from .revoking import are_gone, may_revoke, revoke
+from .plan import LOGIN
 from .scripts import REBOOTING, STAMP
+
+_KEYS = {"sshkeys", REMOVED_KEYS}
 
 
 class Landing:
@@ -50,25 +53,26 @@ class Landing:
         if record != self._record or (cloud_record(self._vm).was_off and not record.was_off):
             yield record, "note what the guest has"
         # The old keys stay for as long as the new ones have not arrived.
-        if REMOVED_KEYS not in record.blocked or "sshkeys" in record.waits or is_pinned(self._vm):
+        if not record.blocked or record.waits & LOGIN or is_pinned(self._vm):
             return
-        without = replace(record, blocked=record.blocked - {REMOVED_KEYS}, retired=frozenset())
-        if may_revoke(self._watch.api, self._vm):
+        if may_run_commands(self._watch.api, self._vm):
             if acts:
-                revoke(self._watch, record)
-            yield without, "take the removed keys from the guest"
-        elif are_gone(self._read, self._vm, record):
-            yield without, "note that the removed keys are not in the guest"
+                mend_login(self._watch, record)
+            yield replace(record, blocked=frozenset(), retired=frozenset()), "mend the login through the guest agent"
+        elif record.blocked & _KEYS and has_its_keys(self._read, self._vm, record):
+            yield replace(record, blocked=record.blocked - _KEYS, retired=frozenset()), "note that the keys are right"
 
     def _as_provisioned(self) -> CloudRecord:
         """cloud-init clean makes a guest set itself up unasked, and an instance id that it has had before does not."""
         record = self._record
-        if not self._started or not (record.outdated or REPROVISION in self._outlook.at_next_start):
+        if not self._started or not (record.outdated or self._outlook.reprovisions):
             return record
         afresh = ran_in_this_boot(self._read(PROVISIONED), self._read("/proc/stat"))
-        if afresh is None:
-            return record
-        return record.set_up_afresh() if afresh else replace(record, guest=self._outlook.known.guest)
+        if afresh is not False:
+            return record.set_up_afresh() if afresh else record
+        # Proxmox's own id is a hash of the data, so an edit that is taken back brings an old one.
+        missed = frozenset() if is_pinned(self._vm) else self._outlook.at_next_start & LOGIN
+        return replace(record, guest=self._outlook.known.guest, blocked=record.blocked | missed)
 
     def _read(self, file: str) -> str | None:
         try:

@@ -50,12 +50,12 @@ def delivered_keys(vm: Vm, marks: frozenset[str]) -> set[str]:
     return of_user_data | key_digests(split_ssh_keys(vm.config.get("sshkeys", "")))
 
 
-def account_of(vm: Vm, user_data: object) -> str:
-    """The one that cloud-init gives the keys to."""
+def named_account(user_data: object) -> frozenset[str]:
+    """The one that gets the keys, if the user-data says which."""
     content = _content("user", user_data) if user_data else {}
     own = content.get("user") if isinstance(content, Mapping) else None
     name = own.get("name") if isinstance(own, Mapping) else own
-    return str(name or vm.config.get("ciuser", "").strip() or DEFAULT_ACCOUNT)
+    return frozenset({str(name)} if name else ())
 
 
 def _content(part: str, given: object) -> Mapping[str, Any] | str:

@@ -11,7 +11,8 @@ from ..._pve.guest.model import Vm
 from ..._pve.guest.records import CLOUD
 from ..edits import Edit, SetRecords
 from ..seed.model import FoundSeed, own_iso, own_snippets, stored_parts
-from .drive import drive_of, with_known_data
+from .drive import drive_of
+from .earlier import with_stored_data
 from .marks import of_part
 from .plan import DriveEdit, born, edited
 
@@ -42,7 +43,7 @@ def plan_outlook(params: Params, before: Vm, after: Vm, found: FoundSeed | None,
     if known is None or before.template or (is_unsealed(before) and not before.running):
         record = born(drive_of(params, before, after, found, CloudRecord()))
         return Outlook(record, is_new=not before.template and record != cloud_record(before))
-    known = with_known_data(known, params, before, after, found)
+    known = with_stored_data(known, params, before, after, found) if found else known
     drive = drive_of(params, before, after, found, known)
     record = edited(known, before, after, drive)
     if record.edit and drive.way == "hook" and not of_part(record.drive, "user") and not _has_user_data(before, drive):

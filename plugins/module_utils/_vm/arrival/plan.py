@@ -12,7 +12,7 @@ from ..._pve.guest.cloud_record import REMOVED_KEYS, REPROVISION, CloudRecord
 from ..._pve.guest.model import Vm
 from ..._pve.guest.values import same
 from ..cloud_init import KEY as CLOUD_INIT_KEY
-from .marks import BOOT_COMMANDS, account_of, delivered_keys, of_kind, of_part
+from .marks import BOOT_COMMANDS, DEFAULT_ACCOUNT, delivered_keys, named_account, of_kind, of_part
 
 LOGIN = frozenset({"ciuser", "cipassword", "sshkeys"})
 NETWORK = re.compile(r"ipconfig\d+|net\d+|nameserver|searchdomain|network_data")
@@ -39,7 +39,7 @@ class DriveEdit:
 
 def born(drive: DriveEdit) -> CloudRecord:
     marks = frozenset().union(*drive.marks.values())
-    return CloudRecord(drive=marks, guest=marks)
+    return CloudRecord(drive=marks, guest=marks, accounts=named_account(drive.user_data))
 
 
 def edited(record: CloudRecord, before: Vm, after: Vm, drive: DriveEdit) -> CloudRecord:
@@ -47,12 +47,18 @@ def edited(record: CloudRecord, before: Vm, after: Vm, drive: DriveEdit) -> Clou
     changed = _changed_settings(before, after, drive) | _changed_data(record.drive, marks)
     if after.windows:
         return _for_windows(record, after, marks, changed)
-    result = replace(record, drive=marks, was_off=record.was_off if marks == record.drive else "")
+    accounts = record.accounts | named_account(drive.user_data)
+    result = record if marks == record.drive else replace(record, drive=marks, was_off="", accounts=accounts)
     if "user" not in drive.hides and drive.way != "foreign":
         changed |= {"sshkeys"} if delivered_keys(before, record.drive) != delivered_keys(after, marks) else set()
         result = _with_retired(result, record, before, after, drive, changed)
     if drive.way == "anew":
-        result = replace(result, waits=result.waits | changed, edit="", covers=frozenset())
+        # A boothook that has not run goes with the user-data.
+        owed = {REMOVED_KEYS} if record.edit and result.retired and not _has_run(record, before) else set()
+        blocked = result.blocked - {UPGRADE, "name"} | owed
+        blocked = frozenset(key for key in blocked if not NETWORK.fullmatch(key))
+        waits = result.waits | changed | (result.blocked - blocked)
+        result = replace(result, waits=waits, blocked=blocked, edit="", covers=frozenset())
     else:
         result = _under_a_pinned_id(result, before, after, drive, changed)
     return _reprovisioned(result, *drive.ids) if drive.ids else result
@@ -87,24 +93,32 @@ def _changed_data(old: frozenset[str], new: frozenset[str]) -> set[str]:
 
 
 def _for_windows(record: CloudRecord, vm: Vm, marks: frozenset[str], changed: set[str]) -> CloudRecord:
-    """Cloudbase-Init runs again after any edit. windows_bootstrap plans what it can read through the agent."""
-    waits = (changed & {"sshkeys", "network_data"} if vm.has_agent else changed) - {"ciuser", UPGRADE, "cicustom"}
-    waits |= {"user_data"} if of_part(record.drive, "user") != of_part(marks, "user") else set()
-    return CloudRecord(drive=marks, guest=marks, waits=record.waits | waits)
+    """Cloudbase-Init runs again under a new instance id. windows_bootstrap plans what it reads through the agent."""
+    changed = changed - {"ciuser", UPGRADE, "cicustom"}
+    changed |= {"user_data"} if of_part(record.drive, "user") != of_part(marks, "user") else set()
+    due = (changed & {"sshkeys", "network_data", "user_data"} if vm.has_agent else changed) | record.blocked
+    # The login is in the meta-data, so it enters the id only by way of Proxmox's own user-data.
+    keeps_its_id = "user" in vm.fields("cicustom") and not (changed | record.waits) - LOGIN
+    # Cloudbase-Init replaces the keys, but does nothing without any.
+    blocked = due & (LOGIN if keeps_its_id else set() if vm.config.get("sshkeys") else {"sshkeys"})
+    return CloudRecord(drive=marks, guest=marks, waits=(record.waits | due) - blocked, blocked=frozenset(blocked))
 
 
 def _with_retired(
     result: CloudRecord, record: CloudRecord, before: Vm, after: Vm, drive: DriveEdit, changed: set[str]
 ) -> CloudRecord:
     """cloud-init only ever adds keys, so those that have left the declaration are taken away separately."""
-    if not changed & LOGIN:
-        return result
-    is_owed = REMOVED_KEYS in record.blocked or (record.edit and not _has_run(record, before))
-    leaving = delivered_keys(before, record.drive) | (record.retired if is_owed else frozenset())
+    is_owed = REMOVED_KEYS in record.blocked
+    leaving, accounts = set(record.retired), result.accounts
+    if changed & LOGIN:
+        is_due = is_owed or (record.edit and not _has_run(record, before))
+        leaving, is_owed = delivered_keys(before, record.drive) | (leaving if is_due else set()), True
+    # Also without an edit: a rollback brings a key back into the config, and leaves the record.
     retired = frozenset(leaving - delivered_keys(after, result.drive))
-    accounts = record.accounts | {account_of(before, drive.user_data)} if retired or "ciuser" in changed else None
-    blocked = result.blocked | {REMOVED_KEYS} if retired else result.blocked - {REMOVED_KEYS}
-    return replace(result, retired=retired, accounts=accounts or record.accounts, blocked=blocked)
+    if changed & LOGIN and (retired or "ciuser" in changed):
+        accounts |= named_account(drive.user_data) or {before.config.get("ciuser", "").strip() or DEFAULT_ACCOUNT}
+    blocked = result.blocked | {REMOVED_KEYS} if retired and is_owed else result.blocked - {REMOVED_KEYS}
+    return replace(result, retired=retired, accounts=accounts, blocked=blocked)
 
 
 def _has_run(record: CloudRecord, vm: Vm) -> bool:

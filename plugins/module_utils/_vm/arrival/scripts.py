@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..._pve.guest.cloud_record import CloudRecord
+from ..._pve.guest.cloud_record import REMOVED_KEYS, CloudRecord
 from ..seed.text import as_yaml
 from .marks import DEFAULT_ACCOUNT
 from .plan import NETWORK
@@ -25,8 +25,11 @@ revoke() {
   for pattern in .ssh/authorized_keys $patterns; do
     case $pattern in /*%[hu]* | %h*) ;; /*) continue ;; *) pattern=%h/$pattern ;; esac
     file=$(printf %s "$pattern" | sed "s|%h|$home|; s|%u|$1|")
-    [ -f "$file" ] || continue
-    for key in $(grep -ao 'AAAA[A-Za-z0-9+/=]*' "$file"); do
+    # A file that may not be read, or looked for, must not pass for one without the keys.
+    if ! lines=$(LC_ALL=C cat "$file" 2>&1); then
+      case $lines in *'No such file'*) continue ;; *) echo "$lines" >&2 && return 1 ;; esac
+    fi
+    for key in $(printf %s "$lines" | grep -o 'AAAA[A-Za-z0-9+/=]*'); do
       case $retired in *$(printf %s "$key" | sha256sum | cut -c1-12)*) sed -i "\|$key|d" "$file" ;; esac
     done
   done
@@ -89,7 +92,7 @@ _ONLY_THE_LOGIN = {
 _OF_THE_LOGIN = ("user", "password", "ssh_authorized_keys", "disable_root")
 
 
-def revocation(record: CloudRecord) -> str:
+def _revocation(record: CloudRecord) -> str:
     """Takes the retired keys from the accounts that were given them, and leaves every other line."""
     if not record.retired:
         return ""
@@ -102,26 +105,32 @@ def revocation(record: CloudRecord) -> str:
 
 def boothook(record: CloudRecord, config: Mapping[str, Any]) -> str:
     """`config` is the VM's cloud-config. cloud-init runs a boothook in every boot, before its modules."""
-    login = {key: config[key] for key in _OF_THE_LOGIN if key in config}
-    if "ciuser" in record.covers:
-        login = {"user": None, **login}
-    expiry = {key: value for key, value in (config.get("chpasswd") or {}).items() if key == "expire"}
-    settings = {**_ONLY_THE_LOGIN, "chpasswd": {"users": [], "list": [], "expire": False, **expiry}}
-    steps = []
-    if modules := " ".join(_modules(record, has_password="password" in login)):
-        text = as_yaml({"ssh_authorized_keys": [], **login, **settings})
-        steps.append(_MODULES.format(config=shlex.quote(text), modules=modules))
-    if any(map(NETWORK.fullmatch, record.covers)):
-        steps.append(_REBOOT)
-    return _HOOK.format(edit=shlex.quote(record.edit), revoke=revocation(record), apply="".join(steps).rstrip())
+    login: dict[str, Any] = {"ssh_authorized_keys": [], **({"user": None} if "ciuser" in record.covers else {})}
+    login |= {key: config[key] for key in _OF_THE_LOGIN if key in config}
+    expires = bool((config.get("chpasswd") or {}).get("expire"))
+    steps = _setting_up(record.covers, login, has_password="password" in login, expires=expires)
+    steps += _REBOOT if any(map(NETWORK.fullmatch, record.covers)) else ""
+    return _HOOK.format(edit=shlex.quote(record.edit), revoke=_revocation(record), apply=steps.rstrip())
 
 
-def _modules(record: CloudRecord, *, has_password: bool) -> Iterator[str]:
+def for_the_agent(record: CloudRecord, *, has_password: bool) -> str:
+    """The guest has read its drive by now. The old keys go last, so that a failure locks nobody out."""
+    revoking = _revocation(record) if REMOVED_KEYS in record.blocked else ""
+    return f"set -e\n{_setting_up(record.blocked, {}, has_password=has_password, expires=False)}{revoking}"
+
+
+def _setting_up(keys: frozenset[str], login: Mapping[str, Any], *, has_password: bool, expires: bool) -> str:
+    modules = " ".join(_modules(keys, has_password=has_password))
+    config = {**login, **_ONLY_THE_LOGIN, "chpasswd": {"users": [], "list": [], "expire": expires}}
+    return _MODULES.format(config=shlex.quote(as_yaml(config)), modules=modules) if modules else ""
+
+
+def _modules(keys: frozenset[str], *, has_password: bool) -> Iterator[str]:
     """users_groups also locks the account's password, which is how one is taken away."""
-    user, password = "ciuser" in record.covers, "cipassword" in record.covers
+    user, password = "ciuser" in keys, "cipassword" in keys
     if user or (password and not has_password):
         yield "users_groups"
-    if user or "sshkeys" in record.covers:
+    if user or "sshkeys" in keys:
         yield "ssh"
     if has_password and (user or password):
         yield "set_passwords"

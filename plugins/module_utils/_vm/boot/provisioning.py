@@ -19,7 +19,7 @@ Noter: TypeAlias = Callable[[Mapping[str, str | None]], bool]
 
 _RESULT = "/run/cloud-init/result.json"
 STATUS_FILE = "/run/cloud-init/status.json"
-_DISABLED = "/run/cloud-init/disabled"
+DISABLED = "/run/cloud-init/disabled"
 _TURNED_OFF = "/etc/cloud/cloud-init.disabled"
 _CONFIGS = ("/var/lib/cloud/instance/cloud-config.txt", "/var/lib/cloud/instance/vendor-cloud-config.txt")
 # Written anew by each provisioning, whether a new instance id or cloud-init clean brought it about.
@@ -74,7 +74,7 @@ class Provisioning:
             if report := parse_report(status, result):
                 return report
             if status is None and look % 5 == 0:
-                if self._read(_DISABLED) is not None:
+                if self._read(DISABLED) is not None:
                     return Report(skipped="it is disabled, or found no data source")
                 never_ran = (self._record.get(CLOUD_INIT), self._record.get(PROVISIONING)) == (ACCEPTED, "none")
                 if never_ran or not self._watch.booting:

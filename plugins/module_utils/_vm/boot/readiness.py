@@ -115,8 +115,8 @@ class _Notes:
         return self.keep(Note(fields))
 
     def keep(self, edit: Edit, summary: str | None = None) -> bool:
-        steps, after = plan_configure([edit], self._vm)
         try:
+            steps, after = plan_configure([edit], self._vm)
             if self._apply and steps:
                 self._apply(*steps)
         except Failure as failure:

@@ -103,6 +103,9 @@ def plan_delivery(
 def _snippet_parts(params: Params, vm: Vm) -> tuple[str, ...]:
     given = given_parts(params)
     parts = {part for part in {*given, *own_snippets(vm)} if given.get(part) != ""}
+    # Proxmox's own network data says the same, and has the MACs of a new VM.
+    if given.get("network") == {} and "network" not in own_snippets(vm):
+        parts.discard("network")
     custom_meta = vm.fields("cicustom").get("meta")
     # Custom meta-data would take the password from Cloudbase-Init, and meta-data that is not ours is left alone.
     if not _is_windows(params, vm) and (custom_meta is None or is_seed(custom_meta)):

@@ -1,4 +1,4 @@
-"""Takes retired keys from a guest through its agent, for a VM that has no user-data to carry a boothook."""
+"""Does through the guest agent what cloud-init leaves undone, for a VM that has no user-data to carry a boothook."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..._pve.privileges import PRIVILEGES
 from ..._pve.refusals import Refused
 from ..boot.watch import GuestWatch
 from .marks import DEFAULT_ACCOUNT, delivered_keys, key_digests
-from .scripts import revocation
+from .scripts import for_the_agent
 
 _COMMANDS = PRIVILEGES["VM.GuestAgent.Unrestricted"]
 _ACCOUNT = re.compile(r"^([^:\n]+):[^:\n]*:(\d+):[^:\n]*:[^:\n]*:([^:\n]+):", re.MULTILINE)
@@ -23,7 +23,7 @@ _PEOPLE = range(1000, 65534)
 _ROOT_TURNED_AWAY = "Please login as the user"
 
 
-def may_revoke(api: Api, vm: Vm) -> bool:
+def may_run_commands(api: Api, vm: Vm) -> bool:
     """Asked first, so that a run which can change nothing sends no write."""
     where = f"/vms/{vm.vmid}"
     if not vm.has_agent or not {_COMMANDS.name, _COMMANDS.on_8} & set(api.get("access/permissions", path=where)[where]):
@@ -36,23 +36,23 @@ def may_revoke(api: Api, vm: Vm) -> bool:
     return any(each["name"] == "guest-exec" and each["enabled"] for each in commands)
 
 
-def are_gone(read: Callable[[str], str | None], vm: Vm, record: CloudRecord) -> bool:
-    """Someone may have taken them out by hand, or the VM was never started with them."""
+def has_its_keys(read: Callable[[str], str | None], vm: Vm, record: CloudRecord) -> bool:
+    """Those of its config, and no retired one. Someone may have seen to that, or the guest never had the old."""
     lines: list[str] = []
     for name, uid, home in _ACCOUNT.findall(read("/etc/passwd") or ""):
         is_the_images = DEFAULT_ACCOUNT in record.accounts and int(uid) in _PEOPLE
         if is_the_images or name in (*record.accounts, "root", vm.config.get("ciuser")):
             lines += (read(f"{home}/.ssh/authorized_keys") or "").splitlines()
     held = key_digests(line for line in lines if _ROOT_TURNED_AWAY not in line)
-    # A guest that has none of the present keys there keeps them in other files.
-    return bool(held & delivered_keys(vm, frozenset())) and not held & record.retired
+    # A guest that has no key there may keep them in other files.
+    return bool(held) and delivered_keys(vm, frozenset()) <= held and not held & record.retired
 
 
-def revoke(watch: GuestWatch, record: CloudRecord) -> None:
+def mend_login(watch: GuestWatch, record: CloudRecord) -> None:
     api, vm = watch.api, watch.vm
-    script = {"input-data": f"set -e\n{revocation(record)}"}
+    script = {"input-data": for_the_agent(record, has_password="cipassword" in vm.config)}
     pid = api.request("POST", vm_path(vm, "agent", "exec"), command=["/bin/sh"], **script)["pid"]
-    for _attempt in watch.attempts(f"{vm} to drop the keys that were removed"):
+    for _attempt in watch.attempts(f"{vm} to take the edit of its login"):
         status = api.get(vm_path(vm, "agent", "exec-status"), pid=pid)
         if status.get("exited"):
             break
@@ -60,6 +60,6 @@ def revoke(watch: GuestWatch, record: CloudRecord) -> None:
         reason = " ".join(str(status.get("err-data", "")).split())[:200] or "the script did not finish"
         raise Failure(
             "cloud_init_edit_failed",
-            f"The keys that were removed from the declaration of {vm} could not be taken from its guest: {reason}.",
-            fix="Make its authorized_keys files writable for root, then run again.",
+            f"The guest agent of {vm} could not apply the edit of {', '.join(sorted(record.blocked))}: {reason}.",
+            fix="Let the agent read and write the authorized_keys files, or give the VM delivery: iso and restart it.",
         )
