@@ -8,7 +8,7 @@ from dataclasses import replace
 from .._core.errors import invalid_option
 from .._core.options import Params
 from .._core.secrets import HIDDEN
-from .._pve.guest.boot_record import ACCEPTED, CLOUD_INIT, STRANGER, boot_record
+from .._pve.guest.boot_record import ACCEPTED, CLOUD_INIT, READER, STRANGER, boot_record
 from .._pve.guest.mark import notes_of, owner_of, without_mark
 from .._pve.guest.model import Vm
 from .._pve.guest.seed_names import PARTS
@@ -97,6 +97,7 @@ def shown(values: Mapping[str, str | None], vm: Vm) -> Changes:
             "description": (notes_of(vm) or None, notes_of(after) or None),
             "owner": (owner_of(vm), owner_of(after)),
             "cloud-init record": (boot_record(vm).get(CLOUD_INIT), boot_record(after).get(CLOUD_INIT)),
+            "config reader": (boot_record(vm).get(READER), boot_record(after).get(READER)),
             "address record": (boot_record(vm).get(STRANGER), boot_record(after).get(STRANGER)),
         }
         changes.update({key: (old, new) for key, (old, new) in parts.items() if old != new})

@@ -12,11 +12,14 @@ from .managed import ManagedVm
 from .neighbours import check_addresses
 from .options import OPTIONS
 from .plan import VmPlan, check_params
+from .seed.vetting import check_data
 from .steps import VmStep, diff
 
 
 def prepare(session: Session, params: Params) -> Plan[VmStep]:
     check_params(params)
+    if params["state"] != "absent":
+        check_data(params)
     vm = ManagedVm(session, params)
     return checked(session, vm, vm.plan())
 

@@ -13,6 +13,7 @@ from .arrival.outlook import Outlook, delivery_of
 from .pending import replugged
 from .seed.model import given_parts
 from .seed.user_data import lists_users
+from .seed.vetting import data_notices
 from .steps import Configure, Power, VmStep
 
 _REPLACED_BY_USER_DATA = ("name", "ciuser", "cipassword", "sshkeys", "ciupgrade")
@@ -53,5 +54,7 @@ def notices(params: Params, before: Vm | None, vm: Vm, steps: Sequence[VmStep], 
             f"Proxmox holds a password of {vm} in clear text, which the guest agent makes needless. "
             "To remove it, list cipassword in unset. Then change the password."
         )
+    if steps:
+        yield from data_notices(params, vm)
     if vm.windows and "ciuser" in changed and vm.config.get("ciuser"):
         yield f"Cloudbase-Init ignores cloud_init.user. The account of {vm} is the one that its template names."

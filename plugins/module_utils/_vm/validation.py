@@ -21,7 +21,7 @@ from .nics import check_nics
 from .options import OPTIONS
 from .origins import Place, key_of, values_in
 from .plan import check_params
-from .seed.model import Seed, given_parts
+from .seed.vetting import check_data
 from .settings import raw_edits, setting_edits, unset_edits
 
 _ROWS = {option.name: option for option in (*OPTIONS, *HOST_OPTIONS, *SETTINGS)}
@@ -92,9 +92,7 @@ def _check_meaning(params: Params) -> None:
     check_nics(params)
     check_disks(params)
     wanted_notes(params)
-    parts = {part: data for part, data in given_parts(params).items() if data != ""}
-    for part in parts:
-        Seed(parts, None, None).render(part, nothing)
+    check_data(params)
 
 
 def _without(value: Any, place: Place) -> Any:

@@ -12,10 +12,33 @@ from ansible.errors import AnsibleError, AnsibleUndefinedVariable, AnsibleValueO
 from ...module_utils._core.errors import Failure, invalid_option
 from ...module_utils._core.options import Option
 from ...module_utils._core.validation import plain, validated
+from ...module_utils._vm.seed.carrying import check_data_in, data_in, packed
+from ...module_utils._vm.seed.limits import too_deep
 
 
 class UndefinedVariable(Failure):
     """An expression uses a variable that is not set, or not yet."""
+
+
+def worked_out(templar: Any, written: object, name: str) -> Any:
+    """A variable or an option. Ansible would go through all of its cloud-init data, however large or deep."""
+    check_data_in({name: written})
+    try:
+        return templar.template(written)
+    except AnsibleError as error:
+        if isinstance(error.__cause__, RecursionError):
+            for option, data in data_in({name: written}):
+                if _recurses(templar, data):
+                    raise too_deep(option) from None
+        raise
+
+
+def _recurses(templar: Any, written: object) -> bool:
+    try:
+        templar.template(written)
+    except AnsibleError as error:
+        return isinstance(error.__cause__, RecursionError)
+    return False
 
 
 class HostVariables(Mapping[str, Any]):
@@ -42,7 +65,7 @@ class HostVariables(Mapping[str, Any]):
 
     def _work_out(self, name: str, written: object) -> Any:
         try:
-            return plain(self._templar.template(written))
+            return plain(packed(worked_out(self._templar, written, name)))
         except AnsibleValueOmittedError:
             return None
         except TypeError:

@@ -15,6 +15,7 @@ from ...module_utils._core.settings import SETTINGS
 from ...module_utils._core.validation import plain
 from ...module_utils._pve.guest.identity import UUID
 from ...module_utils._runner import BROKER_VARIABLE, Module, execute, scrubbed, validate
+from ...module_utils._vm.seed.carrying import packed
 from .broker import broker_socket
 from .listed import VM_VARIABLE, note_removal, with_uuid
 from .local import INTERPRETER, interpreter, local_connection
@@ -58,7 +59,7 @@ class ModuleAction(OwnAction):
 
     def run_module(self, options: Params, settings: Params) -> dict[str, Any]:
         names = {setting.name for setting in SETTINGS}
-        given = plain({**{name: value for name, value in options.items() if name not in names}, **settings})
+        given = plain({**packed({name: value for name, value in options.items() if name not in names}), **settings})
         task_vars = self._templar.available_variables
         try:
             if not self._environment and self._may_run_in_process(task_vars):

@@ -18,7 +18,7 @@ from ...module_utils._core.validation import plain
 from ...module_utils._pve.session import Invocation
 from ...module_utils._runner import BROKER_VARIABLE
 from .failures import failed
-from .host_variables import HostVariables
+from .host_variables import HostVariables, worked_out
 from .run import invocation_of
 from .running_task import RunningTask, running_task
 from .variables import Sources, of_the_host, own_variables, steered, with_variables
@@ -42,7 +42,10 @@ class OwnAction(ActionBase):
     def finalize_task_arg(cls, name: str, value: Any, templar: Any, context: Any) -> Any:
         if not context:
             context["templar"] = with_variables(templar, own_variables(templar.available_variables))
-        return context["templar"].template(value)
+        try:
+            return worked_out(context["templar"], value, name)
+        except Failure as failure:
+            raise failed(failure) from None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -6,6 +6,7 @@ from typing import Protocol
 from ..machine import Boot, Guest, Hypervisor
 from ..network import Acceptor
 from ..plan import Isolation
+from .flatcar import FlatcarGuest
 from .linux import LinuxGuest, LinuxSite
 from .silent import BlankGuest, SilentWindowsGuest
 from .wiring import Dhcp
@@ -35,6 +36,8 @@ class LabHypervisor:
     def power_on(self, boot: Boot) -> Guest:
         if boot.image is None:
             return BlankGuest()
+        if boot.image == "flatcar":
+            return FlatcarGuest(self._linux, boot)
         if not boot.image.startswith("windows"):
             return self._qemu.power_on(boot) if self._qemu else LinuxGuest(self._linux, boot)
         if self._windows is None:

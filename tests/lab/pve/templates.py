@@ -17,6 +17,7 @@ _TEMPLATES = {
     "windows-2025-ready": (9003, 60, _WINDOWS),
     "windows-2025-copied": (9004, 60, _WINDOWS),
     "windows-11": (9005, 60, _WINDOWS),
+    "flatcar": (9010, 8, {"ostype": "l26", "memory": "2048", "cores": "1"}),
 }
 
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from ..._core.errors import Failure
 from ..._pve.guest import agent
 from ..._pve.guest.addresses import expected_address, matches, reported_addresses, static_addresses
+from ..._pve.guest.boot_record import CLOUD_INIT, PROVISIONING, READER, boot_record
 from ..._pve.guest.model import Vm
 from ..._pve.refusals import Refused
 from ..._pve.session import Session
 from .provisioning import Boot, Noter, Provisioning
+from .reader import WITHOUT_SSH, declared_reader
 from .strangers import probe
 from .watch import GuestWatch, is_forbidden
 
@@ -19,11 +22,15 @@ from .watch import GuestWatch, is_forbidden
 _SSH_SECONDS = 120
 # Where cloud-init does not make the host keys, sshd's own service does, which can start after the agent.
 _KEYGEN_SECONDS = 20
+# How long a guest without cloud-init has to go from DHCP to its static address. Not every one sets it.
+_STATIC_SECONDS = 20
 HOST_KEY_FILES = tuple(f"/etc/ssh/ssh_host_{kind}_key.pub" for kind in ("ed25519", "ecdsa", "rsa"))
 
 
 class Guest:
-    def __init__(self, session: Session, vm: Vm, timeout: float, start: Boot, note: Noter) -> None:
+    def __init__(
+        self, session: Session, vm: Vm, timeout: float, start: Boot, note: Noter, cloud_init: Mapping[str, Any] | None
+    ) -> None:
         self._session = session
         self._api = session.cluster.api
         self._watch = GuestWatch(self._api, vm, timeout)
@@ -31,6 +38,7 @@ class Guest:
         self._start = start
         self._note = note
         self._may_read = vm.has_agent
+        self._reader = declared_reader(cloud_init, boot_record(vm).get(READER))
 
     def addresses(self, *, ask_agent: bool) -> list[str]:
         """What is known right now."""
@@ -46,7 +54,24 @@ class Guest:
         """All the addresses, with the one that was waited for first."""
         if not self._vm.has_agent or not self._vm.nics:
             return self._without_agent(wanted)
-        wanted = expected_address(self._vm, self._start.provisions) if wanted == "auto" else wanted
+        if wanted == "auto" and self._reader and self._start.booted and static_addresses(self._vm):
+            return self._await_static_or_other()
+        return self._await(expected_address(self._vm, self._start.provisions) if wanted == "auto" else wanted)
+
+    def _await_static_or_other(self) -> list[str]:
+        addresses, static = self._await(expected_address(self._vm, False)), static_addresses(self._vm)[0]
+        for attempt in self._watch.attempts(f"the address {static} of {self._vm}", _STATIC_SECONDS):
+            interfaces = agent.interfaces(self._api, self._vm) if attempt else None
+            addresses = (reported_addresses(self._vm, interfaces) if interfaces else None) or addresses
+            if static in addresses:
+                return sorted(addresses, key=lambda address: address != static)
+        self._session.warn(
+            f"{self._vm} has {addresses[0]}, not {static}. Its image has no cloud-init and has not taken the NIC's ip, "
+            f"so set the address in its {self._reader} config."
+        )
+        return addresses
+
+    def _await(self, wanted: str) -> list[str]:
         self._session.log(f"wait for an address of {self._vm}: {wanted}")
         seen: list[str] | None = None
         for attempt in self._watch.attempts(f"an address of {self._vm} that matches {wanted}"):
@@ -68,16 +93,20 @@ class Guest:
 
     def await_cloud_init(self, *, accept: bool) -> None:
         """Before the address: a guest whose cloud-init has failed may never get one, and a reboot can change it."""
-        if not (self._may_read and self._vm.has_cloud_init):
-            return
-        provisioning = Provisioning(self._watch, self._start, self._note, self._session.warn, accept=accept)
-        with self._unless_forbidden():
-            provisioning.await_success()
-        if not self._may_read:
-            provisioning.refuse_recorded_failure()
+        if self._may_read and self._vm.has_cloud_init and not self._reader:
+            provisioning = Provisioning(self._watch, self._start, self._note, self._session.warn, accept=accept)
+            with self._unless_forbidden():
+                self._reader = provisioning.await_success()
+            if not self._may_read:
+                provisioning.refuse_recorded_failure()
+        # Only beside a start, so that a task which finds all in place changes nothing.
+        if self._start.booted and self._reader != boot_record(self._vm).get(READER):
+            self._note({READER: self._reader, **({CLOUD_INIT: None, PROVISIONING: None} if self._reader else {})})
 
     def await_host_keys(self, addresses: list[str]) -> list[str] | None:
         """They are final only after cloud-init, which replaces the template's. None if no agent may give them."""
+        if self._reader in WITHOUT_SSH:
+            return [] if self._may_read else None
         if self._may_read:
             with self._unless_forbidden():
                 return self._host_keys()
@@ -95,7 +124,8 @@ class Guest:
             self._session.warn(f"Neither cloud-init nor the host keys of {self._vm} could be checked. {failure}")
 
     def _host_keys(self) -> list[str]:
-        patience = _KEYGEN_SECONDS if self._start.booted and not self._vm.has_cloud_init else 0
+        is_early = self._watch.booting if self._reader else self._start.booted and not self._vm.has_cloud_init
+        patience = _KEYGEN_SECONDS if is_early else 0
         for _attempt in self._watch.attempts(f"the host keys of {self._vm}", patience):
             for file in HOST_KEY_FILES:
                 if key := self._watch.read(file):

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from ..._core.errors import Failure
 from ..._pve.guest.boot_record import ACCEPTED, BOOT_FAILED, CLOUD_INIT, FAILED, PROVISIONING, boot_record
 from ..._runner import Unfinished
+from .reader import OS_RELEASE, reader_in
 from .report import Report, is_finished, parse_power_state, parse_report, ran_in_this_boot
 from .watch import BOOT_SECONDS, GuestWatch
 
@@ -53,11 +54,16 @@ class Provisioning:
         self._accept = accept
         self._record = boot_record(watch.vm)
 
-    def await_success(self) -> None:
+    def await_success(self) -> str | None:
+        """Returns what the guest runs instead, if it turns out to be an image without cloud-init."""
+        report = self._await_report()
+        if report.reader:
+            return report.reader
         # Each boot is judged before the next begins, which would wipe its errors.
-        self._judge(self._await_report())
+        self._judge(report)
         if self._start.booted and self._await_reboot():
             self._judge(self._await_report())
+        return None
 
     def refuse_recorded_failure(self) -> None:
         """For a guest whose files may not be read, where nothing can show that it has been mended."""
@@ -76,6 +82,8 @@ class Provisioning:
             if status is None and look % 5 == 0:
                 if self._read(_DISABLED) is not None:
                     return Report(skipped="it is disabled, or found no data source")
+                if look == 0 and (reader := reader_in(self._read(OS_RELEASE))):
+                    return Report(reader=reader)
                 never_ran = (self._record.get(CLOUD_INIT), self._record.get(PROVISIONING)) == (ACCEPTED, "none")
                 if never_ran or not self._watch.booting:
                     return Report(skipped="it has not started")

@@ -56,7 +56,7 @@ class Readiness:
         real = after if apply or before is None else before
         vm = real.as_running().with_config({"description": after.config.get("description")})
         notes = _Notes(self._session, vm, apply)
-        guest = Guest(self._session, vm, self._params["timeout"], start, notes.write)
+        guest = Guest(self._session, vm, self._params["timeout"], start, notes.write, self._params["cloud_init"])
         watch = GuestWatch(self._session.cluster.api, vm, self._params["timeout"])
         landing = Landing(watch, outlook, started=started)
         found = self._ask(guest, vm, landing)

@@ -24,6 +24,7 @@ class Report:
     errors: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     skipped: str | None = None  # why cloud-init never used the VM's drive
+    reader: str | None = None  # what an image without cloud-init has instead
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,12 @@ _LEVELS = 3
 
 def check_data_in(value: object) -> None:
     """For a variable or a task's options, before Ansible or JSON goes through all of it."""
-    for section in _sections(value, _LEVELS):
-        for option in DATA_OPTIONS:
-            check_value(option, section.get(option))
+    for option, data in data_in(value):
+        check_value(option, data)
+
+
+def data_in(value: object) -> Iterator[tuple[str, object]]:
+    return ((name, each[name]) for each in _sections(value, _LEVELS) for name in DATA_OPTIONS if name in each)
 
 
 def packed(value: Any, levels: int = _LEVELS) -> Any:

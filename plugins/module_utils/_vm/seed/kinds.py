@@ -75,6 +75,12 @@ def other_reader(data: object) -> str | None:
     return None
 
 
+def needed_files(given: Mapping[str, object]) -> dict[str, bytes]:
+    """Proxmox's drive always has these. Afterburn, which runs beside Ignition, fails on an ISO without them."""
+    is_for_another = other_reader(given.get("user")) or other_reader(given.get("vendor"))
+    return {"vendor-data": b"", "network-config": b"config: []\nversion: 1\n"} if is_for_another else {}
+
+
 def recognise(option: str, given: object) -> Config | Whole | Alien:
     if isinstance(given, Mapping):
         return _from_mapping(option, as_mapping(option, given))

@@ -37,7 +37,7 @@ def too_deep(option: str) -> Failure:
     return Failure(
         "user_data_too_deep",
         f"cloud_init.{option} is nested more than {DEEPEST} levels deep.",
-        fix="Look for a YAML alias inside its own anchor. Give a deep document as the text of a file's content.",
+        fix="Look for a YAML alias or a variable that is used inside itself. Put a deep document in as text.",
     )
 
 

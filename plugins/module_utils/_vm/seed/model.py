@@ -14,7 +14,7 @@ from ..._pve.guest.cloud_record import CloudRecord
 from ..._pve.guest.model import Vm
 from ..._pve.guest.seed_names import PARTS, SeedIso, is_seed, is_seed_of, iso_volid, parse_iso
 from ..arrival.hook import with_hook
-from .kinds import reads_cloud_init
+from .kinds import needed_files, reads_cloud_init
 from .network import network_config
 from .text import as_mapping, as_yaml, in_sorted_order, same_but_for_order
 from .user_data import LAYOUT, user_data, vendor_data
@@ -102,11 +102,13 @@ class Seed:
         return with_hook(data, self.record, vm) if self.record.edit and reads_cloud_init(given) else data
 
     def is_held_by(self, snippet: bytes | None, part: str, vm: Vm) -> bool:
-        """Whether a stored snippet says the same. One in layout 1 stays until the guest provisions anew."""
+        """Whether a stored snippet says the same. One in an earlier layout stays until the guest provisions anew."""
         if snippet == self.render(part, vm):
             return True
         if snippet is None or self.known_id not in (None, self.instance_id(vm)):
             return False
+        if snippet == replace(self, layout=2).render(part, vm):
+            return True
         first = replace(self, layout=1).render(part, vm)
         is_mapping = part == "meta" or isinstance(self.given.get(part), Mapping)
         return snippet == first or (is_mapping and same_but_for_order(snippet, first))
@@ -120,12 +122,14 @@ class Seed:
         if volid is None or held != SeedIso(self.instance_id(vm), frozenset(self.given)):
             return self
         storage = volid.partition(":")[0]
-        seeds = (self, replace(self, layout=1), replace(self, given=in_sorted_order(self.given), layout=1))
+        earlier = (replace(self, layout=2), replace(self, layout=1))
+        seeds = (self, *earlier, replace(self, given=in_sorted_order(self.given), layout=1))
         return next((seed for seed in seeds if seed.iso_volid(vm, storage) == volid), self)
 
     def iso_files(self, vm: Vm) -> dict[str, bytes]:
         parts = (part for part in PARTS if part != "vendor" or part in self.given)
-        return {_FILES[part]: content for part in parts if (content := self.render(part, vm))}
+        files = {_FILES[part]: content for part in parts if (content := self.render(part, vm))}
+        return {**needed_files(self.given), **files}
 
     def iso_volid(self, vm: Vm, storage: str) -> str:
         """Named after its content, which is how a rerun knows that nothing has changed."""

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import gzip
 import io
+import pickle
 import sys
 import zlib
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -21,7 +23,7 @@ except ImportError:
 else:
     HAS_YAML = True
 
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 
 
 def clean_text(option: str, value: object) -> str:
@@ -36,7 +38,7 @@ def as_saved(option: str, value: object) -> str:
         raise invalid(option, "is neither a mapping nor text", fix="Give a mapping, or the text of a file.")
     given = unpacked(value)
     data = given if isinstance(given, bytes) else given.encode(errors="surrogateescape")
-    data = gunzipped(option, data) if data.startswith(_GZIP) else data
+    data = gunzipped(option, data) if data.startswith(GZIP) else data
     check_size(option, len(data))
     return _decoded(option, data)
 
@@ -100,7 +102,19 @@ def documents(option: str, text: str) -> tuple[Any, ...]:
 def as_yaml(content: Mapping[str, Any], *, sort: bool = True) -> str:
     """Sorted, since AWX hands an inventory over with sorted keys and a terminal does not. No guest reads the order."""
     _require_yaml()
-    return yaml.safe_dump(dict(content), sort_keys=sort, width=sys.maxsize)
+    return _dumped(_Document(pickle.dumps(content), dict(content)), sort)
+
+
+@dataclass(frozen=True)
+class _Document:
+    key: bytes = field(repr=False)  # unlike a repr, it shows which values are shared, and so get an anchor
+    content: dict[str, Any] = field(repr=False, compare=False)
+
+
+@lru_cache(maxsize=16)
+def _dumped(document: _Document, sort: bool) -> str:
+    """PyYAML takes seconds for a megabyte. libyaml's output differs, and would not match the stored seeds."""
+    return yaml.safe_dump(document.content, sort_keys=sort, width=sys.maxsize)
 
 
 def in_sorted_order(data: Any) -> Any:

@@ -2,63 +2,80 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
 from typing import Any
 
 from ..._pve.guest.model import Vm
 from ..._pve.guest.values import split_ssh_keys
 from ..password import UNKNOWN_HASH, hashed, respelt
-from .text import as_mapping, as_yaml, clean_text
+from .accounts import as_account
+from .guard import Guard, guard_user_data, guard_vendor_data
+from .kinds import CERTIFICATE, JINJA, Alien, Config, Whole, recognise
+from .limits import check_size
+from .login import Login, beside_user_data, beside_vendor_data
+from .mime import ADD_ONLY, REPLACE, multipart
+from .parts import configs_in
+from .text import as_yaml, invalid
 
-# How a seed's files are laid out: see docs/stored-data.md. Layout 1 is rendered only to recognise a stored seed.
-LAYOUT = 2
+# How a seed's files are laid out: see docs/stored-data.md. The earlier ones are rendered only to recognise a stored seed.
+LAYOUT = 3
 
 _HEADER = "#cloud-config"
-# What else cloud-init and Cloudbase-Init run, by its first characters. cloud-init tells text/plain apart by itself.
-_PART_TYPES = {
-    "#!": "text/x-shellscript",
-    "#ps1": "text/x-shellscript",
-    "rem cmd": "text/x-shellscript",
-    "## template: jinja": "text/jinja2",
-    "#include": "text/plain",
-    "#cloud-boothook": "text/plain",
-    "#cloud-config-archive": "text/plain",
-}
-_ADD_ONLY = "dict(no_replace,recurse_list)+list(append)+str()"
-_MIME_HEADERS = ("content-type:", "mime-version:")
 
 
 def user_data(given: object, vm: Vm, *, layout: int = LAYOUT, beside_vendor: bool = False) -> str:
-    """What the user wrote wins over what comes from the VM."""
-    identity = _identity(vm, layout)
-    whole = _other_format("user_data", given)
-    own = {} if whole else as_mapping("user_data", given)
-    content = _merged(identity, own)
-    # Any `users` here hides the vendor's. Without it, `user` or the vendor's list keeps the default account, unless
-    # another part, whose content is not known, has a list of its own.
-    may_list_users = whole is not None and not whole.startswith("#!")
-    if layout > 1 and beside_vendor and "users" not in own and ("user" in identity or not may_list_users):
-        content.pop("users", None)
-    text = _cloud_config(content, layout)
-    return _multipart(text, whole, identity_first=vm.windows) if whole else text
+    found, identity = recognise("user_data", given), _identity(vm, layout)
+    # Any `users` here hides the vendor's. Without it, `user` or the vendor's list keeps the default account.
+    spares_vendor = layout > 1 and beside_vendor
+    if isinstance(found, Config):
+        may_list_users = not spares_vendor or "users" in found.content
+        text = _cloud_config(beside_user_data(identity, found.content, may_list_users=may_list_users), layout)
+    elif isinstance(found, Alien) or goes_alone(found, vm):
+        text = found.text
+    else:
+        # Another part may have a list of its own.
+        may_list_users = not spares_vendor or not ("user" in identity or found.text.startswith("#!"))
+        text = _beside(found, identity, vm, layout, may_list_users=may_list_users)
+    check_size("user_data", len(text.encode()))
+    return text
 
 
 def vendor_data(given: object, vm: Vm, *, layout: int = LAYOUT) -> str:
-    if whole := _other_format("vendor_data", given):
-        return whole
-    own = as_mapping("vendor_data", given)
-    return _cloud_config({**own, **_with_default_user(_identity(vm, layout), own)} if layout > 1 else own, layout)
+    found, identity = recognise("vendor_data", given), _identity(vm, layout)
+    if isinstance(found, Config):
+        text = _cloud_config(beside_vendor_data(identity, found.content, adds_default=layout > 1), layout)
+    elif isinstance(found, Alien):
+        text = found.text
+    else:
+        guard = guard_vendor_data(Login.of(identity), configs_in("vendor_data", found))
+        text = multipart(found, ours) if (ours := _merges(guard, guard.added, layout)) else found.text
+    check_size("vendor_data", len(text.encode()))
+    return text
 
 
 def lists_users(vendor: object) -> bool:
-    return not _other_format("vendor_data", vendor) and "users" in as_mapping("vendor_data", vendor)
+    return isinstance(found := recognise("vendor_data", vendor), Config) and "users" in found.content
 
 
-def _other_format(option: str, given: object) -> str | None:
-    """The text of anything that is not plain cloud-config, which is passed on whole."""
-    text = clean_text(option, given).lstrip() if isinstance(given, str) else ""
-    return text.rstrip("\n") + "\n" if text.lower().startswith((*_PART_TYPES, *_MIME_HEADERS)) else None
+def goes_alone(whole: Whole, vm: Vm) -> bool:
+    """Cloudbase-Init looks for neither of these inside MIME."""
+    return vm.windows and whole.kind in (JINJA, CERTIFICATE)
+
+
+def _beside(whole: Whole, identity: dict[str, Any], vm: Vm, layout: int, *, may_list_users: bool) -> str:
+    # Validation has no VM, and so cannot know that it is not Windows.
+    if whole.kind == CERTIFICATE and vm.config:
+        fix = "For Linux, put it under ca_certs in a cloud-config."
+        raise invalid("user_data", "is a certificate, which only Cloudbase-Init reads", fix=fix)
+    parts = configs_in("user_data", whole)
+    guard = guard_user_data(Login.of(identity), parts, may_list_users=may_list_users, blindly=layout > 2)
+    ours = {key: value for key, value in identity.items() if key != "users" or may_list_users}
+    for key, more in guard.added.items():
+        ours[key] = [*ours.get(key, []), *more] if key == "users" else {**as_account(ours.get(key)), **more}
+    return multipart(whole, _merges(guard, ours, layout), windows=vm.windows)
+
+
+def _merges(guard: Guard, added: dict[str, Any], layout: int) -> list[tuple[str, str]]:
+    return [(how, _cloud_config(each, layout)) for how, each in ((REPLACE, guard.replaced), (ADD_ONLY, added)) if each]
 
 
 def _identity(vm: Vm, layout: int) -> dict[str, Any]:
@@ -93,47 +110,5 @@ def _password(vm: Vm, layout: int) -> str | None:
     return known if UNKNOWN_HASH.fullmatch(known) else hashed(known, seed=f"{vm.uuid}/{vm.name}")
 
 
-def _merged(identity: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    merged = {**identity, **given}
-    if "hostname" in given and "fqdn" not in given:
-        merged.pop("fqdn", None)
-    if isinstance(given.get("ssh_authorized_keys"), list):
-        ours = [key for key in identity.get("ssh_authorized_keys", []) if key not in given["ssh_authorized_keys"]]
-        merged["ssh_authorized_keys"] = ours + given["ssh_authorized_keys"]
-    if isinstance(given.get("chpasswd"), dict):
-        merged["chpasswd"] = {**identity.get("chpasswd", {}), **given["chpasswd"]}
-    return {**merged, **_with_default_user(identity, given)}
-
-
-def _with_default_user(identity: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """A list of users without `default` would drop the account that the user, password and keys belong to."""
-    has_login = any(key in identity for key in ("user", "password", "ssh_authorized_keys"))
-    if has_login and "users" in identity and isinstance(given.get("users"), list) and "default" not in given["users"]:
-        return {"users": ["default", *given["users"]]}
-    return {}
-
-
 def _cloud_config(content: dict[str, Any], layout: int) -> str:
     return f"{_HEADER}\n{as_yaml(content, sort=layout > 1)}"
-
-
-def _multipart(identity: str, text: str, *, identity_first: bool) -> str:
-    """Cloudbase-Init runs the parts in order. cloud-init merges them, and a later list would replace ours."""
-    boundary = hashlib.sha256(text.encode()).hexdigest()[:32]
-    kind = next((kind for start, kind in _PART_TYPES.items() if text.lower().startswith(start)), None)
-    # Cloudbase-Init runs no script without a file name. With no suffix, the first line picks the interpreter.
-    named = 'Content-Disposition: attachment; filename="user-data"\n' if identity_first else ""
-    ours, theirs = (
-        f"Merge-Type: {_ADD_ONLY}\n{_part('text/cloud-config', identity)}",
-        named + _part(kind, text) if kind else text,
-    )
-    parts = (ours, theirs) if identity_first else (theirs, ours)
-    body = "".join(f"--{boundary}\n{part}\n" for part in parts)
-    return f'Content-Type: multipart/mixed; boundary="{boundary}"\nMIME-Version: 1.0\n\n{body}--{boundary}--\n'
-
-
-def _part(kind: str, text: str) -> str:
-    if text.isascii():
-        return f"Content-Type: {kind}\n\n{text}"
-    encoded = base64.encodebytes(text.encode()).decode()
-    return f'Content-Type: {kind}; charset="utf-8"\nContent-Transfer-Encoding: base64\n\n{encoded}'
