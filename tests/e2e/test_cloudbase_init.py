@@ -24,6 +24,8 @@ CASES = {
     "awkward": {"password": AWKWARD},
     "cloud-config": {"password": AWKWARD, "user_data": {"set_timezone": "Europe/Berlin"}},
     "script": {"password": AWKWARD, "user_data": SCRIPT},
+    "ec2": {"user_data": "<persist>false</persist>\n<powershell>dir</powershell>"},
+    "jinja": {"user_data": "##template: jinja\n#ps1_x86\necho {{ 1 + 1 }}"},
 }
 
 
@@ -65,6 +67,11 @@ def test_it_finds_the_name_the_password_and_the_addresses(outcomes, name):
 
 def test_it_runs_a_script_as_well_as_renaming(outcomes):
     assert outcomes["script"]["scripts"] == [["PowershellSysnative", SCRIPT]]
+
+
+def test_it_runs_ec2s_tags_and_a_template(outcomes):
+    assert (outcomes["ec2"]["name"], outcomes["ec2"]["scripts"]) == ("ec2", [["PowershellSysnative", "dir"]])
+    assert outcomes["jinja"]["scripts"] == [["Powershell", "#ps1_x86\necho 2"]]
 
 
 def test_a_password_that_breaks_proxmoxs_own_user_data_costs_the_name(outcomes):

@@ -36,6 +36,7 @@ def read(directory):
     with (
         mock.patch("cloudbaseinit.osutils.factory.get_os_utils", return_value=system),
         mock.patch("cloudbaseinit.plugins.common.execcmd.BaseCommand.execute", start),
+        mock.patch("cloudbaseinit.plugins.common.execcmd.BaseCommand.__call__", start),
         mock.patch("platform.node", lambda: _last(system.set_host_name, 0) or "WIN-FRESH"),
     ):
         failed = [plugin.__name__ for plugin in PLUGINS if not _finishes(plugin, service)]

@@ -9,6 +9,7 @@ from typing import Any
 DEFAULT = "default"
 # By this cloud-init tells a hash from a password.
 _HASH = re.compile(r"\$(1|2a|2y|5|6)(\$[^:]+){2}")
+_PASSWORD_FIELDS = ("passwd", "hashed_passwd", "plain_text_passwd", "lock_passwd")
 _TRUE = ("true", "1", "on", "yes")
 
 
@@ -44,6 +45,10 @@ def refuses_default(users: object) -> bool:
 def lists_passwords(chpasswd: object) -> bool:
     """cloud-init then ignores `password`."""
     return isinstance(chpasswd, Mapping) and bool(chpasswd.get("users") or chpasswd.get("list"))
+
+
+def without_password(user: object) -> dict[str, Any]:
+    return {key: each for key, each in as_account(user).items() if str(key).replace("-", "_") not in _PASSWORD_FIELDS}
 
 
 def without_password_of(name: str | None, chpasswd: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from .accounts import (
     lists_passwords,
     password_entry,
     refuses_default,
+    without_password,
     without_password_of,
 )
 from .login import KEYS, SUDO, Login
@@ -41,7 +42,7 @@ def guard_user_data(login: Login, parts: Sequence[Part], *, may_list_users: bool
     is_blind = blindly and any(part.config is None for part in parts)
     if is_blind and (login.password or (login.name and login.keys)):
         _spell_out(guard, login, may_list_users=may_list_users)
-    is_for_a_rival = any(login.rival(part.config or {}) for part in parts)
+    is_for_a_rival = "user" not in guard.replaced and any(login.rival(part.config or {}) for part in parts)
     if login.password and (is_blind or (_has(parts, "password") and not is_for_a_rival)):
         guard.replaced["password"] = login.password
     if login.name == "root" and (is_blind or any(each is not False for each in _values(parts, "disable_root"))):
@@ -70,9 +71,11 @@ def _guard_accounts(login: Login, parts: Sequence[Part], *, may_list_users: bool
         if config.get("password") and not lists_passwords(config.get("chpasswd")):
             guard.add_password(rival["name"], str(config["password"]))
     elif any(login.rival(part.config or {}) for part in parts):
-        _spell_out(guard, login, may_list_users=True, sudo=SUDO)
+        guard.add_account({**_as_entry(login), "sudo": SUDO})
     elif login.name and not as_account(config.get("user", login.name)):
         guard.replaced["user"] = {"name": login.name}
+    elif login.name and "name" not in as_account(config.get("user", login.name)):
+        guard.added["user"] = {"name": login.name}
     if login.password and ("chpasswd" in guard.added or any(map(lists_passwords, _values(parts, "chpasswd")))):
         _guard_password(guard, login, parts, may_list_users=may_list_users)
     elif login.password and config.get("chpasswd", {}) is None:
@@ -87,17 +90,26 @@ def _guard_password(guard: Guard, login: Login, parts: Sequence[Part], *, may_li
         guard.replaced["chpasswd"] = others
     if login.fits_in(chpasswd):
         guard.add_password(str(login.name), str(login.password))
-    else:
-        _spell_out(guard, login, may_list_users=may_list_users)
+        return
+    _spell_out(guard, login, may_list_users=may_list_users)
+    user = as_account(_last(parts, "user"))
+    if without_password(user) != user and _is_literal(parts, "user"):
+        guard.replaced.setdefault("user", without_password(user))
 
 
-def _spell_out(guard: Guard, login: Login, *, may_list_users: bool, **more: str) -> None:
-    """The login as an account that needs no other key. If it is the default one too, cloud-init joins the two."""
-    fields = {**login.password_fields, **more, **({KEYS: list(login.keys)} if login.name and login.keys else {})}
+def _spell_out(guard: Guard, login: Login, *, may_list_users: bool) -> None:
+    """Gives the password with the account. An entry in `users` also stands if a part renames the default account."""
     if may_list_users:
-        guard.add_account({"name": login.name or DEFAULT, **fields})
+        guard.add_account(_as_entry(login))
+    if login.name:
+        guard.added["user"] = {"name": login.name, **login.password_fields}
     else:
-        guard.added["user"] = {**({"name": login.name} if login.name else {}), **fields}
+        guard.added["system_info"] = {"default_user": login.password_fields}
+
+
+def _as_entry(login: Login) -> dict[str, Any]:
+    keys = {KEYS: list(login.keys)} if login.name and login.keys else {}
+    return {"name": login.name or DEFAULT, **login.password_fields, **keys}
 
 
 def _make_users_a_list(guard: Guard, login: Login, parts: Sequence[Part]) -> None:

@@ -1,6 +1,8 @@
 """Keeps the declared user, password and keys working beside a cloud-config. What does them no harm is left as it is.
 
 The login is cloud-init's default account, which `user` names and `password` and `ssh_authorized_keys` belong to.
+Images lock that account's password. `user` can lift that, but needs a name. Without one it takes `system_info`, which is
+deprecated, or an entry in `users`, which loses against the image up to cloud-init 25.1. So such a login gets both.
 """
 
 from __future__ import annotations
@@ -18,13 +20,13 @@ from .accounts import (
     lists_passwords,
     refuses_default,
     with_password,
+    without_password,
     without_password_of,
 )
 
 KEYS = "ssh_authorized_keys"
 # What images give their default account.
 SUDO = "ALL=(ALL) NOPASSWD:ALL"
-_PASSWORD_FIELDS = ("passwd", "hashed_passwd", "plain_text_passwd", "lock_passwd")
 
 
 @dataclass(frozen=True)
@@ -119,22 +121,25 @@ def _with_password(login: Login, config: dict[str, Any], *, may_list_users: bool
         return {**config, "chpasswd": others}
     if login.fits_in(others):
         return {**config, "chpasswd": with_password(str(login.name), login.password, others)}
-    config = {**config, "chpasswd": others}
+    return _with_password_fields(login, {**config, "chpasswd": others}, may_list_users=may_list_users)
+
+
+def _with_password_fields(login: Login, config: dict[str, Any], *, may_list_users: bool) -> dict[str, Any]:
     if "users" in config:
-        # An entry for the same account would win over the login's fields.
+        # An entry for the same account can win over the login's fields.
         config["users"] = [
-            _without_password(each) if isinstance(each, Mapping) and each.get("name") in (login.name, DEFAULT) else each
+            without_password(each) if isinstance(each, Mapping) and each.get("name") in (login.name, DEFAULT) else each
             for each in as_entries(config["users"])
         ]
-    # A `user` without a name works, but the schema has a warning for it.
-    if may_list_users and not login.name:
-        return {**config, "users": [*config["users"], {"name": DEFAULT, **login.password_fields}]}
-    named = {"name": login.name} if login.name else {}
-    return {**config, "user": {**named, **_without_password(config.get("user")), **login.password_fields}}
-
-
-def _without_password(user: object) -> dict[str, Any]:
-    return {key: each for key, each in as_account(user).items() if str(key).replace("-", "_") not in _PASSWORD_FIELDS}
+    if login.name:
+        return {**config, "user": {**without_password(config.get("user")), "name": login.name, **login.password_fields}}
+    system = as_account(config.get("system_info"))
+    config["system_info"] = {**system, "default_user": {**as_account(system.get("default_user")), **login.password_fields}}
+    if isinstance(config.get("user"), Mapping):
+        config["user"] = without_password(config["user"])
+    if may_list_users:
+        config["users"] = [*config["users"], {"name": DEFAULT, **login.password_fields}]
+    return config
 
 
 def _with_dict_merger(config: dict[str, Any]) -> dict[str, Any]:

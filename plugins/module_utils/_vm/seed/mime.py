@@ -6,7 +6,7 @@ import base64
 import hashlib
 from collections.abc import Sequence
 
-from .kinds import ARCHIVE, BOOTHOOK, CLOUD_CONFIG, INCLUDE, MIME, Whole
+from .kinds import ARCHIVE, BOOTHOOK, CLOUD_CONFIG, INCLUDE, JINJA, MIME, Whole
 
 ADD_ONLY = "dict(no_replace,recurse_list)+list(append)+str()"
 REPLACE = "dict(replace)+list()+str()"
@@ -27,6 +27,12 @@ def multipart(whole: Whole, configs: Sequence[tuple[str, str]], *, windows: bool
     ours = [f"Merge-Type: {how}\n{_part(CLOUD_CONFIG, text)}" for how, text in configs]
     body = "".join(f"--{boundary}\n{part}\n" for part in ([*ours, theirs] if windows else [theirs, *ours]))
     return f'Content-Type: multipart/mixed; boundary="{boundary}"\nMIME-Version: 1.0\n\n{body}--{boundary}--\n'
+
+
+def is_known_alone(whole: Whole) -> bool:
+    """Outside a part that names its type, cloud-init takes only these spellings."""
+    start = whole.text[:4096].lower()
+    return {JINJA: start.startswith("## template: jinja"), MIME: "mime-version:" in start}.get(whole.kind, True)
 
 
 def _part(kind: str, text: str) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..._core.errors import Failure, missing_library
 from .carrying import unpacked
-from .limits import LARGEST, check_events, check_size, check_value
+from .limits import LARGEST, check_events, check_size, check_value, too_deep
 
 try:
     import yaml
@@ -92,6 +92,9 @@ def documents(option: str, text: str) -> tuple[Any, ...]:
         check_events(option, yaml.parse(text, loader))
         return tuple(yaml.load_all(text, loader))
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+        # libyaml looks ahead, and can reach a limit of its own first.
+        if "nesting depth" in str(getattr(error, "problem", "")):
+            raise too_deep(option) from None
         # The error's whole text quotes the line, which may hold a secret. The scanner's reason quotes one character.
         reason = f": {error.problem}" if isinstance(error, yaml.scanner.ScannerError) else ""
         mark = getattr(error, "problem_mark", None)

@@ -12,7 +12,7 @@ from .guard import Guard, guard_user_data, guard_vendor_data
 from .kinds import CERTIFICATE, JINJA, Alien, Config, Whole, recognise
 from .limits import check_size
 from .login import Login, beside_user_data, beside_vendor_data
-from .mime import ADD_ONLY, REPLACE, multipart
+from .mime import ADD_ONLY, REPLACE, is_known_alone, multipart
 from .parts import configs_in
 from .text import as_yaml, invalid
 
@@ -47,7 +47,8 @@ def vendor_data(given: object, vm: Vm, *, layout: int = LAYOUT) -> str:
         text = found.text
     else:
         guard = guard_vendor_data(Login.of(identity), configs_in("vendor_data", found))
-        text = multipart(found, ours) if (ours := _merges(guard, guard.added, layout)) else found.text
+        ours = _merges(guard, guard.added, layout)
+        text = multipart(found, ours) if ours or not is_known_alone(found) else found.text
     check_size("vendor_data", len(text.encode()))
     return text
 
