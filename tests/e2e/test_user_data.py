@@ -3,8 +3,9 @@
 import pytest
 import yaml
 
+from lab.pve.qemu import read_seed_iso
 from support.ansible import playbook
-from support.modules import guests, vm, vm_failure
+from support.modules import config_of, guests, vm, vm_failure
 
 IGNITION = '{"ignition": {"version": "3.4.0"}}'
 WAITS = {"state": "started", "wait_for_address": "auto", "wait_for_cloud_init": True, "timeout": 20}
@@ -20,7 +21,12 @@ def lab(shared_lab):
 
 
 def drive(lab, made):
-    return lab.cluster.state.vms.get(made["vmid"])["cloud_init_files"]
+    """The files of Proxmox's drive, or of the seed ISO."""
+    config = config_of(lab, made)
+    isos = [value.split(",")[0].partition(":")[2] for value in map(str, config.values()) if ":iso/" in value]
+    if not isos:
+        return lab.cluster.state.vms.get(made["vmid"])["cloud_init_files"]
+    return read_seed_iso(next((lab.dir / "shared").rglob(isos[0].removeprefix("iso/"))))
 
 
 @pytest.mark.parametrize(("part", "delivery"), [("user", "iso"), ("vendor", "snippet")])

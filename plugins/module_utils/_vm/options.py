@@ -196,8 +196,9 @@ _CLOUD_INIT = (
     Option(
         "user_data",
         "raw",
-        "Cloud-config as a mapping or as text, or a script, a Jinja template or MIME. The VM's name, user, password "
-        "and keys still apply. V('') removes it.\n"
+        "Cloud-config as a mapping or as text, or anything else that cloud-init or Cloudbase-Init reads. The VM's "
+        "name, user, password and keys still apply. An Ignition or Talos config goes alone. At most 1 MiB. "
+        "V('') removes it.\n"
         "B(This option uses SSH), as do the next three, unless O(cloud_init.delivery=iso).",
     ),
     Option("vendor_data", "raw", "Vendor data, in the same forms."),
