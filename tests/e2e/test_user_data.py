@@ -84,7 +84,7 @@ all:
     provision_wait: false
     provision_vm: {{clone: debian-13, cloud_init: {{delivery: iso, user_data: {{packages: [a]}} }} }}
 """)
-    task = "drawbridge.proxmox.vm: {name: %s, clone: debian-13, state: started, cloud_init: {delivery: iso, user_data: %s}}"
+    task = "drawbridge.proxmox.vm: {name: %s, clone: debian-13, cloud_init: {delivery: iso, user_data: %s}}"
     (tmp_path / "play.yml").write_text(f"""
 - hosts: all
   gather_facts: false

@@ -128,6 +128,8 @@ def test_an_iso_for_ignition_has_every_file_of_proxmoxs_drive():
         ("variant: fcos\nversion: 1.5.0\na: hunter2", "Butane"),
         ({"variant": "flatcar", "version": "1.1.0", "ignition": {}}, "Butane"),
         ('{"ignition": {"version": "3.4.0"}, "a": "hunter2",}', "not valid JSON"),
+        ('{\n// hunter2\n"ignition": {"version": "3.4.0"}}', "not valid JSON at line 2"),
+        ("a: ü\nb:\n\t- hunter2\n", "line 3, column 1: found character '\\t'"),
         ('{"ignition": {}}', "without ignition.version"),
         ({"ignition": {"version": "3.4.0"}, "a": b"hunter2"}, "!!binary"),
         ("a: hunter2\n---\nb: 1\n", "several YAML documents"),
@@ -163,7 +165,9 @@ def test_a_login_that_does_not_apply_is_named(cloud_init, said):
 
 
 def test_the_reader_is_declared_recorded_or_found_in_the_guest():
-    assert [declared_reader(each, "Talos") for each in (None, {"user": "a"}, {"user_data": {}})] == ["Talos"] * 2 + [None]
+    assert [declared_reader(each, "Talos") for each in (None, {"user": "a"}, {"user_data": {}})] == ["Talos"] * 2 + [
+        None
+    ]
     assert declared_reader({"user_data": {}, "vendor_data": IGNITION}, None) == "Ignition"
     systems = ("ID=fedora\nVARIANT_ID=coreos\n", 'ID="talos"', "ID=fedora\nVARIANT_ID=cloud", "X_ID=flatcar", None)
     assert list(map(reader_in, systems)) == ["Ignition", "Talos", None, None, None]
@@ -224,7 +228,10 @@ def test_the_parts_have_a_limit_each_and_together():
     script, mapping = "#!" + "a" * 1_000_000, {"a": b"a" * 450_000}
     parts = {"user_data": script, "vendor_data": script, "meta_data": mapping}
     check_data({"cloud_init": parts})
-    for cloud_init, said in (({**parts, "network_data": mapping}, "3 MiB"), ({"meta_data": {"a": bytes(800_000)}}, "1 MiB")):
+    for cloud_init, said in (
+        ({**parts, "network_data": mapping}, "3 MiB"),
+        ({"meta_data": {"a": bytes(800_000)}}, "1 MiB"),
+    ):
         with pytest.raises(Failure, match=said):
             check_data({"cloud_init": cloud_init})
 

@@ -50,7 +50,9 @@ def _first_boot(disk: Disk, config: Mapping[str, Any], drive: Mapping[str, str],
     """Afterburn takes the host name, and keys for core, from user-data that is cloud-config."""
     user_data = drive.get("user-data", "")
     own = load_mapping(user_data, "user-data", []) if user_data.startswith(_CLOUD_CONFIG) else {}
-    users = {each["name"]: tuple(each.get("sshAuthorizedKeys", ())) for each in config.get("passwd", {}).get("users", ())}
+    users = {
+        each["name"]: tuple(each.get("sshAuthorizedKeys", ())) for each in config.get("passwd", {}).get("users", ())
+    }
     users["core"] = (*users.get("core", ()), *own.get("ssh_authorized_keys", ()))
     for account, keys in users.items():
         keyring.add(account, keys)

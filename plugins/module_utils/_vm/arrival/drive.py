@@ -65,7 +65,7 @@ def _unknown(part: str, given: object) -> set[str]:
 def _way(vm: Vm, found: FoundSeed | None, record: CloudRecord, given: dict[str, object]) -> Way:
     if found is None:
         return "none"
-    if not reads_cloud_init(given.get("user", found.snippets.get("user", {}))):
+    if not all(reads_cloud_init(given.get(part, found.snippets.get(part))) for part in ("user", "vendor")):
         return "foreign"
     has_its_own = "user" in vm.fields("cicustom") and NO_USER_DATA not in record.drive
     return "none" if found.delivery == "snippet" and has_its_own and "user" not in given else "hook"

@@ -129,6 +129,8 @@ class Guest:
         for _attempt in self._watch.attempts(f"the host keys of {self._vm}", patience):
             for file in HOST_KEY_FILES:
                 if key := self._watch.read(file):
+                    # They are being made just now, and later runs take the first kind that there is.
+                    key = (self._watch.read(HOST_KEY_FILES[0]) if patience and file != HOST_KEY_FILES[0] else "") or key
                     return [" ".join(key.split()[:2])]
         self._session.warn(f"{self._vm} has no host key in /etc/ssh, so only one that you pin or know is trusted.")
         return []

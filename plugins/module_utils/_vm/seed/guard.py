@@ -1,4 +1,4 @@
-"""Keeps the declared login working beside user-data that goes whole, by cloud-configs that cloud-init merges after it."""
+"""Keeps the declared login working beside user-data that goes whole, by cloud-configs that are merged after it."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def guard_user_data(login: Login, parts: Sequence[Part], *, may_list_users: bool
         guard.replaced["disable_root"] = False
     if login.keys and not isinstance(_last(parts, KEYS, []), list) and _is_literal(parts, KEYS):
         guard.replaced[KEYS] = as_keys(_last(parts, KEYS))
-    _make_users_a_list(guard, login, parts)
+    _make_users_a_list(guard, login, parts, adds_default=may_list_users and login.name != "root")
     return guard
 
 
@@ -58,7 +58,7 @@ def guard_vendor_data(login: Login, parts: Sequence[Part]) -> Guard:
     lacks_default = any(DEFAULT not in as_entries(each) for each in _values(parts, "users"))
     if login.is_declared and not login.name and lacks_default:
         guard.add_account(DEFAULT)
-    _make_users_a_list(guard, login, parts)
+    _make_users_a_list(guard, login, parts, adds_default=False)
     return guard
 
 
@@ -112,11 +112,12 @@ def _as_entry(login: Login) -> dict[str, Any]:
     return {"name": login.name or DEFAULT, **login.password_fields, **keys}
 
 
-def _make_users_a_list(guard: Guard, login: Login, parts: Sequence[Part]) -> None:
+def _make_users_a_list(guard: Guard, login: Login, parts: Sequence[Part], *, adds_default: bool) -> None:
     """A list that is added to text takes its place, and one that is added to anything else is lost."""
     users = _last(parts, "users", [])
-    is_needed = "users" in guard.added or refuses_default(users) or isinstance(users, str) or not login.name
-    if login.is_declared and is_needed and not isinstance(users, list) and _is_literal(parts, "users"):
+    lacks_default = refuses_default(users) if login.name else login.is_declared and DEFAULT not in as_entries(users)
+    is_needed = "users" in guard.added or lacks_default or (adds_default and isinstance(users, str))
+    if is_needed and not isinstance(users, list) and _is_literal(parts, "users"):
         guard.replaced["users"] = as_entries(users)
 
 

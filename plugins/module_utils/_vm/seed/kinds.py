@@ -38,6 +38,7 @@ _OTHER_MARKS = {
     r"#(kairos|node)-config": "Kairos",
     r"(#.*\n|[ \t]*\n)*+\[settings[.\]]": "Bottlerocket",
 }
+_IGNITION_KEY = re.compile(r'\A\s*\{(?s:.*?)"ignition"\s*:\s*\{')
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,10 @@ def needed_files(given: Mapping[str, object]) -> dict[str, bytes]:
 def recognise(option: str, given: object) -> Config | Whole | Alien:
     if isinstance(given, Mapping):
         return _from_mapping(option, as_mapping(option, given))
-    text = clean_text(option, given).lstrip()
+    saved = clean_text(option, given)
+    text = saved.lstrip()
     kind = marked_kind(text) or (MIME if _is_mime(text) else None)
-    if kind is None and (reader := _reader_of_text(option, text, given)):
+    if kind is None and (reader := _reader_of_text(option, saved)):
         return Alien(reader, as_saved(option, given))
     if kind in (None, CLOUD_CONFIG):
         return Config(as_mapping(option, given))
@@ -117,19 +119,20 @@ def _from_mapping(option: str, content: dict[str, Any]) -> Config | Alien:
         raise invalid(option, "is an Ignition config with !!binary, which JSON cannot hold", fix=fix) from None
 
 
-def _reader_of_text(option: str, text: str, given: object) -> str | None:
-    if reader := _first_match(_OTHER_MARKS, text):
+def _reader_of_text(option: str, text: str) -> str | None:
+    if reader := _first_match(_OTHER_MARKS, text.lstrip()):
         return reader
     try:
         # Not all JSON is YAML.
         parsed = json.loads(text)
     except RecursionError:
         raise too_deep(option) from None
-    except ValueError:
-        reader = _reader_of(option, documents(option, clean_text(option, given)))
+    except ValueError as error:
+        reader = IGNITION if _IGNITION_KEY.search(text) else _reader_of(option, documents(option, text))
         if reader == IGNITION:
+            where = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
             fix = "Give JSON, with double quotes and no comment or trailing comma, or give a mapping."
-            raise invalid(option, "is an Ignition config, but not valid JSON", fix=fix) from None
+            raise invalid(option, f"is an Ignition config, but not valid JSON{where}", fix=fix) from None
         return reader
     check_value(option, parsed)
     return _reader_of(option, [parsed])

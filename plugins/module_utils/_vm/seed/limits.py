@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._core.errors import Failure
 
-# Proxmox VE reads no more of a snippet, and puts no more on its drive. An ISO has the same, so that a VM can change over.
+# Proxmox VE reads no more of a snippet, and puts no more on its drive. An ISO has the same, so a VM can switch.
 LARGEST = 2**20
 LARGEST_TOGETHER = 3 * 2**20
 # Ansible, PyYAML and cloud-init all recurse, and Python's stack ends at a few times this.

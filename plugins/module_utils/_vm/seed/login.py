@@ -1,8 +1,8 @@
 """Keeps the declared user, password and keys working beside a cloud-config. What does them no harm is left as it is.
 
 The login is cloud-init's default account, which `user` names and `password` and `ssh_authorized_keys` belong to.
-Images lock that account's password. `user` can lift that, but needs a name. Without one it takes `system_info`, which is
-deprecated, or an entry in `users`, which loses against the image up to cloud-init 25.1. So such a login gets both.
+Images lock that account's password. `user` can lift that, but needs a name. Without one it takes `system_info`, which
+is deprecated, or an entry in `users`, which loses against the image up to cloud-init 25.1. So such a login gets both.
 """
 
 from __future__ import annotations
@@ -37,7 +37,9 @@ class Login:
 
     @classmethod
     def of(cls, identity: Mapping[str, Any]) -> Login:
-        return cls(as_account(identity.get("user")).get("name"), identity.get("password"), tuple(identity.get(KEYS, ())))
+        return cls(
+            as_account(identity.get("user")).get("name"), identity.get("password"), tuple(identity.get(KEYS, ()))
+        )
 
     @property
     def is_declared(self) -> bool:
@@ -134,7 +136,10 @@ def _with_password_fields(login: Login, config: dict[str, Any], *, may_list_user
     if login.name:
         return {**config, "user": {**without_password(config.get("user")), "name": login.name, **login.password_fields}}
     system = as_account(config.get("system_info"))
-    config["system_info"] = {**system, "default_user": {**as_account(system.get("default_user")), **login.password_fields}}
+    config["system_info"] = {
+        **system,
+        "default_user": {**as_account(system.get("default_user")), **login.password_fields},
+    }
     if isinstance(config.get("user"), Mapping):
         config["user"] = without_password(config["user"])
     if may_list_users:

@@ -95,11 +95,18 @@ def documents(option: str, text: str) -> tuple[Any, ...]:
         # libyaml looks ahead, and can reach a limit of its own first.
         if "nesting depth" in str(getattr(error, "problem", "")):
             raise too_deep(option) from None
-        # The error's whole text quotes the line, which may hold a secret. The scanner's reason quotes one character.
-        reason = f": {error.problem}" if isinstance(error, yaml.scanner.ScannerError) else ""
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise invalid(option, f"is not valid YAML{where}{reason}", fix="Correct it there.") from None
+        raise invalid(option, f"is not valid YAML{_where(error, text)}", fix="Correct it there.") from None
+
+
+def _where(error: Any, text: str) -> str:
+    """The error's whole text quotes the line, which may hold a secret. The scanner's reason has one character."""
+    mark = getattr(error, "problem_mark", None)
+    if mark is None:
+        return ""
+    reason = f": {error.problem}" if isinstance(error, yaml.scanner.ScannerError) else ""
+    # libyaml does not say which, and a tab cannot be seen.
+    reason = reason.replace("character that", f"character {text[mark.index : mark.index + 1]!r} that")
+    return f" at line {mark.line + 1}, column {mark.column + 1}{reason}"
 
 
 def as_yaml(content: Mapping[str, Any], *, sort: bool = True) -> str:

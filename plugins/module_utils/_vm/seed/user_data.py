@@ -16,7 +16,7 @@ from .mime import ADD_ONLY, REPLACE, is_known_alone, multipart
 from .parts import configs_in
 from .text import as_yaml, invalid
 
-# How a seed's files are laid out: see docs/stored-data.md. The earlier ones are rendered only to recognise a stored seed.
+# How a seed's files are laid out: see docs/stored-data.md. Earlier ones only serve to recognise a stored seed.
 LAYOUT = 3
 
 _HEADER = "#cloud-config"
