@@ -161,7 +161,7 @@ def test_what_would_stop_the_delivery_is_found_before_the_clone(lab):
         "ssh_auth_failed": {"cloud_init": NGINX, "ssh_user": "nobody-here"},
         "storage_content_disabled": {"cloud_init": {**NGINX, "storage": "local-lvm"}},
         "permission_denied": {"cloud_init": {**NGINX, "delivery": "iso"}, **weak},
-        "snippet_too_large": {"cloud_init": {"user_data": {"x": "x" * 1024**2}}},
+        "user_data_too_large": {"cloud_init": {"user_data": {"x": "x" * 1024**2}}},
         "invalid_option": {"cloud_init": {"delivery": "iso"}, "clone": "windows-2025"},
     }.items():
         assert vm_failure(lab, **{**WEB, **task})["code"] == code

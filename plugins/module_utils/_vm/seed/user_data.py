@@ -66,7 +66,7 @@ def _beside(whole: Whole, identity: dict[str, Any], vm: Vm, layout: int, *, may_
     # Validation has no VM, and so cannot know that it is not Windows.
     if whole.kind == CERTIFICATE and vm.config:
         fix = "For Linux, put it under ca_certs in a cloud-config."
-        raise invalid("user_data", "is a certificate, which only Cloudbase-Init reads", fix=fix)
+        raise invalid("user_data", problem="is a certificate, which only Cloudbase-Init reads", fix=fix)
     parts = configs_in("user_data", whole)
     guard = guard_user_data(Login.of(identity), parts, may_list_users=may_list_users, blindly=layout > 2)
     ours = {key: value for key, value in identity.items() if key != "users" or may_list_users}
