@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._core.errors import Failure
 
-# Proxmox VE reads no more of a snippet, and puts no more on its drive. An ISO has the same, so that a VM can change over.
+# Proxmox VE reads no more of a snippet, and puts no more on its drive. An ISO has the same, so a VM can switch.
 LARGEST = 2**20
 LARGEST_TOGETHER = 3 * 2**20
 # Ansible, PyYAML and cloud-init all recurse, and Python's stack ends at a few times this.
@@ -37,7 +37,7 @@ def too_deep(option: str) -> Failure:
     return Failure(
         "user_data_too_deep",
         f"cloud_init.{option} is nested more than {DEEPEST} levels deep.",
-        fix="Look for a YAML alias inside its own anchor. Give a deep document as the text of a file's content.",
+        fix="Look for a YAML alias or a variable that is used inside itself. Put a deep document in as text.",
     )
 
 

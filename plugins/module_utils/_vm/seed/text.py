@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import gzip
 import io
+import pickle
 import sys
 import zlib
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from ..._core.errors import Failure, missing_library
 from .carrying import unpacked
-from .limits import LARGEST, check_events, check_size, check_value
+from .limits import LARGEST, check_events, check_size, check_value, too_deep
 
 try:
     import yaml
@@ -21,7 +23,7 @@ except ImportError:
 else:
     HAS_YAML = True
 
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 
 
 def clean_text(option: str, value: object) -> str:
@@ -36,7 +38,7 @@ def as_saved(option: str, value: object) -> str:
         raise invalid(option, "is neither a mapping nor text", fix="Give a mapping, or the text of a file.")
     given = unpacked(value)
     data = given if isinstance(given, bytes) else given.encode(errors="surrogateescape")
-    data = gunzipped(option, data) if data.startswith(_GZIP) else data
+    data = gunzipped(option, data) if data.startswith(GZIP) else data
     check_size(option, len(data))
     return _decoded(option, data)
 
@@ -90,17 +92,39 @@ def documents(option: str, text: str) -> tuple[Any, ...]:
         check_events(option, yaml.parse(text, loader))
         return tuple(yaml.load_all(text, loader))
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-        # The error's whole text quotes the line, which may hold a secret. The scanner's reason quotes one character.
-        reason = f": {error.problem}" if isinstance(error, yaml.scanner.ScannerError) else ""
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise invalid(option, f"is not valid YAML{where}{reason}", fix="Correct it there.") from None
+        # libyaml looks ahead, and can reach a limit of its own first.
+        if "nesting depth" in str(getattr(error, "problem", "")):
+            raise too_deep(option) from None
+        raise invalid(option, f"is not valid YAML{_where(error, text)}", fix="Correct it there.") from None
+
+
+def _where(error: Any, text: str) -> str:
+    """The error's whole text quotes the line, which may hold a secret. The scanner's reason has one character."""
+    mark = getattr(error, "problem_mark", None)
+    if mark is None:
+        return ""
+    reason = f": {error.problem}" if isinstance(error, yaml.scanner.ScannerError) else ""
+    # libyaml does not say which, and a tab cannot be seen.
+    reason = reason.replace("character that", f"character {text[mark.index : mark.index + 1]!r} that")
+    return f" at line {mark.line + 1}, column {mark.column + 1}{reason}"
 
 
 def as_yaml(content: Mapping[str, Any], *, sort: bool = True) -> str:
     """Sorted, since AWX hands an inventory over with sorted keys and a terminal does not. No guest reads the order."""
     _require_yaml()
-    return yaml.safe_dump(dict(content), sort_keys=sort, width=sys.maxsize)
+    return _dumped(_Document(pickle.dumps(content), dict(content)), sort)
+
+
+@dataclass(frozen=True)
+class _Document:
+    key: bytes = field(repr=False)  # unlike a repr, it shows which values are shared, and so get an anchor
+    content: dict[str, Any] = field(repr=False, compare=False)
+
+
+@lru_cache(maxsize=16)
+def _dumped(document: _Document, sort: bool) -> str:
+    """PyYAML takes seconds for a megabyte. libyaml's output differs, and would not match the stored seeds."""
+    return yaml.safe_dump(document.content, sort_keys=sort, width=sys.maxsize)
 
 
 def in_sorted_order(data: Any) -> Any:
