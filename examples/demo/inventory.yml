@@ -10,6 +10,7 @@ all:
         web02: {node: pve2, packages: [nginx, certbot]}
         db01: {node: pve3, packages: [postgresql]}
       vars:
+        ansible_connection: drawbridge.proxmox.ssh
         provision_vm:
           clone: debian-13
           node: "{{ node }}"
@@ -23,6 +24,7 @@ all:
       hosts:
         app01: {address: 127.20.0.21}
       vars:
+        ansible_connection: drawbridge.proxmox.winrm
         provision_vm:
           clone: windows-2025
           cpu: {cores: 4}

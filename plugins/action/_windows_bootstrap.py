@@ -14,9 +14,11 @@ from ..module_utils._pve.guest.lookup import Lookup
 from ..plugin_utils._agent import windows
 from ..plugin_utils._agent.channel import Channel, no_agent
 from ..plugin_utils._agent.session import AgentSession
+from ..plugin_utils._controller.changes import note_change
 from ..plugin_utils._controller.hand_over import bootstrapped_variables, declared_names
 from ..plugin_utils._controller.inventory import hand_over
-from ..plugin_utils._controller.locating import find_vm, parse_target
+from ..plugin_utils._controller.locating import find_vm
+from ..plugin_utils._controller.target import parse_target
 from ..plugin_utils._play.merged import WindowsAction
 from ..plugin_utils._windows.bootstrap.actual import SetupStep, WindowsState
 from ..plugin_utils._windows.bootstrap.converge import Convergence
@@ -52,6 +54,10 @@ class ActionModule(WindowsAction):
         steps = {"steps": [step.summary for step in self._steps], "planned": [step.as_data() for step in self._steps]}
         return {**result, **steps, "changed": bool(self._steps)}
 
+    @property
+    def _is_unready(self) -> bool:
+        return any(step.action != "note" for step in self._steps)
+
     def _bootstrap(self, wanted: Wanted) -> dict[str, Any]:
         noted = self.variables.get("provision_machine") or {}
         if self._task.check_mode and noted and not noted.get("reachable"):
@@ -63,9 +69,8 @@ class ActionModule(WindowsAction):
                 self._steps = [replace(step, summary=f"{step.summary}, unless that is done") for step in steps]
             return {}
         with closing(self.open_session()) as session:
-            lookup, records = Lookup(session.cluster, wanted.timeout), [noted, self.variables.get("proxmox_vm")]
-            vmid, owner = self.variables.get("proxmox_vmid"), self.variables.get("provision_owner")
-            target = parse_target(vmid, records, self._host, owner)
+            lookup = Lookup(session.cluster, wanted.timeout)
+            target = parse_target(self._host, self.variables, self.declared["provision_vm"])
             patience = min(wanted.timeout, _AGENT_PATIENCE)
             return self._set_up(wanted, Channel(session.cluster.api, lambda: find_vm(lookup, target), patience))
 
@@ -91,6 +96,8 @@ class ActionModule(WindowsAction):
             actual = Convergence(
                 wanted, machine, guest, lambda step: self.invocation.log(step.summary), taken, self._steps
             ).run()
+            if self._steps:
+                note_change(vm.vmid)
         for notice in notices(wanted, actual):
             self.invocation.warn(notice)
         trusted = not isinstance(runner, WinRmRunner) or runner.shows_who_answers()
@@ -120,7 +127,7 @@ class ActionModule(WindowsAction):
             "certificate": certificate and certificate.fingerprint,
         }
         # Until its steps are taken, later plays would meet a guest that is not ready for them.
-        reachable = not (self._task.check_mode and self._steps)
+        reachable = not (self._task.check_mode and self._is_unready)
         return {
             "guest": guest,
             "connection": self._connection_to(wanted, guest, trusted=trusted),
@@ -139,7 +146,7 @@ class ActionModule(WindowsAction):
         planning = self.variables.get(PLANNING)
         steps = [] if planning else [step.summary for step in self._steps]
         for_facts: dict[str, Any] = {"summary": {**guest, "steps": steps}}
-        if planning and self._steps:
+        if planning and self._is_unready:
             # The real pass has to find the way in that works today, not the one that these steps would open.
             return for_facts
         if guest and (noted := self.variables.get("provision_machine")):

@@ -66,6 +66,8 @@ class ActionModule(OwnAction):
         connection = loader.get("drawbridge.proxmox.winrm", self._play_context)
         variables = connection._resolve_option_variables(task_vars, self._templar._engine)
         connection.set_options({} if given["host"] else self._keywords(), variables, options)
+        if given["host"]:
+            connection.do_without_guest()
         client: WinRmClient = connection.client()
         client.patience = replace(client.patience, wait=max(0, given["wait"]), reconnecting=False, one_login=True)
         return client

@@ -11,7 +11,7 @@ description:
   - Runs commands and transfers files in Linux and Windows VMs through the Proxmox VE API, and so through O(bastion).
   - Everything runs as the agent's account, C(root) or C(SYSTEM), whatever C(ansible_user) says.
   - The VM is the one in O(vmid), or else the one that the C(provision) role or the C(vms) inventory found, or else the
-    one with the host's inventory name.
+    one that C(provision_vm) declares, or else the one with the host's inventory name.
   - A command whose answer is lost is not sent again. The host is then unreachable, with the code
     C(guest_command_lost).
 author: The drawbridge.proxmox maintainers (!UNKNOWN)
@@ -21,7 +21,6 @@ requirements:
   - paramiko and PySocks, for bastions
 notes:
   - The API user needs C(VM.Audit) on the VM, and C(VM.GuestAgent.Unrestricted) on Proxmox VE 9 or C(VM.Monitor) on 8.
-  - A Windows host needs C(ansible_shell_type=powershell), unless the role or the inventory found it.
   - A setting without a variable comes from C(PROXMOX_*), then from C(PROXMOX_VE_*), as in the modules.
 extends_documentation_fragment:
   - drawbridge.proxmox.route
@@ -91,21 +90,6 @@ options:
     type: raw
     vars:
       - name: proxmox_vmid
-  provisioned:
-    description: What the C(provision) role noted of the VM.
-    type: raw
-    vars:
-      - name: provision_machine
-  listed:
-    description: What the C(vms) inventory noted of the VM.
-    type: raw
-    vars:
-      - name: proxmox_vm
-  name:
-    description: The name of the VM, where nothing gives its id.
-    type: str
-    vars:
-      - name: inventory_hostname
   owner:
     description: With an owner, the host's name does not lead to another owner's VM.
     type: raw
@@ -147,7 +131,8 @@ EXAMPLES = """
 import contextlib
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -157,46 +142,41 @@ from ansible.plugins.loader import get_shell_plugin
 from ansible.utils.display import Display
 
 from ..module_utils._core.errors import Failure, invalid_option
-from ..module_utils._core.settings import API_SETTINGS
-from ..module_utils._core.ssh_settings import ROUTE_SETTINGS
-from ..module_utils._pve.guest.lookup import Lookup
-from ..module_utils._pve.session import open_session
+from ..module_utils._pve.cluster import Cluster
+from ..module_utils._pve.guest.model import Vm
 from ..plugin_utils._agent import posix, windows
 from ..plugin_utils._agent.channel import Channel, no_agent
 from ..plugin_utils._agent.session import AgentSession
-from ..plugin_utils._controller.broker import settings_of
 from ..plugin_utils._controller.failures import failed, unreachable
-from ..plugin_utils._controller.locating import Target, find_vm, parse_target
-from ..plugin_utils._controller.run import invocation_of
-from ..plugin_utils._controller.variables import OwnOptions
+from ..plugin_utils._controller.target import Target
+from ..plugin_utils._reach.guided import Guided
+from ..plugin_utils._reach.host import GuestHost
+from ..plugin_utils._reach.memory import Answer
+from ..plugin_utils._reach.search import open_cluster, search
 
 display = Display()
 
 _HOST_WAS_REACHED = ("remote_file_", "guest_output_")
 
 
-class Connection(OwnOptions, ConnectionBase):
+class Connection(Guided, ConnectionBase):
     transport = "drawbridge.proxmox.agent"
     has_pipelining = True
     has_tty = False
 
     _current: AgentSession | None = None
-    _delegate: str | None = None
+    _vm: Target | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._given_shell = self._shell
         self._speak(is_windows=False)
 
-    def set_options(self, task_keys: Any = None, var_options: Any = None, direct: Any = None) -> None:
-        super().set_options(task_keys, var_options, direct)
-        # Ansible keeps one connection for the items of a loop, whose variables may differ.
-        self._current = None
-        # Under delegation, inventory_hostname still names the host that delegates.
-        self._delegate = (task_keys or {}).get("delegate_to")
-        # This runs for every task, also one that never connects, so it neither fails nor asks the API.
-        with contextlib.suppress(Failure):
-            self._speak(is_windows=self._target().windows)
+    def set_options(self, *args: Any, **kwargs: Any) -> None:
+        self._current = self._vm = None
+        vars(self).pop("_cluster", None)
+        self._speak(is_windows=False)
+        super().set_options(*args, **kwargs)
 
     def is_pipelining_enabled(self, wrap_async: bool = False) -> bool:
         return self._is_windows or super().is_pipelining_enabled(wrap_async)
@@ -207,7 +187,7 @@ class Connection(OwnOptions, ConnectionBase):
 
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
         with self._session() as session:
-            display.vvv(f"EXEC {cmd}", host=str(self._target()))
+            display.vvv(f"EXEC {cmd}", host=str(self._vm))
             outcome = session.run(cmd, in_data or b"")
         return outcome.status, outcome.stdout, outcome.stderr
 
@@ -217,7 +197,7 @@ class Connection(OwnOptions, ConnectionBase):
         except OSError:
             raise AnsibleFileNotFound(f"file or module does not exist or cannot be read: {in_path}") from None
         with source, self._session() as session:
-            display.vvv(f"PUT {in_path} TO {out_path}", host=str(self._target()))
+            display.vvv(f"PUT {in_path} TO {out_path}", host=str(self._vm))
             session.put(source, os.fstat(source.fileno()).st_size, os.fsdecode(out_path))
 
     def fetch_file(self, in_path: str, out_path: str) -> None:
@@ -226,7 +206,7 @@ class Connection(OwnOptions, ConnectionBase):
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("xb") as stream, self._session() as session:
-                display.vvv(f"FETCH {in_path} TO {out_path}", host=str(self._target()))
+                display.vvv(f"FETCH {in_path} TO {out_path}", host=str(self._vm))
                 if target.exists():
                     partial.chmod(target.stat().st_mode & 0o777)
                 session.fetch(os.fsdecode(in_path), stream)
@@ -253,24 +233,45 @@ class Connection(OwnOptions, ConnectionBase):
         # With this, `become: true` needs no sudo in the guest.
         self.default_user = "SYSTEM" if is_windows else "root"
 
-    def _target(self) -> Target:
-        option = self.get_option
-        records = [option("provisioned"), option("listed")]
-        return parse_target(option("vmid"), records, self._delegate or option("name"), option("owner"))
+    @property
+    def _may_find(self) -> bool:
+        return self._own_templar is not None
+
+    def _found(self, host: GuestHost) -> Mapping[str, Any]:
+        def ask() -> Answer:
+            vm = self._search(host.target)
+            name = vm.name if host.target.name else None
+            return {"vmid": vm.vmid, "name": name, "windows": vm.windows, "uuid": vm.uuid, "node": vm.node}
+
+        self._speak(is_windows=host.target.windows)
+        self._vm = Target(**self._recall([self._settings, host.target], ask))
+        self._speak(is_windows=self._vm.windows)
+        return {}
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        """The token that listed a host need not be one that may run commands."""
+        return self._host.own_settings if "api_host" in self._host.own_settings else self._host.settings
+
+    def _search(self, target: Target) -> Vm:
+        return search(self._cluster, target, self.get_option("agent_timeout"))
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        return open_cluster(self._settings, self._host.name)
 
     @contextlib.contextmanager
     def _session(self) -> Iterator[AgentSession]:
         try:
-            self._current = self._current or self._open()
+            self._current = self._current or self._with_guest(self._open)
             self._connected = True
             yield self._current
         except Failure as failure:
             raise (failed if failure.code.startswith(_HOST_WAS_REACHED) else unreachable)(failure) from None
 
     def _open(self) -> AgentSession:
-        target, patience = self._target(), self.get_option("agent_timeout")
-        cluster = open_session(settings_of(self, API_SETTINGS + ROUTE_SETTINGS), invocation_of()).cluster
-        channel = Channel(cluster.api, lambda: find_vm(Lookup(cluster, patience), target), patience)
+        target = self._vm or self._host.target
+        channel = Channel(self._cluster.api, lambda: self._search(target), self.get_option("agent_timeout"))
         if not channel.vm.has_agent and "agent" not in channel.vm.pending:
             raise no_agent(channel.vm)
         if channel.vm.windows and not self._is_windows:

@@ -11,10 +11,12 @@ description:
   - Runs commands and transfers files over SFTP on POSIX hosts, directly or through the bastions in O(bastion).
   - All forks of a run share one login to each bastion and host, with each other and with this collection's modules.
   - Each hop is resolved with the OpenSSH client configuration, and its host key is checked. C(-v) prints the route.
+  - For a declared host, or one of P(drawbridge.proxmox.vms#inventory), it finds the address, the user and the host key.
 author: The drawbridge.proxmox maintainers (!UNKNOWN)
 requirements:
   - paramiko
 extends_documentation_fragment:
+  - drawbridge.proxmox.guest
   - drawbridge.proxmox.route
 options:
   host:
@@ -38,7 +40,7 @@ options:
     keyword:
       - name: port
   remote_user:
-    description: The account to log in to. If unset, the C(User) in the SSH configuration, or else the local user.
+    description: The account to log in to. If unset, the VM's cloud-init user, the SSH configuration's, or yours.
     type: str
     ini:
       - {section: defaults, key: remote_user}
@@ -180,8 +182,9 @@ import contextlib
 import os
 import secrets
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from ansible.errors import AnsibleError, AnsibleFileNotFound
 from ansible.plugins.connection import ConnectionBase
@@ -193,15 +196,18 @@ from ..module_utils._ssh.shared.route import Endpoint, endpoint, parse_credentia
 from ..plugin_utils._controller.become import escalate
 from ..plugin_utils._controller.broker import gateway_for
 from ..plugin_utils._controller.failures import failed, unreachable
-from ..plugin_utils._controller.variables import OwnOptions
+from ..plugin_utils._reach.guided import Guided
+from ..plugin_utils._reach.host import GuestHost
+from ..plugin_utils._reach.ssh_options import ssh_options
 
 display = Display()
 
 _HOST_WAS_REACHED = ("remote_file_", "become_")
+_MAY_HAVE_CHANGED = ("ssh_unreachable", "host_key_unknown", "ssh_auth_failed")
 _BECOME_SECONDS = 30
 
 
-class Connection(OwnOptions, ConnectionBase):
+class Connection(Guided, ConnectionBase):
     transport = "drawbridge.proxmox.ssh"
     has_pipelining = True
 
@@ -252,24 +258,39 @@ class Connection(OwnOptions, ConnectionBase):
     def reset(self) -> None:
         # `meta: reset_connection` runs in the main process, where an error would end the play for every host.
         with contextlib.suppress(Failure):
+            self._recall_guest()
             gateway_for(self).host(self._endpoint()).reset()
+        self._current = None
         self._connected = False
 
     def close(self) -> None:
         """Leave the login with the broker, for the next task."""
         self._connected = False
 
-    def set_options(self, *args: object, **kwargs: object) -> None:
-        # Ansible keeps one connection for the items of a loop, whose variables may differ.
+    def set_options(self, *args: Any, **kwargs: Any) -> None:
         super().set_options(*args, **kwargs)
         self._current = None
+
+    def _found(self, host: GuestHost) -> Mapping[str, Any]:
+        return ssh_options(host, self._endpoint(), self.get_option, self._recall)
+
+    def _open(self) -> Remote:
+        remote = gateway_for(self).host(self._endpoint())
+        if self._may_find:
+            # Only a failure to log in is safe to follow with another address or key.
+            remote.connect()
+        return remote
 
     @contextlib.contextmanager
     def _remote(self) -> Iterator[Remote]:
         try:
-            self._current = self._current or gateway_for(self).host(self._endpoint())
+            # A guest that is starting may get its own keys between the question and the login.
+            self._current = self._current or self._with_guest(
+                self._open, *_MAY_HAVE_CHANGED, always=("host_key_changed",)
+            )
             yield self._current
         except Failure as failure:
+            self._current = None
             raise (failed if failure.code.startswith(_HOST_WAS_REACHED) else unreachable)(failure) from None
 
     def _endpoint(self) -> Endpoint:

@@ -16,12 +16,15 @@ description:
   - Uses NTLM unless told otherwise. Over HTTP every message is sealed, so Basic and C(AllowUnencrypted) can stay off.
   - A failure to connect has C(code), C(cause) and C(fix) in its result, as from M(drawbridge.proxmox.winrm_check).
   - A rejected password is sent at most twice in a run, counted across all hosts for a domain account.
+  - For a declared host, or one of P(drawbridge.proxmox.vms#inventory), it finds the address, the administrator and the
+    certificate to pin, and logs in with C(windows_bootstrap_admin_password).
 requirements:
   - pywinrm
   - PySocks, with a bastion
   - requests-credssp, for CredSSP
 extends_documentation_fragment:
   - ansible.builtin.connection_pipelining
+  - drawbridge.proxmox.guest
   - drawbridge.proxmox.route
 options:
   wait:
@@ -169,6 +172,7 @@ EXAMPLES = r"""
 
 import contextlib
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -180,7 +184,9 @@ from ansible.utils.display import Display
 from ..module_utils._core.errors import Failure
 from ..plugin_utils._controller.broker import gateway_for
 from ..plugin_utils._controller.failures import unreachable
-from ..plugin_utils._controller.variables import OwnOptions
+from ..plugin_utils._reach.guided import Guided
+from ..plugin_utils._reach.host import GuestHost
+from ..plugin_utils._reach.winrm_options import WinRmGaps
 from ..plugin_utils._windows.winrm.client import Patience, WinRmClient
 from ..plugin_utils._windows.winrm.endpoint import WinRmEndpoint, WinRmLogin, parse_pin
 from ..plugin_utils._windows.winrm.requirements import check_endpoint, check_login, check_proxy, check_transports
@@ -190,13 +196,14 @@ from ..plugin_utils._windows.winrm.web import causes, innermost_reason
 display = Display()
 
 _SHELL_IS_GONE = 0x8033805B
+_OTHER_CERTIFICATE = "winrm_certificate_changed"
 # pywinrm's word for "look in the environment", and what YAML leaves of Python's None.
 _UNSET = ("", "none", "legacy_requests")
 # Kept by the worker, not the connection, because each item of a loop can get a new connection.
 _CALLED: set[str] = set()
 
 
-class Connection(OwnOptions, builtin.Connection):
+class Connection(Guided, builtin.Connection):
     """Leaves commands and file transfer to the builtin, whose shell handling differs between releases."""
 
     protocol: Any
@@ -206,6 +213,24 @@ class Connection(OwnOptions, builtin.Connection):
     def client(self) -> WinRmClient:
         """The present options, checked, as what logs in with them."""
         check_transports(self.get_option("transport"))
+        self.find_guest()
+        client = self._client()
+        if self._has_local_password_of_a_replica and (host := client.greet().identity) and host.dns_domain:
+            # A further controller has no local accounts, so it would count against the domain's Administrator.
+            self.set_option("remote_password", None)
+            return self._client()
+        return client
+
+    @property
+    def _has_local_password_of_a_replica(self) -> bool:
+        return "remote_password" in self._replaced and self._host.variables.get("domain_controller_mode") == "replica"
+
+    def _found(self, host: GuestHost) -> Mapping[str, Any]:
+        has_port = bool(self._keywords.get("port") or self._direct.get("port"))
+        gaps = WinRmGaps(host, self.get_option, has_port, self.get_option("remote_password"))
+        return gaps.filled(self._recall, doubts_note=self._doubt == _OTHER_CERTIFICATE)
+
+    def _client(self) -> WinRmClient:
         self._build_winrm_kwargs()
         arguments: dict[str, Any] = {**self._winrm_kwargs, "proxy": None}
         if seconds := self._winrm_connection_timeout:
@@ -246,13 +271,16 @@ class Connection(OwnOptions, builtin.Connection):
 
     def _winrm_connect(self) -> Any:
         try:
-            client = self.client()
-            check_login(client.endpoint, client.login)
-            _CALLED.add(client.endpoint.url)
-            display.vvv(f"WINRM LOGIN as {client.login.user} at {client.endpoint.url}", host=self._winrm_host)
-            protocol, self.shell_id = client.open_shell()
+            return self._with_guest(self._log_in, "winrm_unreachable", always=(_OTHER_CERTIFICATE,))
         except Failure as failure:
             raise unreachable(failure) from None
+
+    def _log_in(self) -> Any:
+        client = self.client()
+        check_login(client.endpoint, client.login)
+        _CALLED.add(client.endpoint.url)
+        display.vvv(f"WINRM LOGIN as {client.login.user} at {client.endpoint.url}", host=self._winrm_host)
+        protocol, self.shell_id = client.open_shell()
         return protocol
 
     def _winrm_run_command(self, *args: Any, **kwargs: Any) -> str:

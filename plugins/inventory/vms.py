@@ -15,7 +15,8 @@ description:
     and C(proxmox_os_<linux, windows or other>).
   - Each host gets C(ansible_host), and C(proxmox_vm) with what M(drawbridge.proxmox.vm_info) returns for it. Windows is
     reached with P(drawbridge.proxmox.winrm#connection), and all else with P(drawbridge.proxmox.ssh#connection).
-  - A bastion in the file is used for the API and passed on to the hosts. The API's credentials are not passed on.
+  - Those connections find the user, and the host key or certificate, through the guest agent.
+  - A bastion in the file is used for the API and passed on to the hosts. The API's credentials become no variables.
   - VMs that share a name become C(<name>_<vmid>).
   - The connection settings, the filters and the plugin's other own options may be templates or vaulted.
 requirements:
@@ -49,8 +50,6 @@ bastion: ops@bastion.example.com
 filters:
   tags: [prod]
   status: running
-compose:
-  ansible_user: proxmox_vm.cloud_init_user or 'Administrator'
 groups:
   needs_restart: proxmox_vm.pending | length > 0
 """
@@ -72,7 +71,7 @@ from ..module_utils._core.ssh_settings import secrets_in
 from ..module_utils._pve.session import open_session
 from ..module_utils._vm_info.model import some
 from ..module_utils._vm_info.survey import survey
-from ..plugin_utils._controller.listed import VM_VARIABLE
+from ..plugin_utils._controller.listed import VM_VARIABLE, note_source
 from ..plugin_utils._controller.run import invocation_of
 from ..plugin_utils._inventory import hosts
 from ..plugin_utils._inventory.completeness import note_offline_nodes
@@ -149,6 +148,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
                 self.inventory.set_variable(name, variable, value)
         # The inventory's own method would copy each value to note which file it is from, which is slow.
         host.set_variable(VM_VARIABLE, vm)
+        note_source(name, source.params)
 
     def _add_to_groups(self, prefix: str, name: str, vm: hosts.Facts) -> None:
         os_group = hosts.group_name(prefix, "os", vm["os"])

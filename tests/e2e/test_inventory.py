@@ -100,7 +100,6 @@ def test_groups_connections_and_constructed_options(pve, source):
     assert without(result.hosts["app"], "proxmox_vm") == {
         "ansible_host": "127.0.0.6",
         "ansible_connection": "drawbridge.proxmox.winrm",
-        "ansible_port": 5985,
         "ansible_user": "Administrator",
     }
     assert "The node pve3 is offline, so VM 103 could not be read." in result.stderr

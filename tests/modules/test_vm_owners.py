@@ -8,7 +8,8 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.name
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.sharing import Sharing
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._snapshot.module import SNAPSHOT
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.roster import enrol
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.locating import find_vm, parse_target
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.locating import find_vm
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.target import Target
 from support.fleet import applied, planned
 from support.forks import cluster_of, fork
 from support.modules import call, config_of, guests, in_this_process, vm, vm_failure, writes
@@ -96,7 +97,7 @@ def test_connections_and_snapshots_go_by_the_owner_too(pve):
     vm(pve, **WEB, owner="lab")
     assert call(SNAPSHOT, pve.env, name="web01", owner="lab", snapshot="s1")["vmid"] == 101
     lookup = Lookup(cluster_of(pve), 5)
-    assert [find_vm(lookup, parse_target(None, [], "web01", owner)).vmid for owner in ("other", "lab")] == [100, 101]
+    assert [find_vm(lookup, Target(None, "web01", owner=owner)).vmid for owner in ("other", "lab")] == [100, 101]
 
 
 @pytest.mark.parametrize("more", [{}, {"vmid": 100}, {"name": "Web01"}], ids=["by name", "by id", "case only"])

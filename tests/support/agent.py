@@ -13,7 +13,8 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent import p
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.channel import Channel
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model import Dialect
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.session import AgentSession
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.locating import Target, find_vm
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.locating import find_vm
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.target import Target
 from lab import Lab
 from support.ansible import Run, playbook
 

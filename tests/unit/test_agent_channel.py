@@ -17,11 +17,8 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.look
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent import channel, windows
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model import BLOCK_SIZE
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.locating import (
-    Target,
-    find_vm,
-    parse_target,
-)
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.locating import find_vm
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.target import Target, parse_target
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.guest import WindowsGuest
 from lab.machine import AgentDown, AgentError
 from lab.pve import standalone
@@ -162,7 +159,8 @@ def listed(vmid, uuid):
     ],
 )
 def test_which_uuid_a_host_came_with(vmid, records, uuid):
-    assert parse_target(vmid, records, "alias").uuid == uuid
+    variables = {"proxmox_vmid": vmid, **dict(zip(("provision_machine", "proxmox_vm"), records, strict=False))}
+    assert parse_target("alias", variables, None).uuid == uuid
 
 
 def test_a_host_that_came_with_a_uuid_reaches_no_other_clusters_namesake(site):

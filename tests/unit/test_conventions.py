@@ -16,6 +16,7 @@ SOURCES = sorted(PLUGINS.rglob("*.py"))
 # Imports point down this list. What shares a line may not import its neighbours there.
 LAYERS = [
     "modules action connection inventory lookup doc_fragments",
+    "plugin_utils/_reach",
     "plugin_utils/_play",
     "plugin_utils/_windows/bootstrap plugin_utils/_windows/domain",
     "plugin_utils/_windows/winrm",

@@ -1,4 +1,4 @@
-"""Whether the user has forbidden trusting a host key on first sight."""
+"""Trusting a host key on first sight, and whether the user has forbidden that."""
 
 from __future__ import annotations
 
@@ -15,7 +15,19 @@ from ...module_utils._core.settings import resolve_settings
 from ...module_utils._ssh.shared.config import read_config
 from ...module_utils._ssh.shared.route import endpoint, parse_route
 
+# With one of these, the inventory has said whom to trust.
+HOST_KEY_VARIABLES = (
+    "proxmox_host_keys",
+    "proxmox_ssh_host_key_checking",
+    "ansible_host_key_checking",
+    "ansible_ssh_host_key_checking",
+)
 _ARGUMENTS = ("ssh_args", "ssh_common_args", "ssh_extra_args")
+
+
+def arguments(alias: str, *, accepts: bool) -> str:
+    """Those of ssh that keep a key under the guest's own name in known_hosts."""
+    return f"-o HostKeyAlias={alias}{' -o StrictHostKeyChecking=accept-new' * accepts} -o CheckHostIP=no"
 
 
 def is_forbidden(address: str, variable: Callable[[str], Any]) -> bool:

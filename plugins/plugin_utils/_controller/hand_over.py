@@ -16,12 +16,6 @@ _ALIASES = {
     "ansible_password": ("ansible_winrm_pass", "ansible_winrm_password"),
     "proxmox_winrm_certificate": ("ansible_winrm_ca_trust_path", "ansible_winrm_server_cert_validation"),
 }
-_HOST_KEY_VARIABLES = (
-    "proxmox_host_keys",
-    "proxmox_ssh_host_key_checking",
-    "ansible_host_key_checking",
-    "ansible_ssh_host_key_checking",
-)
 # Ansible gives a task these for the host that it is delegated to.
 _SET_PER_TASK = ("ansible_connection", "ansible_host", "ansible_ssh_host")
 BOOTSTRAP_ROLE = "drawbridge.proxmox.windows_bootstrap"
@@ -96,14 +90,13 @@ def _linux(vm: Mapping[str, Any], declared: Container[str], variable: Callable[[
 
 def _own_known_host(vm: Mapping[str, Any], declared: Container[str], variable: Callable[[str], Any]) -> str | None:
     """A key that no agent vouches for is kept under a name that a new or rebuilt VM does not share."""
-    if vm["host_keys"] or not vm["uuid"] or any(name in declared for name in _HOST_KEY_VARIABLES):
+    if vm["host_keys"] or not vm["uuid"] or any(name in declared for name in first_use.HOST_KEY_VARIABLES):
         return None
     not_the_users = {*(variable("__provision_handed_over") or ()), *(n for n in _SET_PER_TASK if n not in declared)}
     address = next(iter(vm["addresses"]), vm["name"])
     if first_use.is_forbidden(address, lambda name: None if name in not_the_users else variable(name)):
         return None
-    accepts = " -o StrictHostKeyChecking=accept-new" if vm["host_key_trust"] == "first_use" else ""
-    return f"-o HostKeyAlias={vm['host_key_alias']}{accepts} -o CheckHostIP=no"
+    return first_use.arguments(vm["host_key_alias"], accepts=vm["host_key_trust"] == "first_use")
 
 
 def _windows(vm: Mapping[str, Any], has_password: bool, declared: Container[str]) -> dict[str, Any]:

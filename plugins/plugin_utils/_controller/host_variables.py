@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,6 +39,10 @@ class HostVariables(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._written)
+
+    def part(self, name: str, pick: Callable[[Any], Any]) -> Any:
+        """Only what `pick` takes from it as written. The rest may be costly, or need what this run lacks."""
+        return self._work_out(name, pick(self._written[name]))
 
     def _work_out(self, name: str, written: object) -> Any:
         try:

@@ -10,6 +10,8 @@ from urllib.parse import quote
 from .broker import run_directory
 
 VM_VARIABLE = "proxmox_vm"
+# The inventory is read before Ansible forks, so the workers have these without a file or a variable.
+_SOURCES: dict[str, Mapping[str, Any]] = {}
 
 
 def with_uuid(options: Mapping[str, Any], listed: object) -> dict[str, Any]:
@@ -29,6 +31,15 @@ def listed_uuid(listed: object) -> str | None:
     for key in ("config", "smbios1", "uuid"):
         listed = listed.get(key) if isinstance(listed, Mapping) else None
     return listed if isinstance(listed, str) else None
+
+
+def note_source(host: str, settings: Mapping[str, Any]) -> None:
+    _SOURCES[host] = settings
+
+
+def source_of(host: str) -> Mapping[str, Any] | None:
+    """The connection settings with which the inventory plugin found the host, if it ran in this process."""
+    return _SOURCES.get(host)
 
 
 def note_removal(uuid: str) -> None:

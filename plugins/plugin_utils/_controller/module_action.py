@@ -16,10 +16,13 @@ from ...module_utils._core.validation import plain
 from ...module_utils._pve.guest.identity import UUID
 from ...module_utils._runner import BROKER_VARIABLE, Module, execute, scrubbed, validate
 from .broker import broker_socket
+from .changes import note_change
 from .listed import VM_VARIABLE, note_removal, with_uuid
 from .local import INTERPRETER, interpreter, local_connection
 from .own_action import OwnAction
 from .password import vouch_for_password
+
+_CHANGE_GUESTS = ("vm", "snapshot", "_provision", "_roll")
 
 
 class ModuleAction(OwnAction):
@@ -68,6 +71,8 @@ class ModuleAction(OwnAction):
                 result = self._run_as_process(without_nulls(self.module.all_options, given), task_vars)
         except Failure as failure:
             return {**scrubbed(self.module, given, failure).as_failed(), "steps": []}
+        if self.module.name in _CHANGE_GUESTS and result.get("changed") and not self._task.check_mode:
+            note_change(result.get("vmid"))
         removed = result.get("status") == "absent" and result.get("changed") and not self._task.check_mode
         if removed and given.get("uuid"):
             note_removal(given["uuid"])

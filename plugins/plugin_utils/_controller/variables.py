@@ -69,14 +69,14 @@ def own_variables(variables: Mapping[str, Any], *, to_connect: bool = False) -> 
     manager = hostvars._variable_manager if isinstance(hostvars, HostVars) else None
     if isinstance(manager, Sources):
         return dict(variables)
-    if to_connect and _is_with_the_delegate(running := running_task()):
+    if to_connect and is_with_the_delegate(running := running_task()):
         return _of_the_delegate(running, variables)
     if not variables.get("ansible_facts"):
         return {**variables, **({"hostvars": Sources(manager).hostvars} if manager else {})}
     running = running_task()
     if hostvars is None:
         return _of_another_host(running, variables)
-    if _is_with_the_delegate(running) and "ansible_delegated_vars" not in variables:
+    if is_with_the_delegate(running) and "ansible_delegated_vars" not in variables:
         return _of_the_delegate(running, variables)
     return of_the_host(running, variables, Sources(running.manager))
 
@@ -105,15 +105,19 @@ def of_the_host(running: RunningTask, variables: Mapping[str, Any], sources: Sou
     return {**carried, **gathered, **_of_the_loop(running, variables)}
 
 
-def _is_with_the_delegate(running: RunningTask) -> bool:
+def is_with_the_delegate(running: RunningTask) -> bool:
     """Once a task is final, Ansible sets up its connection, with the variables of the delegate."""
     return bool(running.task.finalized and running.task.delegate_to)
 
 
+def delegate_of(running: RunningTask) -> Any:
+    """None for one that the inventory does not have."""
+    name, inventory = running.task.delegate_to, running.manager._inventory
+    return inventory.get_host(name) or next((host for host in inventory.hosts.values() if host.address == name), None)
+
+
 def _of_the_delegate(running: RunningTask, variables: Mapping[str, Any]) -> dict[str, Any]:
-    task, inventory = running.task, running.manager._inventory
-    by_address = (host for host in inventory.hosts.values() if host.address == task.delegate_to)
-    host = inventory.get_host(task.delegate_to) or next(by_address, None) or type(running.host)(task.delegate_to)
+    host = delegate_of(running) or type(running.host)(running.task.delegate_to)
     carried = {name: variables[name] for name in _OF_THE_CONNECTION if name in variables}
     gathered = Sources(running.manager).get_vars(host, **running.scope)
     return {**carried, **gathered, "inventory_hostname": running.host.name}
@@ -151,6 +155,9 @@ def steered(what: str, names: list[str]) -> Failure:
 class OwnOptions:
     """For connection plugins, ahead of their base class."""
 
+    _own_templar: Any = None
+
     def _resolve_option_variables(self, variables: Mapping[str, Any], templar: Any) -> Any:
         own = own_variables(variables, to_connect=True)
-        return super()._resolve_option_variables(own, with_variables(templar, own))  # type: ignore[misc]
+        self._own_templar = with_variables(templar, own)
+        return super()._resolve_option_variables(own, self._own_templar)  # type: ignore[misc]

@@ -18,7 +18,7 @@ _SSH = {"ansible_connection": "drawbridge.proxmox.ssh"}
 CONNECTIONS: Mapping[str, Mapping[str, Any]] = {
     "linux": _SSH,
     "other": _SSH,
-    "windows": {"ansible_connection": "drawbridge.proxmox.winrm", "ansible_port": 5985},
+    "windows": {"ansible_connection": "drawbridge.proxmox.winrm"},
 }
 
 _UNFINISHED = ("clone", "create", "destroyed")

@@ -3,7 +3,7 @@
 import errno
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from ..guests.execution import Execution
 
@@ -21,6 +21,8 @@ class WindowsWorkspace:
             file.write(data)
 
     def _on_disk(self, path: str) -> Path:
+        if (named := PureWindowsPath(path)).drive.upper() == "C:":
+            path = str(self.disk.joinpath(*named.parts[1:]))
         if not Path(path).resolve().is_relative_to(self.disk):
             raise OSError(errno.ENOENT, "The system cannot find the path specified.")
         return Path(path)

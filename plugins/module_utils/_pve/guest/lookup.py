@@ -78,7 +78,7 @@ class Lookup:
         with suppress(Refused):
             listed = [Listed(vmid, where, name, None, pool=pool) for vmid, where, name, pool in known]
             listed = [each for each in listed if each.node == node] or listed
-            found = [self._read_config(each) for each in listed]
+            found = [self.read_config(each) for each in listed]
             if [vm.name for vm in found if vm.template and "lock" not in vm.config] == [each.name for each in listed]:
                 return found
         self._api.sharing.forget(question)
@@ -126,7 +126,7 @@ class Lookup:
         for _attempt in attempts(self._timeout, tell=tell):
             try:
                 vm, status = self._api.together(
-                    partial(self._read_config, listed), partial(self._api.get, f"{listed.path}/status/current")
+                    partial(self.read_config, listed), partial(self._api.get, f"{listed.path}/status/current")
                 )
             except Refused as refused:
                 moved = self._cluster.relocated(listed, refused)
@@ -151,7 +151,7 @@ class Lookup:
         if listed is None or (vmid is None and listed.name is None):
             return None
         with suppress(Refused):
-            vm = self._read_config(listed)
+            vm = self.read_config(listed)
             is_meant = vmid is not None or (same_name(vm.name, name) and is_settled(vm, owner))
             if vm.config.get("lock") in _IN_FLUX or not is_meant:
                 return None
@@ -168,7 +168,7 @@ class Lookup:
     def _with_status(self, vm: Vm) -> Vm:
         return vm.with_status(self._api.get(vm_path(vm, "status", "current")))
 
-    def _read_config(self, listed: Listed) -> Vm:
+    def read_config(self, listed: Listed) -> Vm:
         # One request for the config, the digest and what is pending.
         entries: list[dict[str, Any]] = self._api.get(path("nodes", listed.node, "qemu", listed.vmid, "pending"))
         kept = (entry for entry in entries if not entry.get("delete"))

@@ -106,6 +106,7 @@ class WindowsState:
     member: bool = False
     account: LocalAccount | None = LocalAccount("Administrator")  # None on a domain controller
     record: Mapping[str, Any] = field(default_factory=dict, repr=False)  # of the password that was last set
+    note: str = ""  # for later runs: see note.py
     adapters: Mapping[str, Adapter] = field(default_factory=dict)  # by MAC address
     search_domains: Sequence[str] = ()
     winrm_automatic: bool = True
@@ -127,6 +128,7 @@ def parse_actual(answer: Mapping[str, Any]) -> WindowsState:
         member=answer["member"],
         account=LocalAccount(**answer["account"]) if answer["account"] else None,
         record=_record(answer["record"]),
+        note=answer["note"],
         adapters={each["mac"].upper().replace("-", ":"): _adapter(each) for each in answer["adapters"]},
         search_domains=answer["search_domains"],
         winrm_automatic=answer["winrm_automatic"],

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import ip_network
+from typing import Any
 
 from .actual import Certificate, Listener, SetupStep, Switch, WindowsState, WinRm
+from .note import WayIn, note_fields, parse_note
 from .wanted import Wanted
 
 PORTS = {"HTTP": 5985, "HTTPS": 5986}
@@ -19,6 +21,7 @@ _RESOURCES = {
 def plan_winrm(wanted: Wanted, actual: WindowsState, vm: str, *, in_use: bool) -> Iterator[SetupStep]:
     """`in_use` says that the steps travel over WinRM, so that a listener which works must stay."""
     transports = ["HTTPS", "HTTP"] if wanted.http else ["HTTPS"]
+    note = note_fields(vm, actual.administrator)
     if actual.winrm is None:
         # A stopped service tells nothing of its settings. They are planned once it runs.
         yield SetupStep("start WinRM, then set up what it lacks", "service", change=("WinRM", "stopped", "running"))
@@ -29,9 +32,20 @@ def plan_winrm(wanted: Wanted, actual: WindowsState, vm: str, *, in_use: bool) -
             arguments = {"resource": _RESOURCES[name], "name": name, "value": str(on).lower()}
             yield SetupStep(f"turn {name} {_word(on)}", "switch", arguments, (name, _word(not on), _word(on)))
         for transport in transports:
-            yield from _listener(wanted, actual.winrm, transport, _label(vm), in_use)
+            yield from _listener(wanted, actual.winrm, transport, note, in_use)
     for transport in transports:
         yield from _rule(wanted, actual, transport)
+
+
+def plan_note(actual: WindowsState, vm: str, planned: Sequence[SetupStep]) -> Iterator[SetupStep]:
+    """A new listener brings its note. Only a wrong one is drift: without any, a later run reads the listener itself."""
+    certificate = served_certificate(actual)
+    if not (actual.note and certificate) or any(step.arguments.get("transport") == "HTTPS" for step in planned):
+        return
+    if parse_note(actual.note, vm) != WayIn(actual.administrator, certificate.fingerprint):
+        arguments = {"note": note_fields(vm, actual.administrator), "thumbprint": certificate.thumbprint}
+        change = ("note for later runs", "outdated", "current")
+        yield SetupStep("note the administrator and the certificate for later runs", "note", arguments, change)
 
 
 def overruled(wanted: Wanted, actual: WindowsState) -> Iterator[str]:
@@ -51,7 +65,10 @@ def _wrong_switches(wanted: Wanted, winrm: WinRm, *, by_policy: bool) -> Iterato
             yield name, on
 
 
-def _listener(wanted: Wanted, winrm: WinRm, transport: str, label: str, in_use: bool) -> Iterator[SetupStep]:
+def _listener(
+    wanted: Wanted, winrm: WinRm, transport: str, note: Mapping[str, Any], in_use: bool
+) -> Iterator[SetupStep]:
+    label = _label(note["vm"])
     listeners = [each for each in winrm.listeners if each.transport == transport]
     # A self-signed certificate that was not made for this VM may be the template's, whose key every clone has.
     certificates = [
@@ -68,6 +85,7 @@ def _listener(wanted: Wanted, winrm: WinRm, transport: str, label: str, in_use: 
         "thumbprint": certificates[0].thumbprint if certificates else "",
         "name": wanted.name,
         "label": label,
+        "note": note,
     }
     new = transport == "HTTPS" and not certificates
     summary = f"{'replace' if listeners else 'create'} the {transport} listener{', with a new certificate' * new}"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ....module_utils._core.errors import Failure
 from .actual import Adapter, SetupStep, WindowsState
-from .listener import overruled, plan_winrm
+from .listener import overruled, plan_note, plan_winrm
 from .network import plan_network
 from .wanted import Wanted
 
@@ -36,9 +36,10 @@ def plan(wanted: Wanted, actual: WindowsState, machine: VmDetails) -> list[Setup
             "or declare the address that the guest has.",
         )
     # The password leads, as the one thing that Windows is likely to refuse. The name ends in a restart.
-    winrm = plan_winrm(wanted, actual, machine.identity, in_use=machine.over_winrm)
+    winrm = list(plan_winrm(wanted, actual, machine.identity, in_use=machine.over_winrm))
     account = list(_account(wanted, actual, machine.identity))
     steps = [*account, *_fit_for_promotion(wanted, actual, account), *network, *winrm]
+    steps += plan_note(actual, machine.identity, winrm)
     if _misnamed(wanted, actual) and not actual.member:
         change = ("name", actual.name, wanted.name)
         steps.append(SetupStep(f"rename to {wanted.name} and restart", "rename", {"name": wanted.name}, change))

@@ -12,9 +12,11 @@ from ..._agent import windows
 from ..._agent.model import CommandResult
 from ..winrm.endpoint import split_user
 from ..winrm.session import client_errors
+from .listener import PORTS
 from .wanted import Wanted
 
 _CREDSSP = "credssp"
+_OF_HTTPS = ("ansible_winrm_ca_trust_path", "ansible_winrm_server_cert_validation")
 
 
 class ScriptRunner(Protocol):
@@ -33,6 +35,10 @@ class WinRmRunner:
                 "Without a guest agent, windows_bootstrap needs the connection drawbridge.proxmox.winrm.",
                 fix="Run the role provision first, or set ansible_connection, ansible_port and ansible_user.",
             )
+        # The role is what makes the way in that the connection would look for.
+        connection.do_without_guest()
+        if _has_only_the_default_port(connection):
+            connection.set_option("port", PORTS["HTTP"])
         self._connection = connection
         self._confirm = confirm
         authority, self._user = split_user(connection.get_option("remote_user") or "")
@@ -95,3 +101,10 @@ class WinRmRunner:
             self._connection.close()
         windows.check_started(outcome)
         return outcome
+
+
+def _has_only_the_default_port(connection: Any) -> bool:
+    """Whether nothing but the connection's default speaks for HTTPS, for which a new guest has no certificate yet."""
+    extras = connection.get_option("_extras")
+    said = (connection.get_option("scheme"), connection.get_option("certificate"), *map(extras.get, _OF_HTTPS))
+    return connection.get_option_and_origin("port")[1] == "default" and not any(said)

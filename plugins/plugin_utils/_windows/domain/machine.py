@@ -15,7 +15,8 @@ from ....module_utils._pve.session import Session
 from ..._agent import windows
 from ..._agent.channel import Channel
 from ..._agent.session import AgentSession
-from ..._controller.locating import Target, find_vm
+from ..._controller.locating import find_vm
+from ..._controller.target import Target
 from .ledger import TIMEOUT, Ledger
 from .proof import Witness
 from .shell import Shell

@@ -108,6 +108,13 @@ $actions.switch = {
     Set-WSManInstance -ResourceURI $step.resource -ValueSet @{ $step.name = $step.value }
 }
 
+$actions.note = {
+    param($step)
+    $der = [Convert]::ToBase64String((Get-MachineCertificate -Thumbprint $step.thumbprint).RawData)
+    $note = @{ version = $step.note.version; vm = $step.note.vm; user = $step.note.user; certificate = $der }
+    Set-Content -LiteralPath $notePath -Value (ConvertTo-Json -InputObject $note -Compress) -Encoding UTF8
+}
+
 $actions.listener = {
     param($step)
     $values = @{ Port = [string]$step.port; Enabled = 'true' }
@@ -125,6 +132,9 @@ $actions.listener = {
         Remove-WSManInstance -ResourceURI winrm/config/listener -SelectorSet @{ Address = $address; Transport = $step.transport }
     }
     New-WSManInstance -ResourceURI winrm/config/listener -SelectorSet @{ Address = '*'; Transport = $step.transport } -ValueSet $values
+    if ($step.transport -eq 'HTTPS') {
+        & $actions.note @{ note = $step.note; thumbprint = $certificate.Thumbprint }
+    }
 }
 
 $actions.rule = {

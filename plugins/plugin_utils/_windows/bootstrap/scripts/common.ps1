@@ -2,6 +2,7 @@
 
 # Only SYSTEM and administrators can read this directory.
 $recordPath = Join-Path -Path $env:SystemRoot -ChildPath 'System32\config\drawbridge-password.json'
+$notePath = Join-Path -Path $env:SystemRoot -ChildPath 'System32\config\drawbridge-winrm.json'
 
 function Get-Administrator {
     # Its name differs between languages, and policy may change it.

@@ -128,6 +128,7 @@ $answer.member = [bool]$system.PartOfDomain
 # A domain controller has no local accounts.
 $answer.account = if ($system.DomainRole -lt 4) { Read-Account } else { $null }
 $answer.record = if (Test-Path -LiteralPath $recordPath) { -join (Get-Content -LiteralPath $recordPath -Encoding UTF8) } else { '' }
+$answer.note = if (Test-Path -LiteralPath $notePath) { -join (Get-Content -LiteralPath $notePath -Encoding UTF8) } else { '' }
 $answer.adapters = @(Read-Adapter)
 $answer.search_domains = @((Get-DnsClientGlobalSetting).SuffixSearchList | Where-Object { $_ } | ForEach-Object { [string]$_ })
 $answer.winrm_automatic = $winrm.StartMode -eq 'Auto'

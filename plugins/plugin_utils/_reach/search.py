@@ -1,0 +1,92 @@
+"""Finds a host's VM in one request of its own, where the run's shared listing allows that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+from typing import Any
+
+from ...module_utils._core.errors import Failure
+from ...module_utils._pve.cluster import Cluster, Listed
+from ...module_utils._pve.guest.lookup import Lookup
+from ...module_utils._pve.guest.model import Vm
+from ...module_utils._pve.guest.owners import is_settled
+from ...module_utils._pve.refusals import Refused
+from ...module_utils._pve.session import open_session
+from ...module_utils._pve.sharing import Sharing
+from .._controller.broker import run_directory
+from .._controller.changes import changed_at
+from .._controller.locating import find_vm, has_its_name, refuse_other
+from .._controller.run import display, invocation_of
+from .._controller.target import Target
+
+# The listing lacks the names of VMs that are seconds old. Up to this many, their configs cost less than the nodes'
+# lists do, since their own hosts are about to ask for them.
+_FEW = 8
+_MAY_BE_SECRET = ("cipassword", "args")
+
+
+def open_cluster(settings: Mapping[str, Any], host: str) -> Cluster:
+    sharing = Sharing(run_directory(), f"connections since {changed_at()}")
+    invocation = replace(invocation_of(), sharing=sharing, progress=lambda line: display.display(f"[{host}] {line}"))
+    return open_session(settings, invocation).cluster
+
+
+def search(cluster: Cluster, target: Target, patience: float) -> Vm:
+    """Whether it runs is not known."""
+    lookup = Lookup(cluster, patience)
+    with suppress(Refused):
+        found = [vm for vm in _hinted(cluster, lookup, target) if _is_meant(vm, target)]
+        if len(found) == 1:
+            return found[0]
+    return find_vm(lookup, target)
+
+
+def is_final(failure: Failure) -> bool:
+    """Whether the host's VM is known not to be there, so that whatever answers at its address is another machine."""
+    return failure.code.startswith(("vm_", "vmid_")) and failure.code != "vm_locked"
+
+
+def _is_meant(vm: Vm, target: Target) -> bool:
+    try:
+        refuse_other(vm, target)
+    except Failure:
+        return False
+    is_whole = vm.config.get("lock") in (None, "backup", "snapshot", "snapshot-delete")
+    return is_whole and (target.vmid is not None or is_settled(vm, target.owner))
+
+
+def _hinted(cluster: Cluster, lookup: Lookup, target: Target) -> Iterator[Vm]:
+    if target.vmid and target.node and target.uuid:
+        yield lookup.read_config(Listed(target.vmid, target.node, None, None))
+        return
+    guests = [guest for guest in cluster.hints() if not guest.container]
+    if target.vmid:
+        yield from (lookup.read_config(guest) for guest in guests if guest.vmid == target.vmid)
+        return
+    found = [lookup.read_config(guest) for guest in guests if has_its_name(guest.name, target)]
+    yield from found
+    if not any(_is_meant(vm, target) for vm in found):
+        yield from _among_the_new(cluster, lookup, target, [guest for guest in guests if guest.name is None])
+
+
+def _among_the_new(cluster: Cluster, lookup: Lookup, target: Target, unnamed: list[Listed]) -> Iterator[Vm]:
+    share = cluster.api.sharing.answer
+    if len(unnamed) > _FEW:
+        for node in sorted({guest.node for guest in unnamed}):
+            live = share(f"names on {node}", lambda node=node: [asdict(each) for each in cluster.vms_on(node)])  # type: ignore[misc]
+            yield from (lookup.read_config(Listed(**each)) for each in live if has_its_name(each["name"], target))
+        return
+    for guest in sorted(unnamed, key=lambda guest: guest.node != target.node):
+        vm = Vm(**share(f"config of {guest.vmid}", lambda guest=guest: _storable(lookup.read_config(guest))))  # type: ignore[misc]
+        if _is_meant(vm, target):
+            yield vm
+            return
+
+
+def _storable(vm: Vm) -> dict[str, Any]:
+    ours = (line for line in vm.config.get("description", "").splitlines() if line.startswith("drawbridge.proxmox"))
+    config = vm.with_config({**dict.fromkeys(_MAY_BE_SECRET), "description": "\n".join(ours)}).config
+    in_force = {key: value for key, value in vm.in_force.items() if key not in _MAY_BE_SECRET}
+    return {"vmid": vm.vmid, "node": vm.node, "config": config, "pending": vm.pending, "in_force": in_force}
