@@ -11,13 +11,13 @@ from typing import Any
 
 from ..module_utils._core.errors import Failure, invalid_option
 from ..module_utils._pve.guest.lookup import Lookup
+from ..module_utils._scout.locating import find_vm
 from ..plugin_utils._agent import windows
 from ..plugin_utils._agent.channel import Channel, no_agent
 from ..plugin_utils._agent.session import AgentSession
 from ..plugin_utils._controller.changes import note_change
 from ..plugin_utils._controller.hand_over import bootstrapped_variables, declared_names
 from ..plugin_utils._controller.inventory import hand_over
-from ..plugin_utils._controller.locating import find_vm
 from ..plugin_utils._controller.target import parse_target
 from ..plugin_utils._play.merged import WindowsAction
 from ..plugin_utils._windows.bootstrap.actual import SetupStep, WindowsState

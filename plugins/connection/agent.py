@@ -144,15 +144,16 @@ from ansible.utils.display import Display
 from ..module_utils._core.errors import Failure, invalid_option
 from ..module_utils._pve.cluster import Cluster
 from ..module_utils._pve.guest.model import Vm
+from ..module_utils._scout.search import search
+from ..module_utils._scout.target import Target
 from ..plugin_utils._agent import posix, windows
 from ..plugin_utils._agent.channel import Channel, no_agent
 from ..plugin_utils._agent.session import AgentSession
 from ..plugin_utils._controller.failures import failed, unreachable
-from ..plugin_utils._controller.target import Target
+from ..plugin_utils._reach.cluster import open_cluster
 from ..plugin_utils._reach.guided import Guided
 from ..plugin_utils._reach.host import GuestHost
 from ..plugin_utils._reach.memory import Answer
-from ..plugin_utils._reach.search import open_cluster, search
 
 display = Display()
 
@@ -258,7 +259,7 @@ class Connection(Guided, ConnectionBase):
 
     @cached_property
     def _cluster(self) -> Cluster:
-        return open_cluster(self._settings, self._host.name)
+        return open_cluster(self._host, self._settings)
 
     @contextlib.contextmanager
     def _session(self) -> Iterator[AgentSession]:

@@ -7,7 +7,7 @@ import tempfile
 from importlib.metadata import distribution, version
 from pathlib import Path
 
-from . import files, fleet, scale
+from . import files, fleet, reach, scale
 from .rig import FORKS, RTT, Rig
 
 CASES = {
@@ -16,6 +16,7 @@ CASES = {
     "down": scale.down,
     "inventory": scale.inventory,
     "task": fleet.one_task,
+    "ping": reach.ping,
     "snippets": files.snippets,
     "upload": files.upload,
     "broker": scale.broker,

@@ -9,7 +9,7 @@ import pytest
 from lab.keys import make_key
 from support.ansible import playbook
 from support.modules import vm, writes
-from support.waiting import eventually
+from support.waiting import until
 
 SSH, AGENT = "drawbridge.proxmox.ssh", "drawbridge.proxmox.agent"
 WHO = {"name": "who", "raw": 'echo "$(id -un)@$(uname -n)"'}
@@ -97,7 +97,7 @@ def test_each_host_reaches_its_own_vm_or_says_why_not(shared_lab, made):
     assert not [each for each in (secret, lab.env["PROXMOX_TOKEN_SECRET"]) if each in done.output]
 
 
-def test_a_guest_is_asked_for_once_and_other_hosts_never(shared_lab, made):
+def test_a_guest_is_asked_for_once_and_other_hosts_never(shared_lab, made, tmp_path):
     lab = shared_lab
     lab.cluster.refresh_stats()
     node = {"ansible_host": "127.20.0.11", "ansible_user": "root"}
@@ -109,7 +109,7 @@ def test_a_guest_is_asked_for_once_and_other_hosts_never(shared_lab, made):
         "opted-out": {**node, "provision_vm": {}, "proxmox_find_guest": False},
     }
     only = {"when": "inventory_hostname == 'known'"}
-    kept = "cat $(find {{ lookup('config', 'DEFAULT_LOCAL_TMP') }} -maxdepth 1 -type f)"
+    kept = f"cat $(find {tmp_path} -type f -name 'drawbridge-*')"
     tasks = [
         {"debug": {"msg": "no connection"}},
         {**WHO, "delegate_to": "known", "when": "inventory_hostname != 'idle'"},
@@ -119,7 +119,7 @@ def test_a_guest_is_asked_for_once_and_other_hosts_never(shared_lab, made):
         {"name": "kept", "raw": kept, "delegate_to": "localhost", "vars": {"ansible_connection": "local"}, **only},
     ]
     mark, logins = len(lab.requests()), len(lab.logins())
-    done = run(lab.env, hosts, tasks)
+    done = run(lab.env | {"ANSIBLE_LOCAL_TEMP": str(tmp_path)}, hosts, tasks)
     said = [each.result["stdout"].strip() for each in done.results if each.task == "who" and each.status != "skipped"]
     assert sorted(said) == ["ops@known"] * 5 + ["root@pve1"] * 3, done.output
     assert len(lab.requests()) - mark == 4, lab.requests()[mark:]
@@ -137,13 +137,13 @@ def test_an_answer_does_not_outlast_a_change(shared_lab, made, tmp_path):
         WHO,
         # The old account still lets us in, so only the task itself can outdate the answer.
         {"drawbridge.proxmox.vm": {"name": "moving", "cloud_init": {"user": "second"}, **waits}},
+        WHO,
         {"name": "mark", "raw": pause, "delegate_to": "localhost", "vars": {"ansible_connection": "local"}},
         WHO,
     ]
-    tasks.insert(2, WHO)
     with ThreadPoolExecutor() as threads:
         playing = threads.submit(run, lab.env, {"moving": {"provision_vm": {}}}, tasks, "-vvv")
-        eventually(lambda: asked.exists() or playing.done(), 120)
+        until(lambda: asked.exists() or playing.done(), 120)
         vm(lab, name="moving", nics=static(65), **waits)
         changed.touch()
     said = [answer for _host, answer in answers(playing.result())]

@@ -6,10 +6,10 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.binding 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.lookup import Lookup
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.names import is_slip
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.sharing import Sharing
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._scout.locating import find_vm
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._scout.target import Target
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._snapshot.module import SNAPSHOT
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.roster import enrol
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.locating import find_vm
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.target import Target
 from support.fleet import applied, planned
 from support.forks import cluster_of, fork
 from support.modules import call, config_of, guests, in_this_process, vm, vm_failure, writes

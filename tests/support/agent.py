@@ -8,13 +8,13 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.api import Api
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.cluster import Cluster
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.lookup import Lookup
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._scout.locating import find_vm
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._scout.target import Target
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent import posix
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.channel import Channel
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model import Dialect
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.session import AgentSession
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.locating import find_vm
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.target import Target
 from lab import Lab
 from support.ansible import Run, playbook
 

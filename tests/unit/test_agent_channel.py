@@ -14,11 +14,12 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.api import Api
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.cluster import Cluster
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.lookup import Lookup
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._scout.locating import find_vm
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._scout.target import Target
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent import channel, windows
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._agent.model import BLOCK_SIZE
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.locating import find_vm
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.target import Target, parse_target
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.target import parse_target
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.guest import WindowsGuest
 from lab.machine import AgentDown, AgentError
 from lab.pve import standalone

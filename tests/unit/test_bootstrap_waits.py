@@ -33,6 +33,7 @@ NO_ADDRESS = {
     "member": False,
     "account": {"name": "Administrator", "enabled": True, "password_set": "1", "expired": False},
     "record": "",
+    "note": "",
     "adapters": [{"index": 4, "mac": "A", "dhcp": True, "addresses": [LINK_LOCAL], **NOTHING_SET}],
     "search_domains": [],
     "winrm_automatic": True,
@@ -116,7 +117,11 @@ def test_a_guest_that_gives_nothing_else_is_given_up_long_before_the_timeout(clo
 
 
 def winrm_line(user, confirm=lambda: None, **more):
-    connection = Mock(get_option={"remote_user": user}.get, ansible_name="drawbridge.proxmox.winrm", **more)
+    connection = Mock(
+        get_option={"remote_user": user, "scheme": "http", "_extras": {}}.get,
+        ansible_name="drawbridge.proxmox.winrm",
+        **more,
+    )
     return WinRmRunner(connection, Wanted("app01", password="admin"), confirm), connection
 
 

@@ -23,7 +23,7 @@ LAYERS = [
     "plugin_utils/_windows",
     "plugin_utils/_agent plugin_utils/_inventory",
     "plugin_utils/_controller",
-    "module_utils/_fleet",
+    "module_utils/_fleet module_utils/_scout",
     "module_utils/_template module_utils/_import module_utils/_roll",
     " ".join(f"module_utils/_{name}" for name in ("vm", "vm_info", "image", "snapshot", "snippet", "access")),
     "module_utils/_runner",

@@ -24,6 +24,11 @@ def changed_at(vmid: int | None = None) -> float:
     return max(map(_read, (vmid, _UNKNOWN) if vmid else (_ANY,)))
 
 
+def since_the_last_change() -> str:
+    """The scope within which connections may share a listing."""
+    return f"connections since {changed_at()}"
+
+
 def _read(name: object) -> float:
     try:
         return float(_file(name).read_text())

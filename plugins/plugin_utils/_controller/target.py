@@ -3,26 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils._core.errors import invalid_option
+from ...module_utils._scout.target import Target
 from .listed import VM_VARIABLE, listed_uuid
-
-
-@dataclass(frozen=True)
-class Target:
-    vmid: int | None
-    name: str | None
-    windows: bool = False
-    uuid: str | None = None
-    owner: str | None = None  # with one, the name does not lead to another owner's VM
-    former: str | None = None  # the name that it has until `up` renames it
-    node: str | None = None  # where to look first
-    is_declared: bool = False  # then an id does not lead to another owner's VM either
-
-    def __str__(self) -> str:
-        return self.name or f"VM {self.vmid}"
 
 
 def parse_target(host: str, variables: Mapping[str, Any], declared: Mapping[str, Any] | None) -> Target:

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from ipaddress import ip_interface
 from typing import Any
+
+from ansible.utils.display import Display
 
 from ...module_utils._core.settings import SETTINGS, resolve_settings, variable_name
 from ...module_utils._core.validation import plain
+from ...module_utils._scout.target import AddressWish, Target
 from .._controller.host_variables import HostVariables
 from .._controller.listed import VM_VARIABLE, source_of
 from .._controller.running_task import running_task
-from .._controller.target import Target, parse_target
+from .._controller.target import parse_target
 from .._controller.variables import Sources, delegate_of, is_with_the_delegate, with_variables
 from .._play.layers import layer_names, merge_layers
 
@@ -65,6 +70,14 @@ class GuestHost:
     def target(self) -> Target:
         return parse_target(self.name, self.variables, self._declared if self.is_declared else None)
 
+    @property
+    def wish(self) -> AddressWish:
+        declared = self.declared("nics", "wait_for_address")
+        return AddressWish(list(_static_addresses(declared.get("nics"))), str(declared.get("wait_for_address")))
+
+    def tell(self, line: str) -> None:
+        Display().display(f"[{self.name}] {line}")
+
     @cached_property
     def own_settings(self) -> dict[str, Any]:
         return dict(plain(resolve_settings(self._declared, self.variables, os.environ)))
@@ -104,6 +117,13 @@ def host_of(templar: Any, *, delegates: bool) -> GuestHost:
     layers = layer_names(sources.get_vars(host) if is_delegate else written)
     variables = {**templar.available_variables, "inventory_hostname": host.name}
     return GuestHost(host.name, HostVariables(with_variables(templar, variables)), frozenset(written), tuple(layers))
+
+
+def _static_addresses(nics: object) -> Iterator[str]:
+    for nic in nics if isinstance(nics, list) else ():
+        for key in ("ip", "ip6"):
+            with suppress(AttributeError, ValueError):
+                yield str(ip_interface(str(nic.get(key))).ip)
 
 
 def _only(value: Any, keys: tuple[str, ...], below: tuple[str, ...] | None = None) -> Any:

@@ -6,6 +6,9 @@ import re
 from dataclasses import dataclass, replace
 
 from ...module_utils._core.errors import Failure
+from ...module_utils._scout.asking import Asking
+from ...module_utils._scout.search import search
+from ...module_utils._scout.target import is_final
 from ...module_utils._vm.boot.watch import is_forbidden
 from .._agent import windows
 from .._agent.channel import Channel, no_agent
@@ -14,10 +17,9 @@ from .._controller.run import display
 from .._windows.bootstrap.guest import WindowsGuest
 from .._windows.bootstrap.listener import served_certificate
 from .._windows.bootstrap.note import NOTE_FILE, WayIn, parse_note
-from .asking import Asking
+from .cluster import open_cluster
 from .host import GuestHost
 from .memory import Answer
-from .search import is_final, open_cluster, search
 
 # The guest words the name. With a domain in it, the administrator's password would be tried on that domain.
 _LOCAL_NAME = re.compile(r"[^\\/@\x00-\x1f]+")
@@ -35,14 +37,14 @@ class WinRmQuestion:
     def ask(self) -> Answer:
         """`lacks_listener` says that there is no certificate to be had, and that waiting would not help."""
         try:
-            cluster = open_cluster(self.host.settings, self.host.name)
+            cluster = open_cluster(self.host, self.host.settings)
             asking = Asking(cluster.api, search(cluster, self.host.target, self.patience), self.patience)
         except Failure as failure:
             return self._without_pin(failure, lasts=False, has_address=self.has_address)
         vm = asking.vm
         if not vm.has_agent:
             asking.require_running()
-        found = {"vmid": vm.vmid, "address": None if self.has_address else asking.address(self.host)}
+        found = {"vmid": vm.vmid, "address": None if self.has_address else asking.address(self.host.wish)}
         try:
             way = self._way_in(asking)
         except Failure as failure:
@@ -71,7 +73,7 @@ class WinRmQuestion:
         return WayIn(actual.administrator, certificate.fingerprint if certificate else None)
 
     def _without_pin(self, failure: Failure, *, lasts: bool, has_address: bool = True) -> Answer:
-        if is_final(failure) or not has_address:
+        if is_final(failure.code) or not has_address:
             raise failure
         if not self.needs_pin and lasts:
             return {"user": "Administrator"}

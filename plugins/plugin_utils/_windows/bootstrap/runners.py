@@ -105,6 +105,6 @@ class WinRmRunner:
 
 def _has_only_the_default_port(connection: Any) -> bool:
     """Whether nothing but the connection's default speaks for HTTPS, for which a new guest has no certificate yet."""
-    extras = connection.get_option("_extras")
+    extras = connection.get_option("_extras") or {}
     said = (connection.get_option("scheme"), connection.get_option("certificate"), *map(extras.get, _OF_HTTPS))
-    return connection.get_option_and_origin("port")[1] == "default" and not any(said)
+    return not any(said) and connection.get_option_and_origin("port")[1] == "default"

@@ -12,11 +12,11 @@ from ....module_utils._pve.guest.lookup import Lookup
 from ....module_utils._pve.guest.mark import owner_of
 from ....module_utils._pve.guest.model import Vm
 from ....module_utils._pve.session import Session
+from ....module_utils._scout.locating import find_vm
+from ....module_utils._scout.target import Target
 from ..._agent import windows
 from ..._agent.channel import Channel
 from ..._agent.session import AgentSession
-from ..._controller.locating import find_vm
-from ..._controller.target import Target
 from .ledger import TIMEOUT, Ledger
 from .proof import Witness
 from .shell import Shell

@@ -5,19 +5,18 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from ipaddress import ip_interface
 from typing import TypeVar
 
-from ...module_utils._core.errors import Failure
-from ...module_utils._core.waiting import attempts
-from ...module_utils._pve.api import Api
-from ...module_utils._pve.guest import agent
-from ...module_utils._pve.guest.addresses import matches, reported_addresses, static_addresses
-from ...module_utils._pve.guest.lookup import vm_path
-from ...module_utils._pve.guest.model import Vm
-from ...module_utils._pve.refusals import Refused
-from ...module_utils._vm.boot.watch import BOOT_SECONDS, is_forbidden
-from .host import GuestHost
+from .._core.errors import Failure
+from .._core.waiting import attempts
+from .._pve.api import Api
+from .._pve.guest import agent
+from .._pve.guest.addresses import matches, reported_addresses, static_addresses
+from .._pve.guest.lookup import vm_path
+from .._pve.guest.model import Vm
+from .._pve.refusals import Refused
+from .._vm.boot.watch import BOOT_SECONDS, is_forbidden
+from .target import AddressWish
 
 _T = TypeVar("_T")
 # For a guest that has been up for long, whose agent is most likely not about to start.
@@ -73,18 +72,16 @@ class Asking:
         self._answers = True
         return content
 
-    def address(self, host: GuestHost) -> str | None:
+    def address(self, wish: AddressWish) -> str | None:
         """None leaves it to the host's name. What is declared may be waiting for a restart, so the agent leads."""
-        declared = host.declared("nics", "wait_for_address")
-        static = static_addresses(self.vm) or _declared_addresses(declared.get("nics"))
-        found = static
+        found = static = static_addresses(self.vm) or wish.declared
         if self.vm.has_agent:
             try:
                 found = self.until_answered(self._reported)
             except Failure as failure:
                 if not static or not (isinstance(failure, Premature) or is_forbidden(failure)):
                     raise
-        wanted = str(declared.get("wait_for_address"))
+        wanted = wish.awaited
         return min(found, key=lambda each: (not _matches(each, wanted), ":" in each, each not in static), default=None)
 
     def _reported(self) -> list[str]:
@@ -108,15 +105,6 @@ class Asking:
             fix="Start qemu-guest-agent in the guest, or turn the VM's agent option off. On a slow boot, raise "
             "proxmox_agent_timeout.",
         )
-
-
-def _declared_addresses(nics: object) -> list[str]:
-    found = []
-    for nic in nics if isinstance(nics, list) else ():
-        for key in ("ip", "ip6"):
-            with suppress(AttributeError, ValueError):
-                found.append(str(ip_interface(str(nic.get(key))).ip))
-    return found
 
 
 def _matches(address: str, wanted: str) -> bool:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ...module_utils._core.errors import Failure
-from ...module_utils._pve.cluster import same_name
-from ...module_utils._pve.guest.identity import refuse_other_uuid
-from ...module_utils._pve.guest.lookup import Lookup, ambiguous
-from ...module_utils._pve.guest.model import Vm
-from ...module_utils._pve.guest.owners import is_anothers, is_settled, known_owner, meant_by
+from .._core.errors import Failure
+from .._pve.cluster import same_name
+from .._pve.guest.identity import refuse_other_uuid
+from .._pve.guest.lookup import Lookup, ambiguous
+from .._pve.guest.model import Vm
+from .._pve.guest.owners import is_anothers, is_settled, known_owner, meant_by
 from .target import Target
 
 

@@ -2,35 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
-from ...module_utils._core.errors import Failure
-from ...module_utils._pve.cluster import Cluster, Listed
-from ...module_utils._pve.guest.lookup import Lookup
-from ...module_utils._pve.guest.model import Vm
-from ...module_utils._pve.guest.owners import is_settled
-from ...module_utils._pve.refusals import Refused
-from ...module_utils._pve.session import open_session
-from ...module_utils._pve.sharing import Sharing
-from .._controller.broker import run_directory
-from .._controller.changes import changed_at
-from .._controller.locating import find_vm, has_its_name, refuse_other
-from .._controller.run import display, invocation_of
-from .._controller.target import Target
+from .._core.errors import Failure
+from .._pve.cluster import Cluster, Listed
+from .._pve.guest.lookup import Lookup
+from .._pve.guest.model import Vm
+from .._pve.guest.owners import is_settled
+from .._pve.refusals import Refused
+from .locating import find_vm, has_its_name, refuse_other
+from .target import Target
 
 # The listing lacks the names of VMs that are seconds old. Up to this many, their configs cost less than the nodes'
 # lists do, since their own hosts are about to ask for them.
 _FEW = 8
 _MAY_BE_SECRET = ("cipassword", "args")
-
-
-def open_cluster(settings: Mapping[str, Any], host: str) -> Cluster:
-    sharing = Sharing(run_directory(), f"connections since {changed_at()}")
-    invocation = replace(invocation_of(), sharing=sharing, progress=lambda line: display.display(f"[{host}] {line}"))
-    return open_session(settings, invocation).cluster
 
 
 def search(cluster: Cluster, target: Target, patience: float) -> Vm:
@@ -41,11 +30,6 @@ def search(cluster: Cluster, target: Target, patience: float) -> Vm:
         if len(found) == 1:
             return found[0]
     return find_vm(lookup, target)
-
-
-def is_final(failure: Failure) -> bool:
-    """Whether the host's VM is known not to be there, so that whatever answers at its address is another machine."""
-    return failure.code.startswith(("vm_", "vmid_")) and failure.code != "vm_locked"
 
 
 def _is_meant(vm: Vm, target: Target) -> bool:

@@ -1,4 +1,4 @@
-"""The broker as a process of its own, which lives as long as the run that it serves."""
+"""A server as a process of its own, which lives as long as the run that it serves."""
 
 from __future__ import annotations
 
@@ -13,30 +13,34 @@ import struct
 import sys
 import threading
 import time
-
-from .server import Broker
+from typing import Protocol
 
 _POLL_SECONDS = 0.1
 _WANTED_DESCRIPTORS = 8192
 
 
-def main(listener_descriptor: int, owner: int, directory: str) -> None:
+class RunServer(Protocol):
+    def serve(self, stream: socket.socket) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def main(server: RunServer, listener_descriptor: int, owner: int, directory: str) -> None:
     """Serve on the inherited socket until the owner is gone, then remove the socket's directory."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _raise_descriptor_limit()
-    broker = Broker()
     listener = socket.socket(fileno=listener_descriptor)
-    threading.Thread(target=_accept, args=(listener, broker), daemon=True).start()
+    threading.Thread(target=_accept, args=(listener, server), daemon=True).start()
     try:
         _wait_for_exit(owner)
     finally:
         shutil.rmtree(directory, ignore_errors=True)
-        broker.close()
+        server.close()
         # Threads may be waiting for servers that no longer matter.
         os._exit(0)
 
 
-def _accept(listener: socket.socket, broker: Broker) -> None:
+def _accept(listener: socket.socket, server: RunServer) -> None:
     while True:
         try:
             stream = listener.accept()[0]
@@ -44,7 +48,7 @@ def _accept(listener: socket.socket, broker: Broker) -> None:
             time.sleep(_POLL_SECONDS)
             continue
         if _is_same_user(stream):
-            threading.Thread(target=broker.serve, args=(stream,), daemon=True).start()
+            threading.Thread(target=server.serve, args=(stream,), daemon=True).start()
         else:
             stream.close()
 
