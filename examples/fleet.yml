@@ -17,6 +17,7 @@ all:
       hosts:
         web[01:10]:
       vars:
+        ansible_connection: drawbridge.proxmox.ssh
         provision_vm:
           clone: debian-13
           memory: 2G
@@ -36,6 +37,7 @@ all:
         app01: {address: 192.0.2.21}
         app02: {address: 192.0.2.22}
       vars:
+        ansible_connection: drawbridge.proxmox.winrm
         provision_vm:
           clone: windows-2025
           cpu: {cores: 4}

@@ -133,7 +133,7 @@ credential_types:
         PROXMOX_DOMAIN_PASSWORD: "{{ password }}"
 
   - name: Windows administrator
-    description: The password that drawbridge.proxmox gives the local administrator of its Windows guests
+    description: The password that drawbridge.proxmox gives the local administrator of its Windows guests, and logs in with
     kind: cloud
     inputs:
       required: [password]

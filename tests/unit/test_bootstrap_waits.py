@@ -189,6 +189,7 @@ def test_the_administrators_password_replaces_no_other_accounts(user, sent):
     connection = Mock(get_option=options.get, set_option=options.__setitem__, exec_command=execute)
     connection.ansible_name = "drawbridge.proxmox.winrm"
     connection.client().was_rejected.return_value = False
+    connection.get_option_and_origin.return_value = (5985, "var: ansible_port")
     line = WinRmRunner(connection, Wanted("app01", password="admin", initial_password="initial"), lambda: None)
     line.run("", b"")
     line.password_set("Administrator", "admin")
