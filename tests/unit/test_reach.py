@@ -64,6 +64,7 @@ def host(variables):
         (LISTED | {"ansible_port": 5986}, {"remote_password": "own"}, {"lacks_listener": True}, {}),
         ({"proxmox_vm": {"vmid": 100}}, {}, None, {"port": 5985}),
         ({"provision_vm": {}}, {}, None, {}),
+        ({"provision_vm": "no mapping"}, {}, None, {}),
         (LISTED, {"remote_user": "a", "remote_password": "b", "certificate": "c"}, None, {}),
     ],
 )

@@ -12,7 +12,7 @@ from ansible.plugins.loader import action_loader
 from ...module_utils._core.errors import Failure
 from .._controller.variables import OwnOptions
 from .host import GuestHost, host_of, may_be_a_guest
-from .memory import Answer, Memory
+from .memory import Answer, Recollection
 
 _T = TypeVar("_T")
 
@@ -75,7 +75,7 @@ class Guided(OwnOptions):
             self._is_fresh = True
             return ask()
 
-        memory, self._was_told = Memory([type(self).__module__, question]), True
+        memory, self._was_told = Recollection([type(self).__module__, question]), True
         if self._only_recalls:
             return memory.last() or {}
         return memory.renew(asking) if self._doubt else memory.recall(asking)

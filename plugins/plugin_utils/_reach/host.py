@@ -12,6 +12,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
+from ...module_utils._core.errors import Failure
 from ...module_utils._core.settings import SETTINGS, resolve_settings, variable_name
 from ...module_utils._core.validation import plain
 from ...module_utils._scout.target import AddressWish, Target
@@ -63,8 +64,15 @@ class GuestHost:
         return bool(self.variables.get("__provision_handed_over"))
 
     def is_a_guest(self, *, has_address: bool) -> bool:
-        """Other collections' inventories set proxmox_vmid too, also for containers."""
-        return self.is_declared or bool(self.listed) or (self.has("proxmox_vmid") and not has_address)
+        try:
+            is_declared = self.is_declared and self._declared is not None
+        except Failure:
+            # A run without the API has no use for the declaration, and may lack what it is made of.
+            if "api_host" in resolve_settings({}, self.variables, os.environ):
+                raise
+            return False
+        # Other collections' inventories set proxmox_vmid too, also for containers.
+        return is_declared or bool(self.listed) or (self.has("proxmox_vmid") and not has_address)
 
     @cached_property
     def target(self) -> Target:

@@ -18,7 +18,7 @@ Recall: TypeAlias = Callable[[object, Callable[[], Answer]], Answer]  # a questi
 
 
 @dataclass(frozen=True)
-class Memory:
+class Recollection:
     question: object  # all that the answer depends on. Only a digest of it is stored
 
     def recall(self, ask: Callable[[], Answer]) -> Answer:

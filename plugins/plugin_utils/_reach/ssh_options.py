@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def ssh_options(host: GuestHost, given: Endpoint, option: Callable[[str], Any], recall: Recall) -> Mapping[str, Any]:
     """`given` is the endpoint as the inventory has it."""
     has_address = host.has("ansible_host", "ansible_ssh_host")
-    if not host.is_a_guest(has_address=has_address) or (has_address and host.is_handed_over):
+    if (has_address and host.is_handed_over) or not host.is_a_guest(has_address=has_address):
         return {}
     found = {"remote_user": host.listed.get("cloud_init_user")}
     if host.has_api and not (has_address and given.host_keys and (given.user or host.listed)):
