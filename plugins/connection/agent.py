@@ -141,7 +141,7 @@ from ansible.plugins.connection import ConnectionBase
 from ansible.plugins.loader import get_shell_plugin
 from ansible.utils.display import Display
 
-from ..module_utils._core.errors import Failure, invalid_option
+from ..module_utils._core.errors import Failure
 from ..module_utils._pve.cluster import Cluster
 from ..module_utils._pve.guest.model import Vm
 from ..module_utils._scout.search import search
@@ -275,9 +275,4 @@ class Connection(Guided, ConnectionBase):
         channel = Channel(self._cluster.api, lambda: self._search(target), self.get_option("agent_timeout"))
         if not channel.vm.has_agent and "agent" not in channel.vm.pending:
             raise no_agent(channel.vm)
-        if channel.vm.windows and not self._is_windows:
-            raise invalid_option(
-                f"{channel.vm} runs Windows, but Ansible builds its commands for a POSIX shell.",
-                fix="Set ansible_shell_type: powershell for this host.",
-            )
         return AgentSession(channel, windows if self._is_windows else posix)

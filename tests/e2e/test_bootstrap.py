@@ -14,12 +14,13 @@ import pytest
 from lab.windows.winrm import READY
 from support.bootstrap import INITIAL, Fleet, answers, outcomes, shown_in, steps
 from support.domain import LOCAL_PASSWORD, address, disk
-from support.modules import guests
+from support.modules import guests, writes
 from support.stock import await_winrm, make_vm
 
 UP = "drawbridge.proxmox.up"
 DNS = {"dns_servers": ["127.20.0.10"]}
 ROLE = [{"hosts": "all", "gather_facts": False, "roles": ["drawbridge.proxmox.windows_bootstrap"]}]
+WINRM = "drawbridge.proxmox.winrm"
 
 
 def nic(slot, last, **more):
@@ -58,6 +59,7 @@ HOSTS = {
             "nics": [nic("net0", 45)],
             "cloud_init": {**DNS, "password": INITIAL},
         },
+        "ansible_connection": WINRM,
         "windows_bootstrap_name": "renamed",
         "windows_bootstrap_initial_password": INITIAL,
         "ansible_winrm_transport": "credssp",
@@ -98,6 +100,13 @@ def test_later_plays_reach_a_guest_that_is_as_declared(first):
         "client": {**shared, "name": "CLIENT", "manual": ["BC-24-11-00-00-44 ::1/128"], "search": ["corp.example.com"]},
         "no-agent": {**shared, "name": "RENAMED", "manual": [cards[45]], "gateways": []},
     }
+
+
+def test_a_later_run_reaches_them_too_and_only_reads(fleet, first):
+    hosts = {name: {**HOSTS[name], "ansible_connection": WINRM} for name in ("cloudbase", "client")}
+    mark = len(fleet.lab.requests())
+    assert answers(fleet.run(fleet.log_in, hosts=hosts)) == {name: answers(first)[name] for name in hosts}
+    assert writes(fleet.lab, mark) == []
 
 
 def test_each_guest_has_a_certificate_of_its_own_which_is_pinned(fleet, first):

@@ -26,9 +26,9 @@ def search(cluster: Cluster, target: Target, patience: float) -> Vm:
     """Whether it runs is not known."""
     lookup = Lookup(cluster, patience)
     with suppress(Refused):
-        found = [vm for vm in _hinted(cluster, lookup, target) if _is_meant(vm, target)]
+        found = {vm.vmid: vm for vm in _hinted(cluster, lookup, target) if _is_meant(vm, target)}
         if len(found) == 1:
-            return found[0]
+            return found.popitem()[1]
     return find_vm(lookup, target)
 
 
@@ -51,7 +51,8 @@ def _hinted(cluster: Cluster, lookup: Lookup, target: Target) -> Iterator[Vm]:
         return
     found = [lookup.read_config(guest) for guest in guests if has_its_name(guest.name, target)]
     yield from found
-    if not any(_is_meant(vm, target) for vm in found):
+    # An owner has no two VMs of one name. Without an owner, a new VM may be a namesake.
+    if not (target.owner and any(_is_meant(vm, target) for vm in found)):
         yield from _among_the_new(cluster, lookup, target, [guest for guest in guests if guest.name is None])
 
 
@@ -64,8 +65,8 @@ def _among_the_new(cluster: Cluster, lookup: Lookup, target: Target, unnamed: li
         return
     for guest in sorted(unnamed, key=lambda guest: guest.node != target.node):
         vm = Vm(**share(f"config of {guest.vmid}", lambda guest=guest: _storable(lookup.read_config(guest))))  # type: ignore[misc]
-        if _is_meant(vm, target):
-            yield vm
+        yield vm
+        if target.owner and _is_meant(vm, target):
             return
 
 
