@@ -22,8 +22,8 @@ def static(last):
     return [{"slot": "net0", "ip": f"127.20.0.{last}/16"}]
 
 
-def make(lab, name, *, user="ops", owner="lab", state="started", **options):
-    cloud_init = {"user": user, "ssh_keys": [lab.env["LAB_SSH_PUBLIC_KEY"]]}
+def make(lab, name, *, user="ops", owner="lab", state="started", delivery=None, **options):
+    cloud_init = {"user": user, "ssh_keys": [lab.env["LAB_SSH_PUBLIC_KEY"]], "delivery": delivery}
     waits = {"wait_for_address": "auto", "wait_for_cloud_init": True}
     return vm(lab, name=name, clone="debian-13", owner=owner, state=state, cloud_init=cloud_init, **waits, **options)
 
@@ -38,7 +38,7 @@ def made(shared_lab):
         "agentless": {"agent": False, "nics": static(61)},
         "silent": {"nics": static(62)},
         "known": {"nics": static(63)},
-        "moving": {"nics": static(64)},
+        "moving": {"nics": static(64), "delivery": "snippet"},
     }
     with ThreadPoolExecutor() as threads:
         jobs = {
@@ -135,7 +135,7 @@ def test_an_answer_does_not_outlast_a_change(shared_lab, made, tmp_path):
     pause = f"touch {asked}; for _ in $(seq 600); do test -e {changed} && break; sleep 0.1; done"
     tasks = [
         WHO,
-        # The old account still lets us in, so only the task itself can outdate the answer.
+        # The host key stays and the old account still lets us in, so only the task itself can outdate the answer.
         {"drawbridge.proxmox.vm": {"name": "moving", "cloud_init": {"user": "second"}, **waits}},
         WHO,
         {"name": "mark", "raw": pause, "delegate_to": "localhost", "vars": {"ansible_connection": "local"}},

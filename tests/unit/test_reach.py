@@ -27,6 +27,7 @@ from lab.keys import make_key
 API = {"proxmox_api_host": "127.0.0.1", "proxmox_api_token_id": "a@pve!b"}
 DECLARED = {**API, "provision_vm": {}, "windows_bootstrap_admin_password": "Admin-1"}
 LISTED = {**API, "proxmox_vm": {"vmid": 100}, "ansible_host": "127.0.0.2"}
+HANDED_OVER = {"__provision_handed_over": ["ansible_user"]}
 ANSWER = {"address": "127.0.0.3", "user": "Administrateur", "certificate": "ab"}
 PINNED = {"remote_addr": "127.0.0.3", "certificate": "ab"}
 LOGIN = {"remote_user": "Administrateur", "remote_password": "Admin-1"}
@@ -49,6 +50,7 @@ def host(variables):
         (DECLARED, {}, ANSWER, PINNED | LOGIN),
         (DECLARED, {"remote_user": ".\\administrateur"}, ANSWER, PINNED | {"remote_password": "Admin-1"}),
         (DECLARED, {"remote_user": "Administrator"}, ANSWER, PINNED),
+        (DECLARED | HANDED_OVER, {"remote_user": "Administrator"}, ANSWER, PINNED | LOGIN),
         (DECLARED, {"remote_user": "CORP\\Administrateur"}, ANSWER, PINNED),
         (DECLARED, {"remote_password": "own"}, ANSWER, PINNED | {"remote_user": "Administrateur"}),
         (DECLARED, {"transport": ["kerberos"]}, ANSWER, PINNED | {"remote_user": "Administrateur"}),

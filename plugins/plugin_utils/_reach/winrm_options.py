@@ -37,7 +37,7 @@ class WinRmGaps:
         return {name: value for name, value in found.items() if value}
 
     def _answer(self, recall: Recall, doubts_note: bool) -> Answer:
-        host, user = self.host, self.option("remote_user")
+        host, user = self.host, self._user
         may_be_local = not user or not {"\\", "@"} & set(user.removeprefix(".\\"))
         needs_name = not user or (not self.password and may_be_local and self._administrators_password)
         if self._has_address and not self._needs_pin and not needs_name:
@@ -54,7 +54,7 @@ class WinRmGaps:
         return recall([host.name, host.settings, host.target, gaps], ask)
 
     def _login(self, answer: Answer) -> dict[str, Any]:
-        user, administrator = self.option("remote_user"), answer.get("user")
+        user, administrator = self._user, answer.get("user")
         if not administrator or (user and user.lower().removeprefix(".\\") != administrator.lower()):
             return {}
         password = self._administrators_password if not self.password and self._may_lend(answer) else None
@@ -68,6 +68,12 @@ class WinRmGaps:
 
     def _on_http(self) -> dict[str, int]:
         return {"port": _HTTP_PORT} if self.host.listed and not self._has_port else {}
+
+    @property
+    def _user(self) -> str | None:
+        """The role provision hands over the English name as a guess."""
+        user, handed_over = self.option("remote_user"), self.host.variables.get("__provision_handed_over") or ()
+        return None if user == "Administrator" and "ansible_user" in handed_over and not self.password else user
 
     @property
     def _administrators_password(self) -> str | None:
