@@ -132,11 +132,12 @@ def test_a_guest_is_asked_for_once_and_other_hosts_never(shared_lab, made, tmp_p
 def test_an_answer_does_not_outlast_a_change(shared_lab, made, tmp_path):
     lab, asked, changed = shared_lab, tmp_path / "asked", tmp_path / "changed"
     waits = {"state": "restarted", "wait_for_address": "auto", "wait_for_cloud_init": True}
+    login = {"user": "second", "ssh_keys": [lab.env["LAB_SSH_PUBLIC_KEY"]], "delivery": "snippet"}
     pause = f"touch {asked}; for _ in $(seq 600); do test -e {changed} && break; sleep 0.1; done"
     tasks = [
         WHO,
         # The host key stays and the old account still lets us in, so only the task itself can outdate the answer.
-        {"drawbridge.proxmox.vm": {"name": "moving", "cloud_init": {"user": "second"}, **waits}},
+        {"drawbridge.proxmox.vm": {"name": "moving", "cloud_init": login, **waits}},
         WHO,
         {"name": "mark", "raw": pause, "delegate_to": "localhost", "vars": {"ansible_connection": "local"}},
         WHO,
@@ -144,7 +145,7 @@ def test_an_answer_does_not_outlast_a_change(shared_lab, made, tmp_path):
     with ThreadPoolExecutor() as threads:
         playing = threads.submit(run, lab.env, {"moving": {"provision_vm": {}}}, tasks, "-vvv")
         until(lambda: asked.exists() or playing.done(), 120)
-        vm(lab, name="moving", nics=static(65), **waits)
+        vm(lab, name="moving", nics=static(65), cloud_init=login, **waits)
         changed.touch()
     said = [answer for _host, answer in answers(playing.result())]
     assert said == ["ops@moving", "second@moving", "second@moving"], playing.result().output
