@@ -16,13 +16,14 @@ SOURCES = sorted(PLUGINS.rglob("*.py"))
 # Imports point down this list. What shares a line may not import its neighbours there.
 LAYERS = [
     "modules action connection inventory lookup doc_fragments",
+    "plugin_utils/_reach",
     "plugin_utils/_play",
     "plugin_utils/_windows/bootstrap plugin_utils/_windows/domain",
     "plugin_utils/_windows/winrm",
     "plugin_utils/_windows",
     "plugin_utils/_agent plugin_utils/_inventory",
     "plugin_utils/_controller",
-    "module_utils/_fleet",
+    "module_utils/_fleet module_utils/_scout",
     "module_utils/_template module_utils/_import module_utils/_roll",
     " ".join(f"module_utils/_{name}" for name in ("vm", "vm_info", "image", "snapshot", "snippet", "access")),
     "module_utils/_runner",
