@@ -28,15 +28,15 @@ def test_a_host_is_renamed_with_its_seed_and_its_instance_id(lab):
     assert (names(lab), seeds[0].read_text()) == ({100: "www"}, instance_id)
 
 
-@pytest.mark.parametrize(("delivery", "data"), [("snippet", "user_data"), ("iso", "seed ISO")])
-def test_a_new_name_alone_is_no_change_that_the_guest_ignores(lab, delivery, data):
+@pytest.mark.parametrize("delivery", ["snippet", "iso"])
+def test_a_new_name_alone_is_no_change_that_the_guest_ignores(lab, delivery):
     lab.cluster.set_timing(task=0, fork=0)
     seed = {"delivery": delivery, "user": "ops", "password": "s3cr3t", "user_data": {"packages": ["nginx"]}}
     vmid = vm(lab, **VM, name="web01", cloud_init=seed)["vmid"]
     plain = vm(lab, vmid=vmid, name="www", rename=True, cloud_init=seed)
     assert (plain["cloud_init"]["at_next_start"], plain["warnings"]) == (["name"], [])
     edited = vm(lab, vmid=vmid, name="web", rename=True, cloud_init=seed | {"user_data": {"packages": ["vim"]}})
-    assert edited["cloud_init"]["after_reprovision"] == [data]
+    assert edited["cloud_init"]["after_reprovision"] == ["user_data"]
 
 
 @pytest.mark.parametrize(

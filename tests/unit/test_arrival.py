@@ -61,6 +61,7 @@ def drive(way="hook", data=DATA, **more):
         ({}, drive(data={"packages": ["caddy"]}), "", "", "user_data"),
         ({}, drive(data=""), "", "", ""),
         ({}, drive(data="#!/bin/sh", ids=("a", "a.1")), "reprovision", "", ""),
+        ({}, drive("foreign", "#!/bin/sh", ids=("a", "a.1")), "", "", "user_data"),
         ({"ipconfig0": "ip6=auto"}, drive("none", ids=("a", "a.1")), "ipconfig0 reprovision", "", ""),
         ({"ostype": "win11", "sshkeys": sshkeys(KEYS[1])}, drive("anew"), "sshkeys", "", ""),
         ({"ostype": "win11", "sshkeys": None}, drive("anew"), "", "", "sshkeys"),

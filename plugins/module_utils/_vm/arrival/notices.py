@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._pve.guest.boot_record import READER, boot_record
 from ..._pve.guest.cloud_record import CloudRecord
 from ..._pve.guest.model import Vm
 from .drive import is_pinned
@@ -12,9 +13,10 @@ from .plan import UPGRADE
 
 def arrival_notices(vm: Vm, record: CloudRecord) -> Iterator[str]:
     if first_boot := sorted(record.outdated | (record.blocked & {UPGRADE})):
+        other_way = "" if READER in boot_record(vm) else ", or give cloud_init.reprovision a new value and restart it"
         yield (
             f"The guest of {vm} was set up with other {', '.join(first_boot)}, and acts on that only in a first boot. "
-            "Rebuild it, or give cloud_init.reprovision a new value and restart it."
+            f"Rebuild it{other_way}."
         )
     if not (hidden := sorted(record.blocked - {UPGRADE})):
         return

@@ -61,7 +61,7 @@ def edited(record: CloudRecord, before: Vm, after: Vm, drive: DriveEdit) -> Clou
         result = replace(result, waits=waits, blocked=blocked, edit="", covers=frozenset())
     else:
         result = _under_a_pinned_id(result, before, after, drive, changed)
-    return _reprovisioned(result, *drive.ids) if drive.ids else result
+    return _reprovisioned(result, *drive.ids) if drive.ids and drive.way != "foreign" else result
 
 
 def _changed_settings(before: Vm, after: Vm, drive: DriveEdit) -> set[str]:
@@ -116,7 +116,8 @@ def _with_retired(
     # Also without an edit: a rollback brings a key back into the config, and leaves the record.
     retired = frozenset(leaving - delivered_keys(after, result.drive))
     if changed & LOGIN and (retired or "ciuser" in changed):
-        accounts |= named_account(drive.user_data) or {before.config.get("ciuser", "").strip() or DEFAULT_ACCOUNT}
+        named, declared = named_account(drive.user_data), before.config.get("ciuser", "").strip()
+        accounts |= named | {declared} if declared else named or {DEFAULT_ACCOUNT}
     blocked = result.blocked | {REMOVED_KEYS} if retired and is_owed else result.blocked - {REMOVED_KEYS}
     return replace(result, retired=retired, accounts=accounts, blocked=blocked)
 

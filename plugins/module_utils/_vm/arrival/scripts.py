@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..._pve.guest.cloud_record import REMOVED_KEYS, CloudRecord
+from ..seed.accounts import as_account, is_true, lists_passwords
 from ..seed.text import as_yaml
 from .marks import DEFAULT_ACCOUNT
 from .plan import NETWORK
@@ -107,7 +108,8 @@ def boothook(record: CloudRecord, config: Mapping[str, Any]) -> str:
     """`config` is the VM's cloud-config. cloud-init runs a boothook in every boot, before its modules."""
     login: dict[str, Any] = {"ssh_authorized_keys": [], **({"user": None} if "ciuser" in record.covers else {})}
     login |= {key: config[key] for key in _OF_THE_LOGIN if key in config}
-    expires = bool((config.get("chpasswd") or {}).get("expire"))
+    chpasswd = as_account(config.get("chpasswd"))
+    expires = is_true(chpasswd.get("expire")) and not lists_passwords(chpasswd)
     steps = _setting_up(record.covers, login, has_password="password" in login, expires=expires)
     steps += _REBOOT if any(map(NETWORK.fullmatch, record.covers)) else ""
     return _HOOK.format(edit=shlex.quote(record.edit), revoke=_revocation(record), apply=steps.rstrip())
