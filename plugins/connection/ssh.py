@@ -8,7 +8,7 @@ name: ssh
 short_description: Run tasks over SSH through bastions, with one login per hop
 version_added: 0.1.0
 description:
-  - Runs commands and transfers files over SFTP on POSIX hosts, directly or through the bastions in O(bastion).
+  - Runs commands and transfers files by SFTP or C(dd) on POSIX hosts, directly or through O(bastion).
   - All forks of a run share one login to each bastion and host, with each other and with this collection's modules.
   - Each hop is resolved with the OpenSSH client configuration, and its host key is checked. C(-v) prints the route.
   - For a declared host, or one of P(drawbridge.proxmox.vms#inventory), it finds the address, the user and the host key.

@@ -271,7 +271,8 @@ class Connection(Guided, builtin.Connection):
 
     def _winrm_connect(self) -> Any:
         try:
-            return self._with_guest(self._log_in, "winrm_unreachable", always=(_OTHER_CERTIFICATE,))
+            doubts = ("winrm_unreachable", "winrm_certificate_untrusted")
+            return self._with_guest(self._log_in, *doubts, always=(_OTHER_CERTIFICATE,))
         except Failure as failure:
             raise unreachable(failure) from None
 

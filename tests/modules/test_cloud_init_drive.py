@@ -45,6 +45,7 @@ def made(pve, **options):
         ({**CLONE, **UEFI}, "scsi30"),
         ({**CLONE, **UEFI, "node": "pve2", "storage": "local-lvm"}, "scsi30"),
         ({**CLONE, "machine": "q35"}, "scsi30"),
+        ({**CLONE, "machine": "pc-q35-4.0"}, "scsi13"),
         ({**CLONE, **UEFI, "boot_order": ["scsi0", "ide2"]}, "scsi30"),
         ({**CLONE, **UEFI, "config": {"ide2": "shared:cloudinit"}}, "ide2"),
         ({**CLONE, **UEFI, "cloud_init": {"delivery": "iso"}}, "scsi30"),

@@ -92,3 +92,8 @@ def test_windows_bootstrap_goes_by_the_same_rules():
     adapters["00:15:5D:00:00:02"] = adapter("vEthernet (External)", "192.0.2.7/24")
     state = actual.WindowsState("WIN", "WIN", adapters=adapters)
     assert network.usable_addresses(network.Wanted("WIN"), state, {"net0": NIC0.upper()}) == ["192.0.2.7"]
+
+
+def test_an_inner_network_is_known_without_its_usual_gateway_or_prefix():
+    docker = link("br-app", "172.30.0.254/24", mac="02:42:aa:bb:cc:dd")
+    assert found(WAITING, docker, link("vEthernet (K8sNAT)", "192.168.100.1/-1")) == []

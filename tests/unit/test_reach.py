@@ -10,8 +10,10 @@ import pytest
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.model import Vm
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._scout.linux import describe
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.shared.route import endpoint
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller import changes
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.host_variables import HostVariables
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._reach import windows
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._reach import memory, ssh_options, windows
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._reach.host import GuestHost
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._reach.winrm_options import WinRmGaps
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.actual import (
@@ -27,6 +29,7 @@ from lab.keys import make_key
 API = {"proxmox_api_host": "127.0.0.1", "proxmox_api_token_id": "a@pve!b"}
 DECLARED = {**API, "provision_vm": {}, "windows_bootstrap_admin_password": "Admin-1"}
 LISTED = {**API, "proxmox_vm": {"vmid": 100}, "ansible_host": "127.0.0.2"}
+ANOTHERS = {"provision_owner": "lab", "proxmox_vm": {"vmid": 100, "owner": "other"}}
 HANDED_OVER = {"__provision_handed_over": ["ansible_user"]}
 ANSWER = {"address": "127.0.0.3", "user": "Administrateur", "certificate": "ab"}
 PINNED = {"remote_addr": "127.0.0.3", "certificate": "ab"}
@@ -53,6 +56,7 @@ def host(variables):
         (DECLARED | HANDED_OVER, {"remote_user": "Administrator"}, ANSWER, PINNED | LOGIN),
         (DECLARED, {"remote_user": "CORP\\Administrateur"}, ANSWER, PINNED),
         (DECLARED, {"remote_password": "own"}, ANSWER, PINNED | {"remote_user": "Administrateur"}),
+        (DECLARED | ANOTHERS, {}, ANSWER, PINNED | {"remote_user": "Administrateur"}),
         (DECLARED, {"transport": ["kerberos"]}, ANSWER, PINNED | {"remote_user": "Administrateur"}),
         (DECLARED | {"windows_bootstrap_method": "none"}, {}, ANSWER, PINNED | {"remote_user": "Administrateur"}),
         (API | {"provision_vm": {"cloud_init": {"password": "Admin-1"}}}, {}, ANSWER, PINNED | LOGIN),
@@ -129,6 +133,7 @@ def test_only_a_wrong_note_is_a_step(text, steps):
         (make_key("root@template").public, None, "cloud_init_timeout"),
         ("# no key", 3.5, "host_key_unknown"),
     ],
+    ids=["its own", "final", "not yet final", "none"],
 )
 def test_only_a_real_and_final_host_key_is_a_pin(line, finished, code):
     def read(file):
@@ -136,3 +141,37 @@ def test_only_a_real_and_final_host_key_is_a_pin(line, finished, code):
 
     found = describe(asking(read, ide2="local:vm-100-cloudinit,media=cdrom"), None, needs_key=True)
     assert (found.get("no_key", {}).get("code"), "key" in found) == (code, code is None)
+
+
+def test_only_another_pin_replaces_a_pin(monkeypatch, tmp_path):
+    for module in (memory, changes):
+        monkeypatch.setattr(module, "run_directory", lambda: tmp_path)
+    guest, first, second = memory.Recollection("app01"), *({"vmid": 1, "is_pinned": key} for key in "ab")
+    guest.recall(lambda: first)
+    with pytest.raises(Failure):
+        guest.renew(Mock(side_effect=Failure("api_unreachable", "No.", fix="Wait.")))
+    assert [guest.recall(dict), guest.renew(dict), guest.recall(lambda: second)] == [first, first, second]
+
+
+@pytest.mark.parametrize(
+    ("config", "filled"),
+    [
+        ("Host *\n Port 2222", {"host": "127.0.0.3"}),
+        ("Host app*\n Port 2222", {"ssh_extra_args": " -o HostName=127.0.0.3 "}),
+        ("Host app01\n HostName 127.0.0.4", {}),
+    ],
+)
+def test_what_the_ssh_config_says_of_a_name_still_counts(monkeypatch, tmp_path, config, filled):
+    def scout(_host, _patience, *, needs_address, needs_key):
+        return {"vmid": 1, "address": needs_address and "127.0.0.3", "user": "", "key": "k"}
+
+    (tmp_path / "config").write_text(config)
+    monkeypatch.setattr(ssh_options, "ask_scout", scout)
+    declared = host(DECLARED | {"proxmox_ssh_config": str(tmp_path / "config")})
+    found = ssh_options.ssh_options(declared, endpoint("app01"), {}.get, lambda _question, ask: ask())
+    assert found == {**filled, "host_keys": ["k"]}
+
+
+def test_a_declared_host_is_not_reached_at_the_listed_address_of_another_owners_vm():
+    with pytest.raises(Failure, match="belongs to other"):
+        host(DECLARED | ANOTHERS).is_a_guest(has_address=True)

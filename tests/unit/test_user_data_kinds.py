@@ -134,7 +134,7 @@ def test_an_iso_for_ignition_has_every_file_of_proxmoxs_drive():
         ({"ignition": {"version": "3.4.0"}, "a": b"hunter2"}, "!!binary"),
         ("a: hunter2\n---\nb: 1\n", "several YAML documents"),
         ("a: !!bool hunter2\n", "not valid YAML"),
-        (gzip.compress(b"a: hunter2")[:-9], "cut short"),
+        (gzip.compress(b"a: hunter2", mtime=0)[:-9], "cut short"),
         (mime("").replace("--b", "--hunter2"), "boundary"),
         (PEM, "ca_certs"),
     ],
@@ -242,3 +242,7 @@ def test_a_seed_from_before_the_guard_against_includes_is_still_recognised():
     assert earlier.render("user", VM) != seed.render("user", VM)
     assert seed.is_held_by(earlier.render("user", VM), "user", VM)
     assert seed.as_attached(earlier.iso_volid(VM, "local"), VM) == earlier
+
+
+def test_a_comment_that_starts_like_an_include_is_none():
+    assert user_data("#Included by site.yml\npackages: [nginx]\n", VM) == user_data({"packages": ["nginx"]}, VM)

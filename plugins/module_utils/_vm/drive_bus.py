@@ -5,6 +5,7 @@ On q35 the IDE slots are AHCI, which many cloud kernels lack. Under UEFI, guests
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from .._core.options import Params
@@ -15,6 +16,9 @@ from .edits import Edit, Put
 _ATA_SLOTS = ("ide2", "ide0", "sata5", "sata4", "sata3")
 # From the top, since disks are numbered from the bottom.
 _SCSI_SLOTS = tuple(f"scsi{index}" for index in range(30, 25, -1))
+# Proxmox starts no VM of such a machine version that has a later slot.
+_BEFORE_4_2 = re.compile(r"-([0-3]\.\d+|4\.[01])\b")
+_SCSI_SLOTS_BEFORE_4_2 = tuple(f"scsi{index}" for index in range(13, 8, -1))
 _IN_CLOUD_KERNELS = ("virtio-scsi-single", "virtio-scsi-pci", "pvscsi")
 
 
@@ -24,7 +28,8 @@ def suitable_slots(params: Params, vm: Vm) -> tuple[str, ...]:
         return _ATA_SLOTS
     # Proxmox refuses a boot order with a slot that holds nothing.
     awaited = [slot for slot in asked_boot_order(params) if slot in _ATA_SLOTS and slot not in vm.config]
-    return (*awaited, *_SCSI_SLOTS)
+    is_old = _BEFORE_4_2.search(vm.fields("machine").get("type", ""))
+    return (*awaited, *(_SCSI_SLOTS_BEFORE_4_2 if is_old else _SCSI_SLOTS))
 
 
 def belongs_on_scsi(vm: Vm) -> bool:

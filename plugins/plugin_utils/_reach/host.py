@@ -60,6 +60,11 @@ class GuestHost:
         return record if isinstance(record, Mapping) and record.get("vmid") else {}
 
     @property
+    def is_listed_as_anothers(self) -> bool:
+        owner = self.variables.get("provision_owner")
+        return bool(owner) and self.listed.get("owner") not in (None, str(owner))
+
+    @property
     def is_handed_over(self) -> bool:
         return bool(self.variables.get("__provision_handed_over"))
 
@@ -71,6 +76,12 @@ class GuestHost:
             if "api_host" in resolve_settings({}, self.variables, os.environ):
                 raise
             return False
+        if is_declared and has_address and self.is_listed_as_anothers:
+            raise Failure(
+                "vm_not_owned",
+                f"The inventory plugin gave {self.name} the address of a VM that belongs to {self.listed['owner']}.",
+                fix="Limit the plugin to this owner's VMs, or leave it out.",
+            )
         # Other collections' inventories set proxmox_vmid too, also for containers.
         return is_declared or bool(self.listed) or (self.has("proxmox_vmid") and not has_address)
 
@@ -142,4 +153,4 @@ def _only(value: Any, keys: tuple[str, ...], below: tuple[str, ...] | None = Non
 
 
 def _of_the_listing(record: Any) -> Any:
-    return _only(record, ("vmid", "cloud_init_user"))
+    return _only(record, ("vmid", "cloud_init_user", "owner"))

@@ -12,7 +12,7 @@ from ...module_utils._pve.sharing import Sharing
 from .._controller.broker import run_directory
 from .._controller.changes import changed_at, note_change
 
-# Plain data, with the VM's id as `vmid` where it is known.
+# Plain data, with the VM's id as `vmid` where it is known, and `is_pinned` if the agent has vouched for the guest.
 Answer: TypeAlias = dict[str, Any]
 Recall: TypeAlias = Callable[[object, Callable[[], Answer]], Answer]  # a question, and how to ask it
 
@@ -25,8 +25,11 @@ class Recollection:
         """One fork asks while the others wait. A failure is not kept."""
         entry = self._entry(lambda: _timed(ask))
         if entry["asked_at"] <= changed_at(entry["answer"].get("vmid")):
-            self._sharing.forget(self._key)
-            entry = self._entry(lambda: _timed(ask))
+            fresh = _timed(ask)
+            # Only another pin replaces one. Whoever has just failed it must not get in while the agent is silent.
+            if fresh["answer"].get("is_pinned") or not entry["answer"].get("is_pinned"):
+                self._sharing.forget(self._key)
+                entry = self._entry(lambda: fresh)
         return dict(entry["answer"])
 
     def renew(self, ask: Callable[[], Answer]) -> Answer:

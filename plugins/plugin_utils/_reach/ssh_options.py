@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from ...module_utils._core.errors import Failure
 from ...module_utils._scout.target import is_final
-from ...module_utils._ssh.shared.route import Credentials, Endpoint
+from ...module_utils._ssh.shared.config import Config, read_config
+from ...module_utils._ssh.shared.route import Credentials, Endpoint, parse_route
 from .._controller.first_use import HOST_KEY_VARIABLES
 from .host import GuestHost
 from .memory import Answer, Recall
@@ -17,6 +18,9 @@ from .scout import ask_scout
 
 if TYPE_CHECKING:
     from .host_keys import Unpinned
+
+_ANY_HOST = "any-host.invalid"
+_OF_THE_WAY = ("hostname", "port", "proxyjump", "proxycommand", "identityfile", "hostkeyalias")
 
 
 def ssh_options(host: GuestHost, given: Endpoint, option: Callable[[str], Any], recall: Recall) -> Mapping[str, Any]:
@@ -37,6 +41,8 @@ def ssh_options(host: GuestHost, given: Endpoint, option: Callable[[str], Any], 
 
 
 def _ask(host: GuestHost, given: Endpoint, patience: float, *, has_address: bool) -> Answer:
+    by_name = {} if has_address else _configured_for_its_name(host, given)
+    has_address = has_address or "hostname" in by_name
     try:
         guest = ask_scout(host, patience, needs_address=not has_address, needs_key=not given.host_keys)
     except Failure as failure:
@@ -50,7 +56,17 @@ def _ask(host: GuestHost, given: Endpoint, patience: float, *, has_address: bool
         options |= _unpinned(host, given, guest).after(Failure.from_result(guest["no_key"]))
     elif not given.host_keys and not guest["windows"]:
         options |= _unpinned(host, given, guest).without_agent()
-    return {"vmid": guest["vmid"], "options": options}
+    if by_name and (address := options.pop("host")):
+        options["more_args"] = f"-o HostName={address} {options.get('more_args', '')}"
+    return {"vmid": guest["vmid"], "options": options, "is_pinned": "key" in guest}
+
+
+def _configured_for_its_name(host: GuestHost, given: Endpoint) -> Config:
+    """What the SSH config says of this host and not of any. It would no longer match an address."""
+    path = parse_route(host.own_settings, None).ssh_config
+    named, other = (read_config(replace(given, host=name), path) for name in (given.host, _ANY_HOST))
+    other["hostname"] = [given.host.lower()]
+    return {key: named[key] for key in _OF_THE_WAY if key in named and named[key] != other.get(key)}
 
 
 def _unpinned(host: GuestHost, given: Endpoint, guest: Mapping[str, Any]) -> Unpinned:

@@ -52,7 +52,7 @@ class WinRmQuestion:
         found["user"] = way.administrator
         if self.needs_pin and not way.certificate:
             return found | self._without_pin(_no_listener(asking), lasts=True)
-        return {**found, "certificate": way.certificate}
+        return {**found, "certificate": way.certificate, "is_pinned": bool(way.certificate)}
 
     def _way_in(self, asking: Asking) -> WayIn:
         vm = asking.vm

@@ -64,6 +64,8 @@ class WinRmGaps:
         """Over a line that the inventory wants unverified, NTLM only proves that the password is known."""
         if "kerberos" in (self.option("transport") or ()):
             return False  # It would be tried on the domain's account of that name.
+        if self.host.is_listed_as_anothers:
+            return False
         return bool(answer.get("certificate")) if self._needs_pin else not self.option("allow_unverified")
 
     def _on_http(self) -> dict[str, int]:
@@ -86,7 +88,9 @@ class WinRmGaps:
 
     @property
     def _has_address(self) -> bool:
-        return self.host.has("ansible_host", "ansible_winrm_host")
+        """A certificate authority and Kerberos vouch for a name, so the host's own stays."""
+        by_name = "kerberos" in (self.option("transport") or ()) or self.host.has("ansible_winrm_ca_trust_path")
+        return by_name or self.host.has("ansible_host", "ansible_winrm_host")
 
     @property
     def _has_port(self) -> bool:

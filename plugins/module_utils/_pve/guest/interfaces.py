@@ -71,9 +71,15 @@ def _behind_nics(
 def _leads_out(interface: Interface, *, has_port: bool) -> bool:
     telling = [each for each in interface.usable if each.version == 4] or interface.usable
     # Whatever its name, the host's end of an inner network is that network's gateway.
-    if all(int(each.ip) == int(each.network.network_address) + 1 for each in telling):
+    if interface.mac.startswith(_DOCKERS_MAC) or all(map(_is_gateway, telling)):
         return False
     if _OUTER.fullmatch(interface.name):
         return True
     has_neighbours = any(each.network.num_addresses > 1 for each in telling)
-    return has_port and has_neighbours and not interface.mac.startswith(_DOCKERS_MAC)
+    return has_port and has_neighbours
+
+
+def _is_gateway(address: Assigned) -> bool:
+    """Where the prefix is not known, it goes by the last byte."""
+    first = int(address.network.network_address) if address.network.num_addresses > 1 else int(address.ip) & ~0xFF
+    return int(address.ip) == first + 1

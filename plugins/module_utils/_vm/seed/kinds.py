@@ -25,7 +25,7 @@ _MARKS = {
     r"#cloud-config-jsonp": PATCH,
     r"#cloud-config": CLOUD_CONFIG,
     r"#cloud-boothook": BOOTHOOK,
-    r"#include": INCLUDE,
+    r"#include(-once)?[ \t]*(\n|\Z|\w+://)": INCLUDE,
     r"#part-handler": "text/part-handler",
     r"##[ \t]*template:[ \t]*jinja": JINJA,
     r"#!|#ps1|rem\s+cmd": SCRIPT,
@@ -115,8 +115,10 @@ def _from_mapping(option: str, content: dict[str, Any]) -> Config | Alien:
     try:
         return Alien(reader, json.dumps(content, sort_keys=True)) if reader else Config(content)
     except TypeError:
-        fix = "Give a file's bytes as a data: URL in contents.source."
-        raise invalid(option, "is an Ignition config with !!binary, which JSON cannot hold", fix=fix) from None
+        fix = "Quote a date, and give a file's bytes as a data: URL in contents.source."
+        raise invalid(
+            option, "is an Ignition config with !!binary or a date, which JSON cannot hold", fix=fix
+        ) from None
 
 
 def _reader_of_text(option: str, text: str) -> str | None:
