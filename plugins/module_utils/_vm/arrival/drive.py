@@ -23,11 +23,9 @@ def drive_of(params: Params, before: Vm, after: Vm, found: FoundSeed | None, rec
     given, is_iso = given_parts(params), found is not None and found.delivery == "iso"
     marks = {part: marks_of(part, value) for part, value in given.items()}
     custom = {} if is_iso else after.fields("cicustom")
-    hides = {"user"} if "user" in custom and not is_seed(custom["user"]) else set()
+    hides = {part for part in ("user", "network") if part in custom and not is_seed(custom[part])}
     # Empty network data stands for the VM's own settings.
-    if given.get("network", "network" in custom or (is_iso and "network" in stored_parts(before))) or (
-        "network" in custom and not is_seed(custom["network"])
-    ):
+    if given.get("network", "network" in (stored_parts(before) if is_iso else custom)):
         hides.add("network")
     way = _way(after, found, record, given) if is_iso or is_pinned(after) else "anew"
     ids = None if way == "anew" or found is None else _new_id(params, before, after, found, record)

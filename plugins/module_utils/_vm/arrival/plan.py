@@ -53,12 +53,7 @@ def edited(record: CloudRecord, before: Vm, after: Vm, drive: DriveEdit) -> Clou
         changed |= {"sshkeys"} if delivered_keys(before, record.drive) != delivered_keys(after, marks) else set()
         result = _with_retired(result, record, before, after, drive, changed)
     if drive.way == "anew":
-        # A boothook that has not run goes with the user-data.
-        owed = {REMOVED_KEYS} if record.edit and result.retired and not _has_run(record, before) else set()
-        blocked = result.blocked - {UPGRADE, "name"} | owed
-        blocked = frozenset(key for key in blocked if not NETWORK.fullmatch(key))
-        waits = result.waits | changed | (result.blocked - blocked)
-        result = replace(result, waits=waits, blocked=blocked, edit="", covers=frozenset())
+        result = _under_proxmoxs_id(result, before, changed)
     else:
         result = _under_a_pinned_id(result, before, after, drive, changed)
     return _reprovisioned(result, *drive.ids) if drive.ids and drive.way != "foreign" else result
@@ -125,6 +120,14 @@ def _with_retired(
 def _has_run(record: CloudRecord, vm: Vm) -> bool:
     """Whether the boothook has. A VM that is off may not have been started since it got that."""
     return vm.running and not record.covers & record.waits
+
+
+def _under_proxmoxs_id(record: CloudRecord, before: Vm, changed: set[str]) -> CloudRecord:
+    """A boothook goes with the user-data, so the keys that it has yet to take away are left to the agent."""
+    owed = {REMOVED_KEYS} if record.edit and record.retired and not _has_run(record, before) else set()
+    blocked = record.blocked & {*LOGIN, REMOVED_KEYS} | owed
+    waits = record.waits | changed | (record.blocked - blocked)
+    return replace(record, waits=waits, blocked=blocked, edit="", covers=frozenset())
 
 
 def _under_a_pinned_id(record: CloudRecord, before: Vm, after: Vm, drive: DriveEdit, changed: set[str]) -> CloudRecord:
