@@ -106,8 +106,10 @@ def test_a_run_whose_vm_is_removed_under_it_takes_its_files_back(lab, monkeypatc
     vm(lab, **WEB)
 
     def remove_first(send):
-        assert files(lab)
-        lab.cluster.call("DELETE", "/nodes/pve1/qemu/100")
+        if files(lab):
+            lab.cluster.call("DELETE", "/nodes/pve1/qemu/100")
+        else:
+            around_request(monkeypatch, "PUT", "/config", remove_first)
         return send()
 
     around_request(monkeypatch, "PUT", "/config", remove_first)

@@ -1,5 +1,7 @@
 """A host's VM: found by its owner and then by its name, renamed in place, or adopted."""
 
+import re
+
 import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.binding import PROVISION
@@ -111,7 +113,10 @@ def test_a_vm_is_renamed_in_place(pve, more):
         [{"key": "name", "before": "web01", "after": options["name"]}],
     )
     after = config_of(pve, applied(pve, options, entry))
-    assert {key for key in before if before[key] != after[key]} == {"name", "digest"}
+    assert {key for key in before if before[key] != after[key]} == {"name", "description", "digest"}
+    assert (
+        re.sub(r"drawbridge.proxmox cloud-init: .* waits=name\n\n", "", after["description"]) == before["description"]
+    )
     assert (host(pve, **options)["changed"], names(pve)) == (False, {100: options["name"]})
 
 

@@ -43,9 +43,11 @@ def test_files_travel_both_ways_and_sftp_is_tried_once(site: Site, tmp_path: Pat
         "no writes": f"{SFTP_SERVER} -P write",
         "elsewhere": f"{SFTP_SERVER} -d /proc",
     }.get(fault, SFTP_SERVER)
+    # The client may hang up on the noise, so the start is counted before it.
+    count = f'case "$SSH_ORIGINAL_COMMAND" in ": sftp"*) echo >>{starts};; esac'
     noise = "echo Welcome; echo oops >&2; trap 'echo Bye' EXIT" if fault == "noisy" else ""
-    subsystem = NO_SFTP if fault == "missing" else f"Subsystem sftp echo >>{starts}; {server}"
-    remote = site.node(site.sshd("guest", subsystem, wrapped(site, f"cd {tmp_path}; {noise}")))
+    subsystem = NO_SFTP if fault == "missing" else f"Subsystem sftp : sftp; {server}"
+    remote = site.node(site.sshd("guest", subsystem, wrapped(site, f"cd {tmp_path}; {count}; {noise}")))
 
     for data in (DATA, b""):
         remote.upload(io.BytesIO(data), NAME, 0o640)

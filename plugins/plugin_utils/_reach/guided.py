@@ -97,7 +97,7 @@ class Guided(OwnOptions):
         """A declared host that was dialled by its name most likely lacks the settings, and no DNS record."""
         if failure.code not in ("ssh_unreachable", "winrm_unreachable") or not self._may_find:
             return failure
-        if not self._host.is_declared or self._host.has_api or self._host.has("ansible_host"):
+        if self._host.has("ansible_host") or not self._host.is_a_guest(has_address=False) or self._host.has_api:
             return failure
         hint = "To have the VM's address looked up, set PROXMOX_HOST and an API token."
         return Failure(failure.code, failure.cause, fix=f"{failure.fix} {hint}")

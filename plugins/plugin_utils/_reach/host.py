@@ -71,10 +71,13 @@ class GuestHost:
     def is_a_guest(self, *, has_address: bool) -> bool:
         try:
             is_declared = self.is_declared and self._declared is not None
-        except Failure:
+        except Failure as failure:
             # A run without the API has no use for the declaration, and may lack what it is made of.
-            if "api_host" in resolve_settings({}, self.variables, os.environ):
+            if "api_host" not in resolve_settings({}, self.variables, os.environ):
+                return False
+            if not has_address:
                 raise
+            Display().warning(f"{self.name} is reached as its inventory says, with no pin. {failure.cause}")
             return False
         if is_declared and has_address and self.is_listed_as_anothers:
             raise Failure(

@@ -63,7 +63,7 @@ def _changed_settings(before: Vm, after: Vm, drive: DriveEdit) -> set[str]:
     keys = {key for key in {*before.config, *after.config} if CLOUD_INIT_KEY.fullmatch(key) or key == "name"}
     changed = {key for key in keys - {"cicustom"} if not same(key, before.config.get(key), after.config.get(key))}
     # The network data matches each card by its MAC.
-    addressed = (slot for slot in {*before.nics, *after.nics} if f"ipconfig{slot[3:]}" in after.config)
+    addressed = (slot for slot in after.nics if f"ipconfig{slot[3:]}" in after.config)
     changed |= {slot for slot in addressed if _mac(before, slot) != _mac(after, slot)}
     if drive.way == "anew" and _snippets(before) != _snippets(after):
         changed.add("cicustom")
@@ -73,7 +73,7 @@ def _changed_settings(before: Vm, after: Vm, drive: DriveEdit) -> set[str]:
 
 
 def _mac(vm: Vm, slot: str) -> str:
-    return vm.fields(slot).get("macaddr", "").upper()
+    return (vm.fields(slot) or vm.leaving(slot)).get("macaddr", "").upper()
 
 
 def _snippets(vm: Vm) -> list[str | None]:
