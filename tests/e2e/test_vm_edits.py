@@ -78,6 +78,7 @@ def test_new_keys_and_a_new_address_arrive_at_the_next_restart(lab, kind):
     host.address = host.second
     assert host.up(ssh_keys=[KEPT.public, NEW.public])["pending"] == ["ipconfig0", "sshkeys"]
     assert host.waits() == (["ipconfig0", "sshkeys"], [])
+    assert log_in(lab, OLD, "ops", host.first) is not None
 
     restarted = host.restart()
     assert (restarted["addresses"], restarted["pending"], restarted["warnings"]) == ([host.second], [], [])

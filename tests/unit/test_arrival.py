@@ -77,6 +77,14 @@ def test_what_waits(config, edit, waits, covers, lacking):
     )
 
 
+@pytest.mark.parametrize(("arrives", "covers"), [(False, {"ciuser", "nameserver"}), (True, {"nameserver"})])
+def test_a_boothook_takes_over_what_the_last_has_not_done(arrives, covers):
+    vm = VM.with_config({"ciuser": "ops"})
+    first = edited(born(drive()), VM, vm, drive())
+    first = first.with_arrived(first.waits) if arrives else first
+    assert edited(first, vm, vm.with_config({"nameserver": "::1"}), drive()).covers == covers
+
+
 def test_a_reprovision_that_is_taken_back_brings_nothing():
     other = {"packages": ["caddy"]}
     asked = edited(born(drive()), VM, VM, drive(data=other, ids=("a", "a.1")))
