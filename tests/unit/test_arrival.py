@@ -35,7 +35,8 @@ VM = Vm(
 )
 
 
-def drive(way="hook", data=DATA, **more):
+def drive(way="hook", data=None, **more):
+    data = DATA if data is None else data
     return DriveEdit(way, {"user": marks_of("user", data)}, user_data=data, **more)
 
 
