@@ -254,3 +254,7 @@ def test_the_playbooks_show_an_edit_until_restart_has_brought_it(lab, tmp_path):
         ["user_data"],
     )
     assert "has old values\n    ! still waiting, and no restart brings it: user_data" in run.output
+
+    arguments = ("-e", "confirm=true", "-e", f"rebuild_hosts={host.name}")
+    run = playbook(lab.env, "drawbridge.proxmox.rebuild", *arguments, inventory=hosts)
+    assert (run.rc, "Rebuild it" in run.output, host.waits()) == (0, False, ([], [])), run.output

@@ -60,7 +60,7 @@ def test_snippets_in_the_first_layout_are_rewritten_only_for_a_reason(given, mor
     )
     cicustom = ",".join(f"{part}={volid}" for part, volid in volids.items())
     config = {"cicustom": cicustom, "ide2": "shared:100/vm-100-cloudinit.qcow2,media=cdrom"}
-    writes = [step for step in steps(given, config, found, **more) if step.summary != "note what the guest has"]
+    writes = [step for step in steps(given, config, found, **more) if step.summary != "update the cloud-init record"]
     assert [part for step in writes for part in step.before] == rewritten
 
 

@@ -99,7 +99,7 @@ class Configure(VmStep):
         unsets = [key for key in self.shown if key not in sets]
         parts = [f"{verb} {', '.join(keys)}" for verb, keys in (("set", sets), ("unset", unsets)) if keys]
         is_note = any(isinstance(edit, SetRecords) for edit in self.edits)
-        return "; ".join(parts) or ("note what the guest has" if is_note else "seal the ownership mark")
+        return "; ".join(parts) or ("update the cloud-init record" if is_note else "seal the ownership mark")
 
     @property
     def changes(self) -> Changes:

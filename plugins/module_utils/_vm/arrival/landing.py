@@ -51,7 +51,7 @@ class Landing:
         record = self._as_provisioned()
         # What a guest shows of its first boot is gone with the next.
         if record != self._record or (cloud_record(self._vm).was_off and not record.was_off):
-            yield record, "note what the guest has"
+            yield record, "update the cloud-init record"
         # The old keys stay for as long as the new ones have not arrived.
         if not record.blocked or record.waits & LOGIN or is_pinned(self._vm):
             return

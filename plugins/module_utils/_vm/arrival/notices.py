@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from ..._pve.guest.boot_record import READER, boot_record
 from ..._pve.guest.cloud_record import CloudRecord
 from ..._pve.guest.model import Vm
+from ..._pve.guest.records import ON_THE_NEW_DISK, ROLL
 from .drive import is_pinned
 from .plan import UPGRADE
 
 
 def arrival_notices(vm: Vm, record: CloudRecord) -> Iterator[str]:
+    # A rebuild writes this only once it can no longer go back.
+    record = record.on_a_new_disk(vm) if ROLL.of(vm).get("stage") == ON_THE_NEW_DISK else record
     if first_boot := sorted(record.outdated | (record.blocked & {UPGRADE})):
         other_way = "" if READER in boot_record(vm) else ", or give cloud_init.reprovision a new value and restart it"
         yield (
