@@ -118,11 +118,12 @@ def plan_vm(params: Params, situation: Situation) -> VmPlan:
     found = situation.seed
     inherited = disinherit(params, vm, found) if creation or params["owner"] else ()
     edits = gather_edits(params, vm, [*inherited, *(seed_edits(params, vm, found) if found else ())])
-    refuse_doomed_disks(params, vm, outstanding(edits, vm))
+    changing = outstanding(edits, vm)
+    refuse_doomed_disks(params, vm, changing)
     ejects, ejected = plan_configure(list(unloading(params, edits, trip)) if trip else [], vm)
     destroyed = [step.slot for step in other_disks if isinstance(step, DestroyDisk)]
     configuration = Configuration(params, vm, ejected, situation.node, found, edits, destroyed)
-    outlook = plan_outlook(params, vm, plan_configure(edits, ejected)[1], found, None if creation else situation.record)
+    outlook = plan_outlook(params, vm, written(vm, changing), found, None if creation else situation.record)
     configure, delivery = configuration.plan(outlook)
     noting: list[Configure] = []
     if outlook.is_new and not creation and any(isinstance(step, WriteSnippets) for step in delivery.before):
