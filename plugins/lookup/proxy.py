@@ -57,8 +57,9 @@ from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 from ansible.utils.display import Display
 
+from ..module_utils._core.api_hosts import parse_api_hosts
 from ..module_utils._core.errors import Failure
-from ..module_utils._core.settings import _parse_host, resolve_settings, variable_name
+from ..module_utils._core.settings import resolve_settings, variable_name
 from ..module_utils._core.ssh_settings import ROUTE_SETTINGS
 from ..module_utils._ssh.gateway import Gateway
 from ..plugin_utils._controller.broker import broker_socket
@@ -75,7 +76,7 @@ class LookupModule(LookupBase):
             # Only the route's: another setting may be locked in a vault, or be made with this lookup.
             settings = resolve_settings(kwargs, {name: own.get(name) for name in names}, os.environ)
             gateway = Gateway(settings, broker_socket, Display().v)
-            hosts = terms or [_parse_host(str(settings["api_host"]))[0] if "api_host" in settings else None]
+            hosts = terms or [next((each.host for each in parse_api_hosts(settings)), None)]
             return [gateway.proxy_url(host, self.get_option("scheme")) or "" for host in hosts]
         except Failure as failure:
             raise AnsibleLookupError(f"{failure} ({failure.code})") from None

@@ -6,19 +6,24 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
+from .api_hosts import DEFAULT_PORT, ApiHost, listed, parse_api_hosts, parse_fingerprints
 from .errors import Failure, invalid_option
 from .options import Option, Params
 from .ssh_settings import SSH_SETTINGS
 from .terraform import terraform_settings
 
-DEFAULT_PORT = 8006
 # Proxmox gives up on a request that it forwards to another node after 30 s. Its answer says more than our timeout.
 DEFAULT_TIMEOUT = 45
 
 API_SETTINGS = (
-    Option("api_host", "str", "Name, address or URL of any node of the cluster."),
+    Option(
+        "api_host",
+        "list",
+        "Name, address or URL of any node of the cluster.\n"
+        "Or several of one cluster, as a list or with commas between them. When one goes away, the next is used.",
+        elements="str",
+    ),
     Option("api_port", "int", f"Port of the API, unless O(api_host) has one. Without either, {DEFAULT_PORT}."),
     Option("api_user", "str", "User with realm, such as V(ansible@pve). Not needed when O(api_token_id) names it."),
     Option("api_password", "str", "Password of O(api_user). A token wins over a password.", no_log=True),
@@ -31,7 +36,12 @@ API_SETTINGS = (
     ),
     Option("api_token_secret", "str", "Secret of the API token.", no_log=True),
     Option("ca_path", "path", "File with the CA that signed the API's certificate."),
-    Option("api_fingerprint", "str", "SHA-256 fingerprint of the API's certificate, to trust it and no other."),
+    Option(
+        "api_fingerprint",
+        "list",
+        "SHA-256 fingerprint of the API's certificate, to trust it and no other. Or one for each O(api_host).",
+        elements="str",
+    ),
     Option("validate_certs", "bool", "Whether to verify the API's certificate. It is verified unless this is false."),
     Option("api_min_tls", "str", "V(1.3) refuses TLS 1.2. Older versions are never used."),
     Option("api_timeout", "int", f"Seconds to wait for one answer of the API. Without it, {DEFAULT_TIMEOUT}."),
@@ -89,10 +99,12 @@ def _refuse_stray_secret(settings: Params) -> None:
     for setting in SETTINGS:
         if setting.no_log or setting.name in ("api_user", "api_token_id"):
             continue
-        value = str(settings.get(setting.name, "")).strip()
-        holds_ours = re.fullmatch(_SECRET, secret) and secret in value
-        if holds_ours or re.search(rf"(^\W*|=|!{_TOKEN_NAME}\W+){_SECRET}\W*$", value):
-            raise invalid_option(f"{setting.name} holds what looks like the secret of an API token.", fix=_TOKEN_FIX)
+        given = settings.get(setting.name, "")
+        for value in listed(given) if setting.type == "list" else [str(given).strip()]:
+            holds_ours = re.fullmatch(_SECRET, secret) and secret in value
+            if holds_ours or re.search(rf"(^\W*|=|!{_TOKEN_NAME}\W+){_SECRET}\W*$", value):
+                cause = f"{setting.name} holds what looks like the secret of an API token."
+                raise invalid_option(cause, fix=_TOKEN_FIX)
 
 
 def _split_token(layer: dict[str, Any]) -> dict[str, Any]:
@@ -118,20 +130,24 @@ def _token_user(layers: list[dict[str, Any]]) -> str | None:
 class ApiLogin:
     """Where the API is and who we are to it."""
 
-    host: str
-    port: int
+    hosts: tuple[ApiHost, ...]  # of one cluster, in the order of preference
     user: str = field(repr=False)
     token_name: str | None = field(repr=False)
     secret: str = field(repr=False)
     verify: bool | str
     timeout: int
-    fingerprint: str | None = None  # in hexadecimal. It takes the place of `verify`
+    fingerprints: tuple[str, ...] = ()  # in hexadecimal. They take the place of `verify`
     otp: str | None = field(default=None, repr=False)
     min_tls: str | None = None
 
     @property
     def address(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        """Stands for the cluster, whichever host is in use."""
+        return self.hosts[0].address
+
+    @property
+    def host(self) -> str:
+        return self.hosts[0].host
 
     @property
     def identity(self) -> str:
@@ -152,7 +168,8 @@ def parse_login(settings: Params) -> ApiLogin:
     def text(name: str) -> str:
         return str(settings.get(name) or "").strip()
 
-    host, port = _parse_host(text("api_host") or _missing("api_host"))
+    if not (hosts := parse_api_hosts(settings)):
+        _missing("api_host")
     if text("api_token_id"):
         user, token_name, secret = _parse_token(text("api_token_id"), text("api_token_secret"), text("api_user"))
     else:
@@ -162,16 +179,15 @@ def parse_login(settings: Params) -> ApiLogin:
         raise invalid_option("api_min_tls is not a version of TLS.", fix="Give 1.2 or 1.3.")
     if (settings.get("api_timeout") or 1) < 1:
         raise invalid_option("api_timeout is negative.", fix="Give a number of seconds.")
-    fingerprint = _parse_fingerprint(text("api_fingerprint"))
+    fingerprints = parse_fingerprints(settings)
     return ApiLogin(
-        host=host,
-        port=port or settings.get("api_port") or DEFAULT_PORT,
+        hosts=hosts,
         user=user,
         token_name=token_name,
         secret=secret,
-        verify=not fingerprint and settings.get("validate_certs") is not False and (text("ca_path") or True),
+        verify=not fingerprints and settings.get("validate_certs") is not False and (text("ca_path") or True),
         timeout=settings.get("api_timeout") or DEFAULT_TIMEOUT,
-        fingerprint=fingerprint,
+        fingerprints=fingerprints,
         otp=text("api_otp") or None,
         min_tls=text("api_min_tls") or None,
     )
@@ -206,32 +222,6 @@ def _checked_user(user: str, setting: str) -> str:
             "api_token_secret.",
         )
     return user
-
-
-def _parse_fingerprint(text: str) -> str | None:
-    """Takes it as Proxmox shows it, bare, or as the whole line that openssl prints."""
-    digits = re.sub(r"^sha-?256( fingerprint)?[:=]|[:\s]", "", text.lower())
-    if text and not re.fullmatch(r"[0-9a-f]{64}", digits):
-        raise invalid_option(
-            "api_fingerprint is not a SHA-256 fingerprint, which has 32 pairs of hexadecimal digits.",
-            fix="Copy it from pvenode cert info on the node.",
-        )
-    return digits or None
-
-
-def _parse_host(text: str) -> tuple[str, int | None]:
-    if text.count(":") > 1 and "[" not in text and "/" not in text:
-        return text, None
-    try:
-        url = urlsplit(text if "://" in text else f"https://{text}")
-        if url.scheme == "https" and url.hostname:
-            return url.hostname, url.port
-    except ValueError:
-        pass
-    raise invalid_option(
-        "api_host is not a host name, an address or an https URL.",
-        fix="Write it as pve1.example.com or https://pve1.example.com:8006.",
-    )
 
 
 def _missing(setting: str, alternative: str = "") -> str:

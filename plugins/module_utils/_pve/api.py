@@ -133,7 +133,7 @@ class Api:
 
     def _take_ticket(self, refused: Ticket | None) -> Ticket:
         login = self.login
-        site = (login.address, self._proxy, login.verify, login.fingerprint, login.min_tls)
+        site = (login.address, self._proxy, login.verify, login.fingerprints, login.min_tls)
         ticket = self._password.ticket(site, self._log_in, refused)
         self._client.use_ticket(ticket["ticket"], ticket["csrf_token"])
         self._ticket = ticket
@@ -194,7 +194,7 @@ class Api:
         if "CERTIFICATE_VERIFY_FAILED" in reason or "doesn't match" in reason:
             by_ca = "Set ca_path to a copy of /etc/pve/pve-root-ca.pem, and api_host to a name in the certificate."
             return self._untrusted(reason, f"{by_ca} Or")
-        return self._gateway.explain(self.login.host, self.login.port) or self._unreachable(reason)
+        return self._gateway.explain(self.login.host, self.login.hosts[0].port) or self._unreachable(reason)
 
     def _unanswered(self, request: str, reason: str) -> Failure:
         if outage := self._gateway.outage(self.login.host):

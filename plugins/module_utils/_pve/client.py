@@ -75,7 +75,7 @@ class HttpClient:
             check_ca_file(verify, "REQUESTS_CA_BUNDLE or CURL_CA_BUNDLE", fix="Or set ca_path, which replaces it.")
         bundle = requests.utils.DEFAULT_CA_BUNDLE_PATH if verify is True else verify
         # A pinned session trusts no authority at all. Should requests ever pass the pin by, it connects to nobody.
-        session.auth.verify_ssl = os.devnull if login.fingerprint else bundle
+        session.auth.verify_ssl = os.devnull if login.fingerprints else bundle
         session.mount("https://", _ProxmoxTls(login))
         session.hooks["response"].append(_refuse_unless_success)
         url = f"https://{login.address}/"
@@ -122,7 +122,7 @@ class HttpClient:
 
 def presented_fingerprint(login: ApiLogin, proxy: str | None) -> str | None:
     """The server's, as Proxmox writes it. No certificate matches this pin, so only a handshake is sent."""
-    nobody = replace(login, token_name="none", secret="", verify=False, fingerprint="0" * 64)
+    nobody = replace(login, token_name="none", secret="", verify=False, fingerprints=("0" * 64,))
     try:
         HttpClient(nobody, proxy).send("GET", "version", {})
     except NeverSentError as error:
@@ -142,7 +142,7 @@ def _refuse_unless_success(response: Any, **_how: Any) -> None:
 class _ProxmoxTls(HTTPAdapter):
     def __init__(self, login: ApiLogin) -> None:
         super().__init__(pool_maxsize=CONNECTIONS + SPARE_CONNECTIONS)
-        self._fingerprint = login.fingerprint
+        self._fingerprint = next(iter(login.fingerprints), None)
         self._oldest = ssl.TLSVersion.TLSv1_3 if login.min_tls == "1.3" else ssl.TLSVersion.TLSv1_2
         self._mode = ssl.CERT_REQUIRED if login.verify else ssl.CERT_NONE
 

@@ -71,6 +71,8 @@ class Hop:
 
 
 Chain: TypeAlias = tuple[Hop, ...]
+# The alternatives for one hop as it was written. Each is a chain, since the SSH config may put jumps before the first.
+Stage: TypeAlias = tuple[Chain, ...]
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,13 @@ class Resolver:
         self._locks: dict[tuple[Endpoint, str | None], threading.Lock] = {}
 
     def chain(self, route: Route) -> Chain:
+        """The preferred way: the first alternative of each hop."""
+        return tuple(hop for stage in self.stages(route) for hop in stage[0])
+
+    def stages(self, route: Route) -> tuple[Stage, ...]:
+        """Every alternative of each bastion, and then the target. Any one of a stage leads on to any of the next."""
         endpoints = (*route.bastions, route.target) if route.target else route.bastions
-        return self._follow(endpoints, route, 0)
+        return self._stages(endpoints, route, 0)
 
     def tunnel(self, route: Route) -> Tunnel | None:
         """Return the way to the target's other ports, which is the way that SSH takes. None if that is direct."""
@@ -132,15 +139,24 @@ class Resolver:
         timeout = route.timeout or _DEFAULT_TIMEOUT
         return Tunnel(socks_proxy=route.socks_proxy, timeout=timeout) if route.socks_proxy else None
 
-    def _follow(self, endpoints: Sequence[Endpoint], route: Route, depth: int) -> Chain:
-        # As with ssh -J, only the first hop's own ProxyJump or ProxyCommand counts.
-        first, *rest = endpoints
+    def _stages(self, endpoints: Sequence[Endpoint], route: Route, depth: int) -> tuple[Stage, ...]:
+        def resolved(endpoint: Endpoint, *, is_first: bool) -> Chain:
+            # As with ssh -J, only the first hop's own ProxyJump or ProxyCommand counts.
+            if is_first:
+                return self._follow(endpoint, route, depth)
+            return (_hop(endpoint, self._config(endpoint, route.ssh_config), route, is_first=False),)
+
+        return tuple(
+            tuple(resolved(each, is_first=index == 0) for each in endpoint.choices)
+            for index, endpoint in enumerate(endpoints)
+        )
+
+    def _follow(self, first: Endpoint, route: Route, depth: int) -> Chain:
         config = self._config(first, route.ssh_config)
         hop = _hop(first, config, route, is_first=True)
-        later = (_hop(endpoint, self._config(endpoint, route.ssh_config), route, is_first=False) for endpoint in rest)
         jumps = parse_bastions(_expand(_value(config, "proxyjump") or "", _tokens(first, config)))
         if not jumps:
-            return (hop, *later)
+            return (hop,)
         if depth == _MOST_NESTED_JUMPS:
             raise Failure(
                 "ssh_config_invalid",
@@ -148,7 +164,8 @@ class Resolver:
                 fix=f"Give the outermost bastion 'ProxyJump none' above the block that matches {first.host}.",
             )
         outer = replace(route, ssh_config=_config_argument(first.ssh_args) or route.ssh_config, target=None)
-        return (*self._follow(jumps, outer, depth + 1), replace(hop, socks_proxy=None), *later)
+        before = (jump for stage in self._stages(jumps, outer, depth + 1) for jump in stage[0])
+        return (*before, replace(hop, socks_proxy=None))
 
     def _config(self, endpoint: Endpoint, path: str | None) -> Config:
         key = (replace(endpoint, credentials=Credentials(), host_keys=()), path)

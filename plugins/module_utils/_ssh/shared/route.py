@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from ..._core.errors import invalid_option
+from ..._core.errors import Failure, invalid_option
 from ..._core.public_keys import key_lines
 from ..._core.ssh_settings import HOST_KEY_POLICIES
 
@@ -19,7 +19,10 @@ _BARE_IPV6 = re.compile(r"(?:(?P<user>.+)@)?(?P<literal>[0-9A-Fa-f]*:[0-9A-Fa-f]
 _HOST = re.compile(r"[\w:][\w.:%+/-]*")
 _USER = re.compile(r"\w[\w.@\\+=/-]*\$?")
 _HOP_KEYS = ("host", "port", "user", "private_key_file", "private_key", "passphrase", "password", "host_keys")
-_BASTION_FIX = "Write a bastion as user@host:port, such as ops@bastion.example.com:22, with commas between several."
+_BASTION_FIX = (
+    "Write a bastion as user@host:port, such as ops@bastion.example.com:22, with commas between hops and | between "
+    "the alternatives of one."
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,12 @@ class Endpoint:
     ssh_args: tuple[str, ...] = ()
     is_node: bool = False
     uses_agent: bool = True
+    alternatives: tuple[Endpoint, ...] = ()  # the bastions that stand in for this one
+
+    @property
+    def choices(self) -> tuple[Endpoint, ...]:
+        """This one and its alternatives, in the order of preference, each standing alone."""
+        return (replace(self, alternatives=()), *self.alternatives) if self.alternatives else (self,)
 
 
 @dataclass(frozen=True)
@@ -112,7 +121,7 @@ def parse_bastions(value: Any) -> tuple[Endpoint, ...]:
         raise invalid_option(f"The bastion {value!r} is not a host.", fix=_BASTION_FIX)
     if str(value).strip().lower() in ("", "none"):
         return ()
-    return tuple(_parse_hop_text(part.strip()) for part in str(value).split(","))
+    return tuple(_any_of(_parse_choices(part)) for part in str(value).split(","))
 
 
 def endpoint(host: Any, port: Any = None, user: Any = None, **details: Any) -> Endpoint:
@@ -157,6 +166,7 @@ def _endpoint_from_json(data: Mapping[str, Any]) -> Endpoint:
         "credentials": Credentials(**data["credentials"]),
         "host_keys": tuple(data["host_keys"]),
         "ssh_args": tuple(data["ssh_args"]),
+        "alternatives": tuple(map(_endpoint_from_json, data["alternatives"])),
     }
     return Endpoint(**{**data, **nested})
 
@@ -182,6 +192,24 @@ def parse_socks_proxy(settings: Mapping[str, Any], name: str) -> SocksProxy | No
     )
 
 
+def _any_of(choices: Iterable[Endpoint]) -> Endpoint:
+    first, *others = dict.fromkeys(choices)
+    return replace(first, alternatives=tuple(others))
+
+
+def _parse_choices(value: Any) -> list[Endpoint]:
+    if value is None or isinstance(value, (Mapping, list, tuple)):
+        raise invalid_option("A bastion's host is neither text nor a list of texts.", fix=_BASTION_FIX)
+    parts = [part.strip() for part in str(value).split("|")]
+    try:
+        return [_parse_hop_text(part) for part in parts]
+    except Failure:
+        if len(parts) == 1:
+            raise
+    # The bar may be in a password, of which no half is to be quoted.
+    raise invalid_option("An alternative of a bastion is empty or not in ProxyJump syntax.", fix=_BASTION_FIX)
+
+
 def _parse_hop_text(value: str) -> Endpoint:
     match = _BARE_IPV6.fullmatch(value) or _ADDRESS.fullmatch(value)
     if not match:
@@ -196,13 +224,12 @@ def _parse_hop_mapping(hop: Mapping[str, Any]) -> Endpoint:
     if unknown or not hop.get("host"):
         problem = f"has the unknown key {unknown[0]!r}" if unknown else "has no host"
         raise invalid_option(f"A bastion {problem}.", fix=f"Give it a host, and any of: {', '.join(_HOP_KEYS[1:])}.")
-    written = _parse_hop_text(str(hop["host"]))
-    return endpoint(
-        written.host,
-        hop.get("port") or written.port,
-        hop.get("user") or written.user,
-        credentials=parse_credentials(hop),
-        host_keys=parse_host_keys(hop.get("host_keys")),
+    hosts = hop["host"] if isinstance(hop["host"], (list, tuple)) else [hop["host"]]
+    shared = {"credentials": parse_credentials(hop), "host_keys": parse_host_keys(hop.get("host_keys"))}
+    return _any_of(
+        endpoint(written.host, hop.get("port") or written.port, hop.get("user") or written.user, **shared)
+        for host in hosts
+        for written in _parse_choices(host)
     )
 
 
