@@ -183,6 +183,7 @@ import os
 import secrets
 import shlex
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -191,10 +192,11 @@ from ansible.plugins.connection import ConnectionBase
 from ansible.utils.display import Display
 
 from ..module_utils._core.errors import Failure, invalid_option
+from ..module_utils._core.ssh_settings import ROUTE_SETTINGS
 from ..module_utils._ssh.remote import Remote
-from ..module_utils._ssh.shared.route import Endpoint, endpoint, parse_credentials, parse_host_keys
+from ..module_utils._ssh.shared.route import Endpoint, Route, endpoint, parse_credentials, parse_host_keys, parse_route
 from ..plugin_utils._controller.become import escalate
-from ..plugin_utils._controller.broker import gateway_for
+from ..plugin_utils._controller.broker import gateway_for, settings_of
 from ..plugin_utils._controller.failures import failed, unreachable
 from ..plugin_utils._reach.guided import Guided
 from ..plugin_utils._reach.host import GuestHost
@@ -270,6 +272,11 @@ class Connection(Guided, ConnectionBase):
     def set_options(self, *args: Any, **kwargs: Any) -> None:
         super().set_options(*args, **kwargs)
         self._current = None
+
+    def route(self, agent_socket: str) -> Route:
+        """The way that a task would take, with no login."""
+        self.find_guest()
+        return replace(parse_route(settings_of(self, ROUTE_SETTINGS), agent_socket), target=self._endpoint())
 
     def _found(self, host: GuestHost) -> Mapping[str, Any]:
         return ssh_options(host, self._endpoint(), self.get_option, self._recall)

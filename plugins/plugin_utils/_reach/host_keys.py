@@ -63,9 +63,7 @@ class Unpinned:
     def _known_hosts(self) -> Callable[[str | None], bool]:
         """Whether they have a name, or else the one that the connection would look for."""
         hop = Resolver().chain(replace(parse_route(self.host.own_settings, None), target=self.endpoint))[-1]
-        files = (*hop.trust.user_files, *hop.trust.system_files)
-        own = hop.trust.alias or (hop.host if hop.port == 22 else f"[{hop.host}]:{hop.port}")
-        return lambda name: any(entry.marker != "@revoked" for entry in entries_for(name or own, files))
+        return lambda name: any(one.marker != "@revoked" for one in entries_for(name or hop.known_as, hop.trust.files))
 
     def _variable(self, name: str) -> Any:
         return self.host.variables[name] if self.host.has(name) else None

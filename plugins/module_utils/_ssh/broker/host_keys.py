@@ -28,11 +28,11 @@ class HostKeyCheck:
     def __init__(self, chain: Chain) -> None:
         hop = self._hop = chain[-1]
         self._who = name_last(chain)
-        self._name = (hop.trust.alias or (hop.host if hop.port == 22 else f"[{hop.host}]:{hop.port}")).lower()
-        self._files = () if hop.trust.pins else (*hop.trust.user_files, *hop.trust.system_files)
+        self._name = hop.known_as
+        self._files = () if hop.trust.pins else hop.trust.files
         self._entries = entries_for(self._name, self._files)
         self._pinned_keys = [key for pin in hop.trust.pins if (key := parse_public_key(pin))]
-        self._pins = [self._pin_fingerprint(pin) for pin in hop.trust.pins]
+        self._pins = [pin_fingerprint(pin, self._who) for pin in hop.trust.pins]
 
     @property
     def pins_hide_key_type(self) -> bool:
@@ -73,16 +73,6 @@ class HostKeyCheck:
         entries = [] if self._hop.trust.alias else entries_for(self._hop.host, self._files)
         about_key = [entry for entry in entries if entry.key == key]
         return [] if any(entry.marker for entry in about_key) else about_key
-
-    def _pin_fingerprint(self, pin: str) -> str:
-        if key := parse_public_key(pin):
-            return key.fingerprint
-        if match := _FINGERPRINT.search(pin):
-            return match[0]
-        raise invalid_option(
-            f"A pinned host key of {self._who} is neither a public key nor a SHA256 fingerprint.",
-            fix="Pin a line of /etc/ssh/ssh_host_*_key.pub, or the fingerprint that ssh-keygen -lf prints for it.",
-        )
 
     def _refuse_if_revoked(self, *keys: PublicKey) -> None:
         places = [f"{entry.path}:{entry.line_number}" for entry in self._marked("@revoked") if entry.key in keys]
@@ -162,6 +152,17 @@ class HostKeyCheck:
             f"The host key of {self._who} is {key.type} {key.fingerprint}, not the pinned {' or '.join(self._pins)}.",
             fix=f"Check that no other machine has this address. If the machine was rebuilt, update {setting}.",
         )
+
+
+def pin_fingerprint(pin: str, who: str) -> str:
+    if key := parse_public_key(pin):
+        return key.fingerprint
+    if match := _FINGERPRINT.search(pin):
+        return match[0]
+    raise invalid_option(
+        f"A pinned host key of {who} is neither a public key nor a SHA256 fingerprint.",
+        fix="Pin a line of /etc/ssh/ssh_host_*_key.pub, or the fingerprint that ssh-keygen -lf prints for it.",
+    )
 
 
 def key_type(algorithm: str) -> str:

@@ -19,6 +19,8 @@ from .route import Endpoint
 
 Config: TypeAlias = dict[str, list[str]]
 
+# The blocks that the playbook ssh_config writes stand aside for this variable, or their old addresses would be ours.
+RESOLVING = "DRAWBRIDGE_RESOLVING"
 _SYSTEM_CONFIG = "/etc/ssh/ssh_config"
 _ANSWER_SECONDS = 60
 _NOBODY = "no-user-configured"
@@ -66,6 +68,7 @@ def _ask_ssh(ssh: str, endpoint: Endpoint, path: str | None, user: str | None, s
         done = subprocess.run(
             command,
             input=stdin,
+            env={**os.environ, RESOLVING: "1"},
             capture_output=True,
             encoding="utf-8",
             errors="replace",

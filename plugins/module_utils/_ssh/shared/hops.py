@@ -35,6 +35,10 @@ class Trust:
     revoked_file: str | None
     hash_names: bool
 
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (*self.user_files, *self.system_files)
+
 
 @dataclass(frozen=True)
 class Identities:
@@ -65,6 +69,11 @@ class Hop:
     @property
     def address(self) -> str:
         return f"{self.user}@{host_and_port(self.host, self.port)}"
+
+    @property
+    def known_as(self) -> str:
+        """Its name in known_hosts."""
+        return (self.trust.alias or (self.host if self.port == 22 else f"[{self.host}]:{self.port}")).lower()
 
     def __str__(self) -> str:
         return f"{self.role} {self.address}"
