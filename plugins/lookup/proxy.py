@@ -23,7 +23,8 @@ options:
   _terms:
     description:
       - Hosts, for a URL each. Without O(bastion), the SSH configuration of the host decides the way.
-      - If there is none, the API's host from C(proxmox_api_host) or the environment.
+      - If there is none, the API's host from C(proxmox_api_host) or the environment. Of several, the first whose
+        jump host answers.
     type: list
     elements: str
   scheme:
@@ -57,7 +58,7 @@ from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 from ansible.utils.display import Display
 
-from ..module_utils._core.api_hosts import parse_api_hosts
+from ..module_utils._core.api_hosts import ApiHost, parse_api_hosts
 from ..module_utils._core.errors import Failure
 from ..module_utils._core.settings import resolve_settings, variable_name
 from ..module_utils._core.ssh_settings import ROUTE_SETTINGS
@@ -75,8 +76,21 @@ class LookupModule(LookupBase):
         try:
             # Only the route's: another setting may be locked in a vault, or be made with this lookup.
             settings = resolve_settings(kwargs, {name: own.get(name) for name in names}, os.environ)
-            gateway = Gateway(settings, broker_socket, Display().v)
-            hosts = terms or [next((each.host for each in parse_api_hosts(settings)), None)]
-            return [gateway.proxy_url(host, self.get_option("scheme")) or "" for host in hosts]
+            gateway = Gateway(settings, broker_socket, Display().v, Display().warning)
+            scheme = self.get_option("scheme")
+            if terms:
+                return [gateway.proxy_url(host, scheme) or "" for host in terms]
+            return [_to_the_api(gateway, parse_api_hosts(settings), scheme) or ""]
         except Failure as failure:
             raise AnsibleLookupError(f"{failure} ({failure.code})") from None
+
+
+def _to_the_api(gateway: Gateway, hosts: tuple[ApiHost, ...], scheme: str) -> str | None:
+    """The SSH config may give each host a jump host of its own."""
+    for each in hosts[:-1]:
+        try:
+            return gateway.proxy_url(each.host, scheme)
+        except Failure as failure:
+            if failure.code != "bastion_unreachable":
+                raise
+    return gateway.proxy_url(hosts[-1].host if hosts else None, scheme)

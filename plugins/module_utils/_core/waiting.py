@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 _FIRST_WORD_SECONDS = 5
 _NEXT_WORD_SECONDS = 30
+_LONGEST_SETBACK_SECONDS = 60
 
 
 def attempts(
@@ -37,3 +38,11 @@ def attempts(
         time.sleep(min(left, pause * random.uniform(0.7, 1.3)))
         pause = min(pause * 1.6, longest_pause)
         count += 1
+
+
+def pause_after(started: float) -> float:
+    """For how many seconds a failure to connect, which has just ended, stands for further tries.
+
+    A quick refusal is cheap to ask for again. A timeout is not, and would be paid by every batch of forks.
+    """
+    return min(3 * (time.monotonic() - started), _LONGEST_SETBACK_SECONDS)

@@ -52,14 +52,14 @@ def remembering(session: Session, settings: Params) -> Iterator[Session]:
     # The threads queue for the guest agents through files, also where there is no run to share them with.
     with TemporaryDirectory() as own:
         sharing = replace(real.sharing, directory=real.sharing.directory or Path(own))
-        cluster = _Cluster(_Api(real.login, session.gateway, sharing))
+        cluster = _Cluster(_Api(real.login, session.gateway, sharing, warn=real.warn))
         store = _Store(cluster, session.gateway, settings["node_addresses"])
         yield replace(session, cluster=cluster, snippets=store)
 
 
 class _Api(Api):
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
         self._memory = Memory()
         self._connections = threading.Semaphore(CONNECTIONS)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
-import re
 import ssl
 import sys
 from dataclasses import replace
@@ -12,6 +12,7 @@ from http.client import HTTPException
 from typing import Any
 from urllib.parse import urlsplit
 
+from .._core.api_hosts import ApiHost
 from .._core.errors import missing_library
 from .._core.libraries import problem_with, require
 from .._core.settings import ApiLogin
@@ -45,8 +46,18 @@ class NeverSentError(Exception):
     """There was no connection, so the server cannot have the request."""
 
 
+class NotPinnedError(NeverSentError):
+    def __init__(self, presented: bytes) -> None:
+        super().__init__("the certificate is not pinned")
+        self.presented = presented
+
+
 class UnansweredError(Exception):
     """The connection failed after it was made."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.timed_out = "timed out" in reason
 
 
 class StatusError(Exception):
@@ -58,12 +69,12 @@ class StatusError(Exception):
 class HttpClient:
     """Sends nothing until it is asked to, and each request once."""
 
-    def __init__(self, login: ApiLogin, proxy: str | None) -> None:
+    def __init__(self, login: ApiLogin, host: ApiHost, proxy: str | None) -> None:
         require(*_LIBRARIES, *(["PySocks"] if proxy else []))
         if _NOT_IMPORTED:
             raise missing_library(_NOT_IMPORTED, sys.executable)
         self._proxmox = proxmoxer.ProxmoxAPI(
-            login.address, user=login.user, token_name=login.token_name or "", token_value=login.secret
+            host.address, user=login.user, token_name=login.token_name or "", token_value=login.secret
         )
         self._session = session = self._proxmox._store["session"]
         if not login.token_name:
@@ -78,7 +89,7 @@ class HttpClient:
         session.auth.verify_ssl = os.devnull if login.fingerprints else bundle
         session.mount("https://", _ProxmoxTls(login))
         session.hooks["response"].append(_refuse_unless_success)
-        url = f"https://{login.address}/"
+        url = f"https://{host.address}/"
         self._ambient = None if proxy else requests.utils.select_proxy(url, requests.utils.get_environ_proxies(url))
         if way := proxy or self._ambient:
             session.proxies["https"] = way
@@ -120,14 +131,14 @@ class HttpClient:
         return str(proxy).rpartition("@")[2].rpartition("://")[2].rstrip("/") if proxy else None
 
 
-def presented_fingerprint(login: ApiLogin, proxy: str | None) -> str | None:
+def presented_fingerprint(login: ApiLogin, host: ApiHost, proxy: str | None) -> str | None:
     """The server's, as Proxmox writes it. No certificate matches this pin, so only a handshake is sent."""
     nobody = replace(login, token_name="none", secret="", verify=False, fingerprints=("0" * 64,))
     try:
-        HttpClient(nobody, proxy).send("GET", "version", {})
+        HttpClient(nobody, host, proxy).send("GET", "version", {})
     except NeverSentError as error:
-        if match := re.search(r'got "([0-9a-f]{64})"', str(error)):
-            return bytes.fromhex(match[1]).hex(":").upper()
+        if isinstance(error, NotPinnedError):
+            return error.presented.hex(":").upper()
     return None
 
 
@@ -142,22 +153,20 @@ def _refuse_unless_success(response: Any, **_how: Any) -> None:
 class _ProxmoxTls(HTTPAdapter):
     def __init__(self, login: ApiLogin) -> None:
         super().__init__(pool_maxsize=CONNECTIONS + SPARE_CONNECTIONS)
-        self._fingerprint = next(iter(login.fingerprints), None)
+        self._pins = login.fingerprints
         self._oldest = ssl.TLSVersion.TLSv1_3 if login.min_tls == "1.3" else ssl.TLSVersion.TLSv1_2
         self._mode = ssl.CERT_REQUIRED if login.verify else ssl.CERT_NONE
 
     def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
-        # urllib3 checks the pin after every handshake, before the first byte of a request.
-        conn.assert_fingerprint = self._fingerprint
-        conn.ConnectionCls = _connection(type(conn).ConnectionCls, self._mode, self._oldest)
+        conn.ConnectionCls = _connection(type(conn).ConnectionCls, self._mode, self._oldest, self._pins)
         # Proxmox closes a connection with each refusal, and urllib3 would dial again although others are open.
         with conn.pool.mutex:
             conn.pool.queue.sort(key=lambda idle: bool(idle and idle.sock))
-        super().cert_verify(conn, url, False if self._fingerprint else verify, cert)
+        super().cert_verify(conn, url, False if self._pins else verify, cert)
 
 
 @cache
-def _connection(base: Any, mode: ssl.VerifyMode, oldest: ssl.TLSVersion) -> type:
+def _connection(base: Any, mode: ssl.VerifyMode, oldest: ssl.TLSVersion, pins: tuple[str, ...]) -> type:
     class Connection(base):  # type: ignore[misc]
         def connect(self) -> None:
             # Its own, since urllib3 writes to the context in each handshake, which garbles another thread's.
@@ -170,6 +179,16 @@ def _connection(base: Any, mode: ssl.VerifyMode, oldest: ssl.TLSVersion) -> type
                 super().connect()
             except (OSError, ValueError, HTTPError, HTTPException) as error:
                 raise NeverSentError(_innermost(error)) from error
+            if pins:
+                self._check_pin()
+
+        def _check_pin(self) -> None:
+            """After every handshake, before the first byte of a request. urllib3's own check takes only one pin."""
+            presented = hashlib.sha256(self.sock.getpeercert(binary_form=True) or b"").digest()
+            if presented.hex() not in pins:
+                self.close()
+                raise NotPinnedError(presented)
+            self.is_verified = True
 
     return Connection
 

@@ -22,6 +22,9 @@ _HA_OUTDATED = re.compile(
     r"detected modified configuration|already defined|HA (rule|group) '.*' does not exist|cannot use unmanaged resource"
     r"|ha group is used by|not HA managed"
 )
+_NO_QUORUM = re.compile(r"no quorum[?!]")
+# pveproxy says this before it even looks at the login, when pmxcfs is down.
+_NO_CLUSTER_FILES = "RPCEnvironment init request failed"
 _NODE_NOT_REACHED = 595
 _ANSWER_NOT_FORWARDED = (596, 597, 599)
 # Proxmox sends none of these. The ones from 520 are Cloudflare's.
@@ -65,6 +68,10 @@ class Refused(Failure):
         return "ha groups have been migrated to rules" in self.text
 
     @property
+    def no_quorum(self) -> bool:
+        return bool(_NO_QUORUM.search(self.text))
+
+    @property
     def no_such_vm(self) -> bool:
         return bool(_NO_SUCH_VM.search(self.text))
 
@@ -94,6 +101,22 @@ class Refused(Failure):
         return bool(_ID_TAKEN.search(self.text)) or f"/lock-{vmid}.conf" in self.text
 
 
+class Unsent(Failure):
+    """An API host is out of reach, and it is certain that it did not get the request."""
+
+    @staticmethod
+    def of(failure: Failure) -> Unsent:
+        return Unsent(failure.code, failure.cause, fix=failure.fix)
+
+
+class Silence(Failure):
+    """An API host let the whole of api_timeout pass without an answer."""
+
+
+class Detoured(Failure):
+    """An answer was lost with an API host or a bastion, and another is in use by now."""
+
+
 class ProxyFailure(Failure):
     """A reverse proxy got no answer from the API. Unlike a refusal, that says nothing about the cluster."""
 
@@ -107,15 +130,15 @@ class ProxyFailure(Failure):
         self.timed_out = status in _PROXY_TIMED_OUT
 
 
-def bad_status(request: str, login: ApiLogin, answer: StatusError) -> Failure:
+def bad_status(request: str, login: ApiLogin, address: str, answer: StatusError) -> Failure:
     """Proxmox's text is the reason phrase, which a proxy may replace by the standard one, and is in the body too."""
     status, fields = answer.status, _fields(answer.body)
     if status in _PROXY_GOT_NO_ANSWER:
-        return ProxyFailure(request, login.address, status)
+        return ProxyFailure(request, address, status)
     if status < 400:
         return Failure(
             "api_unreachable",
-            f"{login.address} redirects {request} to {answer.location or 'another place'}, which is not followed.",
+            f"{address} redirects {request} to {answer.location or 'another place'}, which is not followed.",
             fix="Set api_host to the address that serves the API, or exempt /api2/json from the proxy's login page.",
         )
     # What fails before the API's own code is reached has the bare text as its body.
@@ -124,7 +147,7 @@ def bad_status(request: str, login: ApiLogin, answer: StatusError) -> Failure:
     if 401 < status < 500 and "data" not in fields and not text.startswith("Permission"):
         return Refused(
             "api_refused",
-            f"A proxy at {login.address} refused {request} with HTTP {status}: {text}.",
+            f"A proxy at {address} refused {request} with HTTP {status}: {text}.",
             fix="Let the proxy pass all of /api2/json on, with every method and uploads of any size.",
             text=text,
         )
@@ -138,6 +161,10 @@ def _fields(body: bytes) -> Mapping[str, object]:
         if isinstance(fields := json.loads(body), dict):
             return fields
     return {}
+
+
+def is_outage(failure: Failure) -> bool:
+    return isinstance(failure, Unsent) or failure.code in OUTAGES
 
 
 def is_node_down(failure: Failure) -> bool:
@@ -179,6 +206,13 @@ def refusal(request: str, identity: str, status: int, text: str, errors: object)
             "node_offline",
             f"The cluster could not pass {request} on to its node: {text}.",
             fix="Check that the node is up and in the cluster (pvecm status), then run again.",
+            text=text,
+        )
+    if text.startswith(_NO_CLUSTER_FILES):
+        return Refused(
+            "node_offline",
+            f"A node could not take {request}, since it cannot read /etc/pve: {text}.",
+            fix="Check systemctl status pve-cluster on the node, then run again.",
             text=text,
         )
     return _declined(request, text)

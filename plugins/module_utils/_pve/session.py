@@ -50,7 +50,7 @@ def open_session(given: Params, invocation: Invocation) -> Session:
     """`given` holds what `resolve_settings` returned, and may hold more. Nothing is sent until the first request."""
     own = {setting.name: given.get(setting.name) for setting in SETTINGS}
     settings = validated(SETTINGS, own, see="ansible-doc drawbridge.proxmox.vm")
-    gateway = Gateway(settings, invocation.broker_socket, invocation.log)
+    gateway = Gateway(settings, invocation.broker_socket, invocation.log, invocation.warn)
     # Every setting counts: two sites may use one address, and two users see different things.
     sharing = replace(invocation.sharing, cluster=json.dumps(settings, sort_keys=True))
     cluster = Cluster(Api(parse_login(settings), gateway, sharing, invocation.progress, invocation.warn))

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 
 class BrokerClient:
-    def __init__(self, broker_socket: Callable[[], str] | None) -> None:
+    def __init__(self, broker_socket: Callable[[], str] | None, warn: Callable[[str], None]) -> None:
+        self._warn = warn
         self._broker_socket = broker_socket
         self._path: str | None = None
         self._private: Broker | None = None
@@ -32,6 +33,23 @@ class BrokerClient:
 
     @contextlib.contextmanager
     def request(self, operation: str, route: Route, **arguments: Any) -> Iterator[Wire]:
+        with self._request(operation, route, arguments) as wire:
+            yield wire
+        self.pass_on_news(route)
+
+    def detoured(self, route: Route, since: float) -> bool:
+        """Whether a bastion of the route has gone away since that time, and another has taken its place."""
+        return route.has_alternatives and bool(self.ask("detoured", route, since=since))
+
+    def pass_on_news(self, route: Route) -> None:
+        """The broker has no screen, so whoever comes next tells the user which bastion was given up."""
+        if route.has_alternatives and (self._path or self._private):
+            with contextlib.suppress(Failure), self._request("news", route, {}) as wire:
+                for line in wire.receive_message():
+                    self._warn(line)
+
+    @contextlib.contextmanager
+    def _request(self, operation: str, route: Route, arguments: dict[str, Any]) -> Iterator[Wire]:
         if not (self._path or self._private):
             require("paramiko", "cryptography")
         try:

@@ -30,10 +30,11 @@ class Gateway:
         settings: Mapping[str, Any],
         broker_socket: Callable[[], str] | None = None,
         log: Callable[[str], None] = lambda _line: None,
+        warn: Callable[[str], None] = lambda _line: None,
     ) -> None:
         self._settings = settings
         self._broker_socket = broker_socket
-        self._client = BrokerClient(broker_socket)
+        self._client = BrokerClient(broker_socket, warn)
         self._log = log
         self._announced: set[Route] = set()
         self._resolver = Resolver()
@@ -42,6 +43,13 @@ class Gateway:
     @property
     def uses_sudo(self) -> bool:
         return bool(self._settings.get("ssh_sudo"))
+
+    @property
+    def site(self) -> object:
+        """What tells two networks apart that have the same addresses. It holds no secret."""
+        route = self._route
+        hops = [[(each.host, each.port, each.user) for each in hop.choices] for hop in route.bastions]
+        return hops, route.ssh_config, route.socks_proxy, self._is_direct
 
     def run_directory(self) -> Path | None:
         """A private directory that the run's processes share. The broker removes it when the run ends."""
@@ -76,6 +84,10 @@ class Gateway:
         route = self._tunnel_route(host)
         return _failure(self._client.ask("outage", route)) if route else None
 
+    def detoured(self, since: float) -> bool:
+        """After a failure of what began at that time: whether its bastion is gone, and another has taken its place."""
+        return self._client.detoured(self._route, since)
+
     def node(self, address: str) -> Remote:
         settings, route = self._settings, self._route
         target = endpoint(
@@ -95,6 +107,8 @@ class Gateway:
 
     def close(self) -> None:
         """End a private broker. The shared one stays for the next task."""
+        if self._announced:
+            self._client.pass_on_news(self._route)
         self._client.close()
 
     def _remote(self, route: Route, target: Endpoint) -> Remote:
@@ -104,10 +118,14 @@ class Gateway:
         route = self._route
         if route.bastions:
             return route
-        if host and (text(self._settings.get("bastion")) or "").strip().lower() != "none":
+        if host and not self._is_direct:
             route = replace(route, target=endpoint(host))
         # Resolved here, so that a direct connection needs neither the broker nor paramiko.
         return route if self._resolver.tunnel(route) else None
+
+    @property
+    def _is_direct(self) -> bool:
+        return (text(self._settings.get("bastion")) or "").strip().lower() == "none"
 
     @cached_property
     def _route(self) -> Route:

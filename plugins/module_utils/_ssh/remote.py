@@ -6,6 +6,7 @@ import base64
 import contextlib
 import json
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -149,6 +150,16 @@ class Remote:
         self._transfer(path, partial(self._get, path, target), partial(self._get_piped, target))
 
     def _transfer(self, path: str, by_sftp: Callable[[], None], piped: Callable[[PipedFile], None]) -> None:
+        """Unlike a command, a file can start over when another bastion has taken the place of its own."""
+        started = time.monotonic()
+        try:
+            self._transfer_once(path, by_sftp, piped)
+        except Failure as failure:
+            if failure.code != "ssh_connection_lost" or not self._client.detoured(self._route, started):
+                raise
+            self._transfer_once(path, by_sftp, piped)
+
+    def _transfer_once(self, path: str, by_sftp: Callable[[], None], piped: Callable[[PipedFile], None]) -> None:
         """Any refusal may be SFTP's own: it can be read-only, or shut in a directory that commands are not."""
         try:
             by_sftp()
@@ -169,6 +180,7 @@ class Remote:
         self._ask("avoid_sftp")
 
     def _put(self, source: BinaryIO, path: str, mode: int) -> None:
+        source.seek(0)
         with self._request("upload", path=path, mode=mode) as wire:
             # If the broker has hung up, its last frame says why.
             with contextlib.suppress(PeerGoneError):
@@ -178,6 +190,8 @@ class Remote:
             wire.receive_message()
 
     def _get(self, path: str, target: BinaryIO) -> None:
+        target.seek(0)
+        target.truncate()
         with self._request("download", path=path) as wire:
             target.writelines(wire.blocks())
 

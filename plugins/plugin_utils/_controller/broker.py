@@ -87,7 +87,7 @@ def _socket_of(name: str, module: str, job: str) -> str:
 
 def gateway_for(connection: Any) -> Gateway:
     """Return the gateway of a connection plugin that extends the doc fragment drawbridge.proxmox.route."""
-    return Gateway(settings_of(connection, ROUTE_SETTINGS), broker_socket, Display().v)
+    return Gateway(settings_of(connection, ROUTE_SETTINGS), broker_socket, Display().v, Display().warning)
 
 
 def settings_of(connection: Any, rows: Iterable[Option]) -> dict[str, Any]:

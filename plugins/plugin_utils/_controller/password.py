@@ -19,7 +19,7 @@ def vouch_for_password(given: Params, task: str, run_module: Callable[[str, dict
     if login.token_name:
         return
 
-    def log_in() -> Ticket:
+    def log_in(_old: Ticket | None) -> Ticket:
         settings = {setting.name: given[setting.name] for setting in SETTINGS if setting.name in given}
         result = run_module("drawbridge.proxmox.vm_info", {**settings, "node": []})
         if "code" in result:

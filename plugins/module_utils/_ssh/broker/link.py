@@ -40,6 +40,7 @@ class ChannelRefusedError(Exception):
 class Link:
     def __init__(self, chain: Chain, transport: Transport, carrier: Carrier, bastion: Link | None) -> None:
         self.chain = chain
+        self.opened_at = time.monotonic()
         self.names: dict[str, str | None] = {}  # what the machine calls itself, by the name that was expected
         self.avoids_sftp = False  # whether single files travel through a command instead
         self._bastion = bastion

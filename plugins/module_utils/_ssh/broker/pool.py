@@ -7,10 +7,12 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
 from ..._core.errors import Failure
+from ..._core.waiting import pause_after
 from ..shared.hops import Chain, Hop
 from .dial import dial
 from .link import Link
@@ -20,7 +22,6 @@ T = TypeVar("T")
 
 # Under the 10 unfinished logins at which sshd starts to drop connections.
 _DIALS_PER_SERVER = 4
-_LONGEST_PAUSE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class LinkPool:
         slot, hop = self._slot(chain), chain[-1]
         asked_at = time.monotonic()
         with slot.lock:
-            if slot.link and slot.link.alive:
+            if slot.link and slot.link.alive and not slot.link.stalled:
                 return slot.link
             setback = slot.setbacks.get(hop.role)
             if setback and asked_at < setback.expires and setback.evidence == _evidence(hop, setback.failure):
@@ -75,6 +76,15 @@ class LinkPool:
         link = self._slot(chain).link
         return link.lost() if link and not link.answers() else None
 
+    def stalled(self, chain: Chain) -> Link | None:
+        """The outermost connection of the chain that has fallen silent."""
+        return next((link for link in self._links(chain) if link and link.stalled), None)
+
+    def up_to_the_break(self, chain: Chain) -> Chain:
+        """The chain up to its first hop that has no connection."""
+        working = takewhile(lambda link: link and link.alive and not link.stalled, self._links(chain))
+        return chain[: len(list(working)) + 1]
+
     def reset(self, chain: Chain) -> None:
         """Make the next use of the last hop a fresh login. The bastions stay."""
         slot = self._slot(chain)
@@ -91,6 +101,9 @@ class LinkPool:
         for _chain, slot in slots:
             if slot.link:
                 slot.link.close()
+
+    def _links(self, chain: Chain) -> list[Link | None]:
+        return [self._slot(chain[:length]).link for length in range(1, len(chain) + 1)]
 
     def _slot(self, chain: Chain) -> _Slot:
         with self._lock:
@@ -116,9 +129,7 @@ class LinkPool:
 def _expiry(failure: Failure, started: float) -> float:
     if failure.code not in ("ssh_unreachable", "bastion_unreachable"):
         return math.inf
-    # A quick refusal is cheap to ask for again. A timeout is not, and would be paid by every batch of forks.
-    now = time.monotonic()
-    return now + min(3 * (now - started), _LONGEST_PAUSE_SECONDS)
+    return time.monotonic() + pause_after(started)
 
 
 def _evidence(hop: Hop, failure: Failure) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ..._core.errors import Failure
-from ..shared.hops import Chain, Resolver, describe, name_last
+from ..shared.hops import Resolver, Stage, describe_stages, name_last
 from ..shared.route import Route, route_from_json
 from ..shared.wire import DATA, END, PeerGoneError, Wire
 from .commands import relay
@@ -22,6 +22,7 @@ from .proxy import ProxyServer
 from .sftp import Sftp
 from .transfers import download, upload
 from .tunnels import Tunnels
+from .ways import Ways
 
 T = TypeVar("T")
 
@@ -34,26 +35,29 @@ class _Call:
     resolver: Resolver
 
     @property
-    def chain(self) -> Chain:
-        return self.resolver.chain(self.route)
+    def stages(self) -> tuple[Stage, ...]:
+        return self.resolver.stages(self.route)
 
 
 class Broker:
     def __init__(self) -> None:
         self._resolver = Resolver()
         self._pool = LinkPool()
-        self._tunnels = Tunnels(self._pool)
+        self._ways = Ways(self._pool)
+        self._tunnels = Tunnels(self._ways)
         self._proxy_server = ProxyServer(self._tunnels)
         self._operations: dict[str, Callable[[_Call], Any]] = {
-            "describe": lambda call: describe(call.chain),
+            "describe": lambda call: describe_stages(call.stages),
             "describe_tunnel": lambda call: str(self._resolver.tunnel(call.route) or ""),
             "resolve": self._resolve,
             "connect": self._connect,
-            "identify": lambda call: self._pool.using(call.chain, lambda link: host_name(link, call.arguments["name"])),
-            "reset": lambda call: self._pool.reset(call.chain),
+            "identify": self._identify,
+            "reset": lambda call: self._ways.reset(call.stages),
             "proxy": self._proxy,
             "explain": self._explain,
             "outage": self._outage,
+            "detoured": lambda call: self._ways.detoured(call.stages, call.arguments["since"]),
+            "news": lambda _call: self._ways.news(),
             "run": self._run,
             "read": self._read,
             "list": lambda call: self._with_sftp(call, lambda sftp: list_files(sftp, call.arguments["path"])),
@@ -64,7 +68,7 @@ class Broker:
             "upload": self._upload,
             "download": self._download,
             "avoid_sftp": self._avoid_sftp,
-            "name": lambda call: name_last(call.chain),
+            "name": lambda call: name_last(self._ways.current(call.stages)),
         }
 
     def serve(self, stream: socket.socket) -> None:
@@ -83,16 +87,19 @@ class Broker:
         self._pool.close()
 
     def _connect(self, call: _Call) -> None:
-        self._pool.link(call.chain)
+        self._ways.link(call.stages)
+
+    def _identify(self, call: _Call) -> str | None:
+        return self._ways.using(call.stages, lambda link: host_name(link, call.arguments["name"]))
 
     def _resolve(self, call: _Call) -> tuple[str, list[str]]:
-        hop = call.chain[-1]
+        hop = self._resolver.chain(call.route)[-1]
         return hop.host, [hop.user, str(hop.port), *hop.identities.files]
 
     def _proxy(self, call: _Call) -> str | None:
         tunnel = self._resolver.tunnel(call.route)
-        if tunnel and tunnel.hops:
-            self._pool.link(tunnel.hops)
+        if tunnel and tunnel.stages:
+            self._ways.link(tunnel.stages)
         return self._proxy_server.authority(tunnel) if tunnel else None
 
     def _explain(self, call: _Call) -> dict[str, str] | None:
@@ -102,13 +109,13 @@ class Broker:
 
     def _outage(self, call: _Call) -> dict[str, str] | None:
         tunnel = self._resolver.tunnel(call.route)
-        failure = self._pool.outage(tunnel.hops) if tunnel and tunnel.hops else None
+        failure = self._pool.outage(self._ways.current(tunnel.stages)) if tunnel and tunnel.stages else None
         return failure.as_result() if failure else None
 
     def _run(self, call: _Call) -> int:
         # Only opening the session is tried again: a command must never run twice.
         with contextlib.ExitStack() as stack:
-            link, channel = self._pool.using(call.chain, lambda link: (link, stack.enter_context(link.session())))
+            link, channel = self._ways.using(call.stages, lambda link: (link, stack.enter_context(link.session())))
             if not call.wire.is_connected():
                 raise PeerGoneError
             return relay(link, channel, call.wire, call.arguments["command"], terminal=call.arguments["terminal"])
@@ -118,7 +125,7 @@ class Broker:
             with link.sftp() as sftp:
                 return work(sftp)
 
-        return self._pool.using(call.chain, on)
+        return self._ways.using(call.stages, on)
 
     def _read(self, call: _Call) -> dict[str, Any]:
         found = self._with_sftp(call, lambda sftp: read_files(sftp, call.arguments["paths"]))
@@ -138,10 +145,10 @@ class Broker:
         call.wire.send(END)
 
     def _avoid_sftp(self, call: _Call) -> None:
-        self._pool.link(call.chain).avoids_sftp = True
+        self._ways.link(call.stages).avoids_sftp = True
 
     def _sftp_unless_avoided(self, call: _Call) -> contextlib.AbstractContextManager[Sftp]:
-        link = self._pool.link(call.chain)
+        link = self._ways.link(call.stages)
         if link.avoids_sftp:
             raise link.without_sftp("it failed earlier in this run")
         return link.sftp()

@@ -13,12 +13,12 @@ from ..shared.hops import Chain, Tunnel, name_last
 from ..shared.route import host_and_port
 from ..shared.shared_socket import SharedSocket
 from .link import ChannelRefusedError
-from .pool import LinkPool
+from .ways import Ways
 
 
 class Tunnels:
-    def __init__(self, pool: LinkPool) -> None:
-        self._pool = pool
+    def __init__(self, ways: Ways) -> None:
+        self._ways = ways
         self._failures: dict[tuple[Tunnel, str, int], Failure] = {}
         self._commands: weakref.WeakSet[CommandStream] = weakref.WeakSet()
         self._lock = threading.Lock()
@@ -61,9 +61,9 @@ class Tunnels:
             stream.settimeout(None)
             return stream
         try:
-            return self._pool.using(tunnel.hops, lambda link: link.forward(host, port, tunnel.timeout))
+            return self._ways.using(tunnel.stages, lambda link: link.forward(host, port, tunnel.timeout))
         except ChannelRefusedError as error:
-            raise _not_forwarded(tunnel.hops, address, error) from None
+            raise _not_forwarded(self._ways.current(tunnel.stages), address, error) from None
 
 
 def _not_forwarded(chain: Chain, address: str, error: ChannelRefusedError) -> Failure:

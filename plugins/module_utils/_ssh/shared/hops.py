@@ -79,7 +79,7 @@ Stage: TypeAlias = tuple[Chain, ...]
 class Tunnel:
     """What carries a TCP connection: bastions, or else a ProxyCommand, or else a SOCKS proxy."""
 
-    hops: Chain = ()
+    stages: tuple[Stage, ...] = ()
     command: str | None = field(default=None, repr=False)  # with %h and %p left in
     socks_proxy: SocksProxy | None = None
     alias: tuple[str, str] | None = None  # a name in the SSH config, and its HostName
@@ -93,12 +93,16 @@ class Tunnel:
         return _expand(self.command or "", {"%": "%", "h": name, "p": str(port)})
 
     def __str__(self) -> str:
-        return describe(self.hops) if self.hops else str(self.socks_proxy or "ProxyCommand")
+        return describe_stages(self.stages) if self.stages else str(self.socks_proxy or "ProxyCommand")
 
 
 def describe(chain: Chain) -> str:
     start = "ProxyCommand" if chain[0].proxy_command else chain[0].socks_proxy
     return " -> ".join([*([str(start)] if start else []), *(hop.address for hop in chain)])
+
+
+def describe_stages(stages: Sequence[Stage]) -> str:
+    return " -> ".join(" | ".join(map(describe, stage)) for stage in stages)
 
 
 def name_last(chain: Chain) -> str:
@@ -126,13 +130,13 @@ class Resolver:
     def tunnel(self, route: Route) -> Tunnel | None:
         """Return the way to the target's other ports, which is the way that SSH takes. None if that is direct."""
         if route.bastions:
-            hops = self.chain(replace(route, target=None))
-            return Tunnel(hops, timeout=hops[-1].timeout)
+            stages = self.stages(replace(route, target=None))
+            return Tunnel(stages, timeout=stages[-1][0][-1].timeout)
         if route.target:
             *jumps, last = self.chain(route)
             alias = (route.target.host, last.host) if last.host != route.target.host.lower() else None
             if jumps:
-                return Tunnel(tuple(jumps), alias=alias, timeout=last.timeout)
+                return Tunnel(((tuple(jumps),),), alias=alias, timeout=last.timeout)
             if last.proxy_command:
                 config = self._config(route.target, route.ssh_config)
                 return Tunnel(command=_command_for_any_port(route.target, config), alias=alias)

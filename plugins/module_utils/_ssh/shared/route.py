@@ -79,6 +79,10 @@ class Route:
     agent_socket: str | None = None
     socks_proxy: SocksProxy | None = None
 
+    @property
+    def has_alternatives(self) -> bool:
+        return any(hop.alternatives for hop in self.bastions)
+
 
 def parse_route(settings: Mapping[str, Any], agent_socket: str | None) -> Route:
     checking = settings.get("ssh_host_key_checking")

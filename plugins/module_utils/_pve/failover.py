@@ -1,0 +1,154 @@
+"""Which of a cluster's API hosts a run uses. It keeps to one until that fails, and all its forks move on together."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from .._core.api_hosts import ApiHost
+from .._core.errors import Failure
+from .._core.waiting import pause_after
+from .records import RunRecord
+from .refusals import Unsent, is_outage
+
+# Asks a host for GET /nodes, or for less if the run has no login yet.
+Probe: TypeAlias = Callable[[ApiHost], Iterable[Mapping[str, Any]]]
+
+
+@dataclass
+class HostsRecord:
+    """All by address."""
+
+    left: list[str] = field(default_factory=list)  # the hosts that were given up or passed over, the latest last
+    setbacks: dict[str, tuple[float, dict[str, str]]] = field(default_factory=dict)  # until when each failure stands
+    told: list[str] = field(default_factory=list)
+
+
+class Failover:
+    def __init__(self, hosts: Iterable[ApiHost], record: RunRecord[HostsRecord], warn: Callable[[str], None]) -> None:
+        self._hosts = {host.address: host for host in hosts}
+        self._record = record
+        self._warn = warn
+
+    def current(self) -> ApiHost:
+        """While another fork looks for a host, this waits for its choice."""
+        with self._record.turn() as record:
+            return self._hosts[self._in_use(record)]
+
+    def refuse_hopeless(self, host: ApiHost) -> None:
+        """After a search that found nothing, each task would sit out the same timeouts."""
+        with self._record.turn() as record:
+            if failure := _standing(record, host.address):
+                raise Unsent.of(failure)
+
+    def leave(self, host: ApiHost, failure: Failure, probe: Probe, since: float) -> None:
+        """Move to a host that answers, or raise what is wrong with each. `since` is when `host` was asked."""
+        with self._record.turn() as record:
+            if self._in_use(record) != host.address:
+                return
+            others = sorted(self._hosts.keys() - {host.address}, key=[*self._unused(record), *record.left].index)
+            search = _Search(record, {host.address: failure}, since)
+            if found := search.run((self._hosts[each] for each in others), probe) or search.last_resort:
+                self._move(record, search, found)
+                return
+            # A host that took the request may only be slow.
+            search.remember(others if failure.code == "api_answer_lost" else self._hosts)
+        raise _none_answers(failure, search.failures.values())
+
+    def leave_minority(self, host: ApiHost, nodes: Iterable[Mapping[str, Any]], probe: Probe) -> bool:
+        """Whether another host is in use now. One that is cut off from most nodes has old data, and cannot write."""
+        if not (failure := _without_quorum(host, nodes)):
+            return False
+        with self._record.turn() as record:
+            if self._in_use(record) != host.address:
+                return True
+            # The run can go on where it is, so this is worth no host's timeout twice.
+            others = [each for each in self._unused(record) if each != host.address and each not in record.setbacks]
+            search = _Search(record, {host.address: failure}, time.monotonic())
+            if found := search.run((self._hosts[each] for each in others), probe):
+                self._move(record, search, found)
+            else:
+                search.remember(others)
+            return found is not None
+
+    def _in_use(self, record: HostsRecord) -> str:
+        return self._unused(record)[0]
+
+    def _unused(self, record: HostsRecord) -> list[str]:
+        return [address for address in self._hosts if address not in record.left]
+
+    def _move(self, record: HostsRecord, search: _Search, found: ApiHost) -> None:
+        given_up = {address: failure for address, failure in search.failures.items() if address != found.address}
+        record.left = [*(each for each in record.left if each not in (*given_up, found.address)), *given_up]
+        record.setbacks.pop(found.address, None)
+        if news := [address for address in given_up if address not in record.told]:
+            record.told += news
+            causes = " ".join(given_up[address].cause for address in news)
+            self._warn(f"The run goes on with the API at {found.address}, in place of {', '.join(news)}. {causes}")
+
+
+@dataclass
+class _Search:
+    record: HostsRecord
+    failures: dict[str, Failure]  # by address
+    started: float
+    last_resort: ApiHost | None = None  # one that answers, but has no quorum
+    _known: set[str] = field(default_factory=set)
+
+    def run(self, hosts: Iterable[ApiHost], probe: Probe) -> ApiHost | None:
+        self._known = {address for address in self.record.setbacks if _standing(self.record, address, self.started)}
+        for host in hosts:
+            failure = _standing(self.record, host.address, self.started) or self._fault_of(host, probe)
+            if failure is None:
+                return host
+            self.failures[host.address] = failure
+        return None
+
+    def remember(self, addresses: Iterable[str]) -> None:
+        until = time.monotonic() + pause_after(self.started)
+        for address in set(addresses) - self._known:
+            self.record.setbacks[address] = (until, self.failures[address].as_result())
+
+    def _fault_of(self, host: ApiHost, probe: Probe) -> Failure | None:
+        try:
+            failure = _without_quorum(host, probe(host))
+        except Failure as error:
+            if is_outage(error):
+                return error
+            # A wrong certificate or a refused login ends the search, since the next host would hide it.
+            causes = " ".join(each.cause for each in (*self.failures.values(), error))
+            raise Failure(error.code, causes, fix=error.fix) from error
+        self.last_resort = self.last_resort or (host if failure else None)
+        return failure
+
+
+def _standing(record: HostsRecord, address: str, at: float | None = None) -> Failure | None:
+    until, failure = record.setbacks.get(address, (0, {}))
+    return Failure.from_result(failure) if (at or time.monotonic()) < until else None
+
+
+def _without_quorum(host: ApiHost, nodes: Iterable[Mapping[str, Any]]) -> Failure | None:
+    """Only Sys.Audit may ask for the quorum itself. Half of the nodes can have it, with a QDevice."""
+    states = [node.get("status") for node in nodes]
+    if 2 * (offline := states.count("offline")) <= len(states):
+        return None
+    return Failure(
+        "api_unreachable",
+        f"The node at {host.address} is cut off from {offline} of the cluster's {len(states)} nodes.",
+        fix="Check pvecm status on the nodes.",
+    )
+
+
+def _none_answers(first: Failure, failures: Iterable[Failure]) -> Failure:
+    causes = dict.fromkeys(failure.cause for failure in failures)
+    if len(causes) == 1:
+        return first  # a bastion that is in front of them all
+    if first.code == "api_answer_lost":
+        return Failure(first.code, f"{first.cause} No other API host answers. {' '.join([*causes][1:])}", fix=first.fix)
+    return Failure(
+        "api_unreachable",
+        f"No API host answers. {' '.join(causes)}",
+        fix="Check that a node is up, and api_host and api_port. If only a jump host can reach them, set bastion.",
+    )
