@@ -48,4 +48,4 @@ def shared_lab() -> Iterator[Lab]:
 @pytest.fixture(scope="module")
 def windows_lab() -> Iterator[Lab]:
     with ExitStack() as stack:
-        yield _start(stack, windows=True)
+        yield _start(stack, windows=True, bastions=2)

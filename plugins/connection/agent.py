@@ -26,7 +26,7 @@ extends_documentation_fragment:
   - drawbridge.proxmox.route
 options:
   api_host:
-    description: Name, address or URL of any node of the cluster. Also read from E(PROXMOX_HOST).
+    description: Name, address or URL of any node of the cluster, or a list of several. Also read from E(PROXMOX_HOST).
     type: raw
     vars:
       - name: proxmox_api_host
@@ -66,7 +66,7 @@ options:
     vars:
       - name: proxmox_ca_path
   api_fingerprint:
-    description: SHA-256 fingerprint of the API's certificate, to trust it and no other.
+    description: SHA-256 fingerprint of the API's certificate, to trust it and no other. Or a list of several.
     type: raw
     vars:
       - name: proxmox_api_fingerprint

@@ -87,10 +87,10 @@ def execute(module: Module, given: Params, invocation: Invocation) -> dict[str, 
         params = validate(module, given)
         with closing(open_session(params, invocation)) as session:
             try:
-                result = progress.follow(module.prepare(session, params), invocation)
+                result = progress.follow(_prepared(module, session, params), invocation)
             except PlanOutdated as outdated:
                 invocation.log(outdated.cause)
-                result = progress.follow(module.prepare(session, params), invocation)
+                result = progress.follow(_prepared(module, session, params), invocation)
     except Failure as failure:
         result = {**scrubbed(module, given, failure).as_failed(), "changed": isinstance(failure, Unfinished)}
     if progress.plan and progress.done and invocation.diff_mode:
@@ -99,6 +99,21 @@ def execute(module: Module, given: Params, invocation: Invocation) -> dict[str, 
     # A report adds the writes that followed from what it found.
     steps = [*(step.summary for step in progress.done), *result.get("steps", ())]
     return {**result, "changed": changed, "steps": steps}
+
+
+def _prepared(module: Module, session: Session, params: Params) -> Plan[Any]:
+    """Once more if a node went away meanwhile, now with the rules for one that is offline. Nothing was written yet."""
+    doubts = session.cluster.api.doubts
+    before = doubts.count
+    try:
+        plan = module.prepare(session, params)
+    except Failure:
+        if doubts.count == before:
+            raise
+    else:
+        if doubts.count == before:
+            return plan
+    return module.prepare(session, params)
 
 
 @dataclass

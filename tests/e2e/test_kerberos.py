@@ -1,6 +1,7 @@
 """Kerberos against Samba's KDC, which only the bastion can reach. The controller has no krb5.conf, kinit or DNS."""
 
 import json
+import os
 import socket
 from itertools import product
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from lab import Lab
+from lab.network import in_background
 from lab.windows.domains import BASE, DOMAIN, OU
 from lab.windows.readback import bad_password_count
 from lab.windows.winrm import READY
@@ -257,3 +259,25 @@ def test_down_deletes_accounts_as_a_user_who_has_no_ntlm(lab: Lab, guests: Guest
     left = {name: (name in accounts, f"vm{host['number']}" in vms) for name, host in hosts.items()}
     assert left == {"deleted": (False, False), "mistyped": (True, True)}
     assert bad_password_count(lab, "remover") == 1
+
+
+def test_winrm_and_the_kdc_follow_to_the_next_bastion(lab: Lab, guests: Guests, tmp_path: Path) -> None:
+    """The first falls silent between two tasks, so the next login is what finds out."""
+    cases = {"ticket": way(lab, guests["strict"]), "ntlm": {**guests["lenient"].http, **login("CORP\\admin1")}}
+    turn = tmp_path / "turn"
+    os.mkfifo(turn)
+
+    def silence() -> None:
+        with turn.open("w"):
+            lab.bastion.lose("silence")
+
+    in_background(silence)
+    pause = {"raw": f"cat {turn}", "delegate_to": "localhost", "run_once": True}
+    bastions = f"{lab.env['PROXMOX_BASTION']}|{lab.env['LAB_SECOND_BASTION']}"
+    try:
+        done = kerberos(lab, cases, WHOAMI, pause, WHOAMI, PROXMOX_BASTION=bastions, PROXMOX_SSH_TIMEOUT="4")
+    finally:
+        lab.bastion.mend()
+    assert [each.status for each in done.results] == ["changed"] * 5, done.output
+    assert done.output.count("The run goes on through") == 1
+    assert [each["host"] for each in lab.logins()].count("bastion2") == 1

@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from .control import Proxy
 from .journal import Journal
-from .plan import Isolation, LabUnavailable, Settings
+from .plan import BASTIONS, Isolation, LabUnavailable, Settings
 
 TESTS = Path(__file__).resolve().parent.parent
 SYSTEM_PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
@@ -31,12 +31,20 @@ class Lab:
     env: dict[str, str]
     dir: Path
     cluster: Any  # forwards method calls to the simulator's Cluster
+    bastion: Any  # and these to the Entrance of the first bastion
     requests: Journal  # every API request so far: method, path, status, bytes
     logins: Journal  # every successful SSH login so far: host, user
 
     def __init__(
-        self, pve: int = 9, rtt: float = 0, direct: bool = False, windows: bool = False, image: Path | None = None
+        self,
+        pve: int = 9,
+        rtt: float = 0,
+        direct: bool = False,
+        windows: bool = False,
+        image: Path | None = None,
+        bastions: int = 1,
     ) -> None:
+        self._bastions = [] if direct else list(BASTIONS)[:bastions]
         self._options: dict[str, Any] = {"pve": pve, "rtt": rtt, "direct": direct, "windows": windows}
         self._options["image"] = str(image.resolve()) if image else None
         self._stack = ExitStack()
@@ -50,7 +58,7 @@ class Lab:
             supervisor = self._spawn()
             stack.callback(_stop, supervisor)
             self.env = _await_ready(supervisor) | _client_environment(self.dir)
-            self.cluster = self._proxy("cluster")
+            self.cluster, self.bastion = self._proxy("cluster"), self._proxy("bastion")
             self.requests, self.logins = Journal(self.dir / "api.jsonl"), Journal(self.dir / "logins.jsonl")
             self._stack = stack.pop_all()
         return self
@@ -74,9 +82,12 @@ class Lab:
         return Proxy(self.dir / "private" / "control", name)
 
     def _spawn(self) -> subprocess.Popen[bytes]:
-        with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
-            entrance = None if self._options["direct"] else listener.fileno()
-            settings = Settings(str(self.dir), isolation=isolation(), entrance=entrance, **self._options)
+        with ExitStack() as stack:
+            entrances = {
+                name: stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024)).fileno()
+                for name in self._bastions
+            }
+            settings = Settings(str(self.dir), isolation=isolation(), entrances=entrances, **self._options)
             argv = [sys.executable, "-m", "lab.supervisor", json.dumps(dataclasses.asdict(settings))]
             if settings.isolation == "root":
                 argv = [*NAMESPACES, *(["--net"] if settings.private_network else []), *INIT, *argv]
@@ -87,7 +98,7 @@ class Lab:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 bufsize=0,
-                pass_fds=[] if entrance is None else [entrance],
+                pass_fds=list(entrances.values()),
                 start_new_session=True,
             )
 

@@ -49,8 +49,8 @@ class Acceptor:
                     in_background(handler, listener.accept()[0])
 
 
-def relay_to(target: tuple[str, int], rtt_ms: float) -> Handler:
-    """Return a handler that passes a connection on, each direction late by half the round trip."""
+def relay_to(target: tuple[str, int], rtt_ms: float, hold: Callable[[], object] = bool) -> Handler:
+    """Return a handler that passes a connection on, each direction late by half the round trip, or as `hold` says."""
     delay = rtt_ms / 2000
 
     def relay(client: socket.socket) -> None:
@@ -58,20 +58,22 @@ def relay_to(target: tuple[str, int], rtt_ms: float) -> Handler:
         with client, suppress(OSError), socket.create_connection(target) as server:
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            upstream = in_background(_copy, client, server, delay)
-            _copy(server, client, delay)
+            upstream = in_background(_copy, client, server, delay, hold)
+            _copy(server, client, delay, hold)
             upstream.join()
 
     return relay
 
 
-def _copy(source: socket.socket, sink: socket.socket, delay: float) -> None:
+def _copy(source: socket.socket, sink: socket.socket, delay: float, hold: Callable[[], object]) -> None:
     # Reading goes on while earlier data waits, so the delay doesn't limit throughput.
     in_flight: queue.Queue[tuple[float, bytes]] = queue.Queue(1024)
     writer = in_background(_deliver, in_flight, source, sink)
     with suppress(OSError):
         while data := source.recv(65536):
+            hold()
             in_flight.put((time.monotonic() + delay, data))
+    hold()
     in_flight.put((time.monotonic() + delay, b""))
     writer.join()
 

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address
 from typing import Literal
 
 GATEWAY = "127.20.0.1"
-BASTION = "127.20.0.2"
+BASTIONS = {"bastion": "127.20.0.2", "bastion2": "127.20.0.3"}
 DOMAIN_CONTROLLER = "127.20.0.10"
 NODES = {"pve1": "127.20.0.11", "pve2": "127.20.0.12", "pve3": "127.20.0.13"}
 FIRST_LEASE = IPv4Address("127.20.1.1")
@@ -29,7 +29,7 @@ class Settings:
     windows: bool
     image: str | None  # the directory of a real Debian image, for Linux guests under QEMU
     isolation: Isolation
-    entrance: int | None  # the descriptor of the bastion's listening socket, which is made outside the namespace
+    entrances: dict[str, int]  # by bastion, the descriptor of its listening socket, which is made outside the namespace
 
     @property
     def private_network(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from .keys import KeyPair, make_host_keys, make_key
 from .network import in_background
-from .plan import BASTION, NODES, LabUnavailable, Settings
+from .plan import BASTIONS, NODES, LabUnavailable, Settings
 from .sshd import Account, SshHost, login_name, record_logins
 
 
@@ -21,8 +21,7 @@ class SshServers:
         # Without a mount per node, one path can still mean a different directory to each node's SFTP server.
         self.local_path = "/proc/self/cwd" if settings.isolation == "none" else "/var/lib/vz"
         self._hosts = {address: self._node(name) for name, address in NODES.items()}
-        if not settings.direct:
-            self._hosts[BASTION] = self._host("bastion", "ops")
+        self._hosts |= {BASTIONS[name]: self._host(name, "ops") for name in settings.entrances}
 
     def start(self, stack: ExitStack, port: int) -> list[tuple[str, subprocess.Popen[str]]]:
         """Start every server without waiting for it; pass each item to `await_listening`."""
@@ -45,21 +44,23 @@ class SshServers:
             messages.append(message.strip())
         raise LabUnavailable(f"The SSH server of {name} did not start: {' '.join(messages)}")
 
-    def write_client_files(self, port: int, bastion_port: int | None) -> dict[str, str]:
+    def write_client_files(self, port: int, bastion_ports: dict[str, int]) -> dict[str, str]:
         """Write the key, known_hosts and ssh_config, and return the variables that name them."""
         directory = self._directory / "ssh"
         directory.mkdir(0o700)
         self._key.write(directory / "id_ed25519")
-        (directory / "known_hosts").write_text("".join(self._known_hosts(port, bastion_port)))
-        (directory / "config").write_text("\n".join(self._client_config(directory, port, bastion_port)) + "\n")
+        (directory / "known_hosts").write_text("".join(self._known_hosts(port, bastion_ports)))
+        (directory / "config").write_text("\n".join(self._client_config(directory, port, bastion_ports)) + "\n")
         env = {
             "PROXMOX_SSH_CONFIG": str(directory / "config"),
             "PROXMOX_SSH_USER": self._user("root"),
             "PROXMOX_SSH_PRIVATE_KEY_FILE": str(directory / "id_ed25519"),
             "LAB_SSH_PUBLIC_KEY": self._key.public,
         }
-        if bastion_port is not None:
-            env["PROXMOX_BASTION"] = f"{self._user('ops')}@127.0.0.1:{bastion_port}"
+        for variable, bastion_port in zip(
+            ("PROXMOX_BASTION", "LAB_SECOND_BASTION"), bastion_ports.values(), strict=False
+        ):
+            env[variable] = f"{self._user('ops')}@127.0.0.1:{bastion_port}"
         return env
 
     def _user(self, wanted: str) -> str:
@@ -77,16 +78,17 @@ class SshServers:
             return self._host(name, "root", sftp_directory=storage)
         return self._host(name, "root", binds={self.local_path: storage}, own_etc=True)
 
-    def _known_hosts(self, port: int, bastion_port: int | None) -> Iterable[str]:
+    def _known_hosts(self, port: int, bastion_ports: dict[str, int]) -> Iterable[str]:
         for address, host in self._hosts.items():
-            if address == BASTION:
-                yield from _known(f"[127.0.0.1]:{bastion_port}", host.host_keys.values())
+            if host.name in bastion_ports:
+                yield from _known(f"[127.0.0.1]:{bastion_ports[host.name]}", host.host_keys.values())
             else:
                 yield from _known(address if port == 22 else f"[{address}]:{port}", host.host_keys.values())
 
-    def _client_config(self, directory: Path, port: int, bastion_port: int | None) -> Iterable[str]:
-        if bastion_port is not None:
-            yield f"Host bastion\n  HostName 127.0.0.1\n  Port {bastion_port}\n  User {self._user('ops')}"
+    def _client_config(self, directory: Path, port: int, bastion_ports: dict[str, int]) -> Iterable[str]:
+        for name, bastion_port in bastion_ports.items():
+            yield f"Host {name}\n  HostName 127.0.0.1\n  Port {bastion_port}\n  User {self._user('ops')}"
+        if bastion_ports:
             yield f"Host {' '.join(NODES)}\n  ProxyJump bastion"
         for name, address in NODES.items():
             yield f"Host {name} {address}\n  HostName {address}\n  User {self._user('root')}"

@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from . import control
+from .entrance import Entrance
 from .guests.hypervisor import LabHypervisor
 from .network import Acceptor, relay_to, reserve_port
-from .plan import BASTION, DOMAIN_CONTROLLER, GATEWAY, NODES, LabUnavailable, Settings, say
+from .plan import BASTIONS, DOMAIN_CONTROLLER, GATEWAY, NODES, LabUnavailable, Settings, say
 from .pve import Cluster, NodeSpec, make_certificate, serve
 from .qemu.hypervisor import QemuHypervisor
 from .servers import SshServers
@@ -30,6 +31,7 @@ class Supervisor:
         self._directory = Path(settings.directory)
         self._acceptor = Acceptor()
         self._password = secrets.token_hex(12)
+        self._controls: dict[str, Any] = {"run": _run}  # what a test can call
 
     def start(self) -> dict[str, str]:
         """Start every part, and return the variables to export."""
@@ -46,7 +48,10 @@ class Supervisor:
         env = self._start_api(api_port, servers.local_path, hypervisor)
         for name, process in starting:
             servers.await_listening(name, process)
-        env |= servers.write_client_files(ssh_port, self._open_entrance(ssh_port))
+        env |= servers.write_client_files(
+            ssh_port, {name: self._open_entrance(name, ssh_port) for name in self._settings.entrances}
+        )
+        self._stack.callback(control.serve(self._directory / "private" / "control", self._controls))
         env |= {"LAB_DIR": str(self._directory), "LAB_ROOT_PASSWORD": self._password}
         return env | (windows.env if windows else {})
 
@@ -59,7 +64,7 @@ class Supervisor:
 
     def _prepare_network(self) -> None:
         subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-        names = {"localhost": "127.0.0.1", socket.gethostname(): "127.0.1.1", "bastion": BASTION, **NODES}
+        names = {"localhost": "127.0.0.1", socket.gethostname(): "127.0.1.1", **BASTIONS, **NODES}
         files = {
             "hosts": "".join(f"{address} {name}\n" for name, address in names.items()),
             "resolv.conf": f"nameserver {GATEWAY}\n",
@@ -90,11 +95,10 @@ class Supervisor:
             self._acceptor.add(listener, relay_to((address, hidden), self._settings.rtt))
         return hidden
 
-    def _open_entrance(self, ssh_port: int) -> int | None:
-        if self._settings.entrance is None:
-            return None
-        listener = socket.socket(fileno=self._settings.entrance)
-        self._acceptor.add(listener, relay_to((BASTION, ssh_port), self._settings.rtt))
+    def _open_entrance(self, name: str, ssh_port: int) -> int:
+        listener = socket.socket(fileno=self._settings.entrances[name])
+        self._controls[name] = Entrance(self._controls["cluster"], (BASTIONS[name], ssh_port), self._settings.rtt)
+        self._acceptor.add(listener, self._controls[name].admit)
         return int(listener.getsockname()[1])
 
     def _start_api(self, port: int, local_path: str, hypervisor: LabHypervisor) -> dict[str, str]:
@@ -115,7 +119,7 @@ class Supervisor:
         for address in NODES.values():
             server = serve(cluster, address, hidden, certificate, key, self._directory / "api.jsonl")
             self._stack.callback(server.close)
-        self._stack.callback(control.serve(self._directory / "private" / "control", {"cluster": cluster, "run": _run}))
+        self._controls["cluster"] = cluster
         token, secret = cluster.add_token()
         user, token_id = token.split("!")
         return {

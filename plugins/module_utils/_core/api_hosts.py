@@ -32,7 +32,9 @@ def parse_api_hosts(settings: Params) -> tuple[ApiHost, ...]:
 
 def parse_fingerprints(settings: Params) -> tuple[str, ...]:
     """In hexadecimal. Takes each as Proxmox shows it, bare, or as the whole line that openssl prints."""
-    written = listed(settings.get("api_fingerprint"))
+    given = settings.get("api_fingerprint")
+    # Several blanks are pins that a template failed to fill in, and must not pass for none.
+    written = listed(given) or ([""] if "," in str(given) else [])
     found = [re.sub(r"^sha-?256( fingerprint)?[:=]|[:\s]", "", text.lower()) for text in written]
     if not all(re.fullmatch(r"[0-9a-f]{64}", digits) for digits in found):
         raise invalid_option(

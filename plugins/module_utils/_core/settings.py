@@ -86,7 +86,7 @@ def resolve_settings(options: Params, variables: Params, environment: Mapping[st
 
 
 def _layer(source: Params) -> dict[str, Any]:
-    return _split_token({name: value for name, value in source.items() if value not in (None, "")})
+    return _split_token({name: value for name, value in source.items() if value not in (None, "", [""])})
 
 
 def _merged(layers: list[dict[str, Any]]) -> dict[str, Any]:

@@ -16,6 +16,8 @@ SSH_SETTINGS: tuple[Option, ...] = (
         "The SSH bastions to go through, in ProxyJump syntax, such as V(ops@a.example.com:2222,b.example.com).\n"
         "Or a list of hops, each such a string or a mapping with C(host), C(port), C(user), C(private_key_file), "
         "C(private_key), C(passphrase), C(password) and C(host_keys).\n"
+        "A hop may have alternatives, as V(a.example.com|b.example.com) or as a list in C(host). When one goes away, "
+        "the next is used.\n"
         "The API, SFTP, guest SSH and WinRM all take this route. V(none) means no bastion.\n"
         "If unset, each takes the C(ProxyJump) or C(ProxyCommand) that the SSH configuration has for its host.",
     ),

@@ -31,6 +31,8 @@ def plan_as_placed(session: Session, vm: ManagedVm) -> VmPlan:
         # A VM that another run has made since stays where that put it.
         is_picked = planned["placed"] and vm.is_new == (planned["action"] == "create")
         node = planned["node"] if is_picked else at
+        if is_picked and vm.is_new and node and not vm.params["node"] and not session.cluster.answers(node):
+            node = _among_its_spread(session, entrant)
     else:
         node = _among_its_spread(session, entrant)
     if node and node != at and not vm.params["node"]:

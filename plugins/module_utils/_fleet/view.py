@@ -52,7 +52,7 @@ def remembering(session: Session, settings: Params) -> Iterator[Session]:
     # The threads queue for the guest agents through files, also where there is no run to share them with.
     with TemporaryDirectory() as own:
         sharing = replace(real.sharing, directory=real.sharing.directory or Path(own))
-        cluster = _Cluster(_Api(real.login, session.gateway, sharing, warn=real.warn))
+        cluster = _Cluster(_Api(real.login, session.gateway, sharing, warn=real.warn, doubts=real.doubts))
         store = _Store(cluster, session.gateway, settings["node_addresses"])
         yield replace(session, cluster=cluster, snippets=store)
 

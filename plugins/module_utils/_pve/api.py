@@ -17,6 +17,7 @@ from .._core.settings import ApiLogin
 from .._core.waiting import attempts
 from .._ssh.gateway import Gateway
 from .client import CONNECTIONS, SPARE_CONNECTIONS
+from .doubts import Doubts
 from .password import Password, Ticket, is_fresh
 from .refusals import Detoured, ProxyFailure, Refused, rejected
 from .sharing import Sharing
@@ -42,14 +43,16 @@ class Api:
         sharing: Sharing | None = None,
         progress: Callable[[str], None] = lambda _line: None,
         warn: Callable[[str], None] = lambda _line: None,
+        doubts: Doubts | None = None,
     ) -> None:
         self.login = login
         self.sharing = sharing or Sharing()
         self.progress = progress
         self.warn = warn
+        self.doubts = doubts or Doubts()
         self._gateway = gateway
         self._ticket: Ticket | None = None
-        self._board = Switchboard(login, gateway, warn)
+        self._board = Switchboard(login, gateway, self.doubts, warn)
         self._tries: Password | None = None
         self._making = threading.Lock()
         self._unopened = threading.Semaphore(SPARE_CONNECTIONS)

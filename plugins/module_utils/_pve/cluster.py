@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -46,8 +47,17 @@ class Cluster:
         return list(filter(self.is_online, self.nodes))
 
     def is_online(self, node: str) -> bool:
+        if self.api.doubts.is_unreached(node):
+            return False
         # "unknown" only means that the node has sent no statistics lately.
         return node in self._nodes and self._nodes[node].get("status") != "offline"
+
+    def answers(self, node: str) -> bool:
+        """Like `is_online`. But once an API host was given up, this may be its node, and so it is asked."""
+        if self.is_online(node) and self.api.host != self.api.login.hosts[0]:
+            with suppress(Refused):
+                self.api.get(path("nodes", node, "version"))
+        return self.is_online(node)
 
     def require_node(self, node: str) -> None:
         if node not in self._nodes:

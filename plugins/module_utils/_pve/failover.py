@@ -11,7 +11,7 @@ from .._core.api_hosts import ApiHost
 from .._core.errors import Failure
 from .._core.waiting import pause_after
 from .records import RunRecord
-from .refusals import Unsent, is_outage
+from .refusals import ProxyFailure, Unsent, is_outage
 
 # Asks a host for GET /nodes, or for less if the run has no login yet.
 Probe: TypeAlias = Callable[[ApiHost], Iterable[Mapping[str, Any]]]
@@ -48,13 +48,11 @@ class Failover:
         with self._record.turn() as record:
             if self._in_use(record) != host.address:
                 return
-            others = sorted(self._hosts.keys() - {host.address}, key=[*self._unused(record), *record.left].index)
             search = _Search(record, {host.address: failure}, since)
-            if found := search.run((self._hosts[each] for each in others), probe) or search.last_resort:
+            found = search.run(self._others(record), probe) or search.last_resort
+            if found:
                 self._move(record, search, found)
                 return
-            # A host that took the request may only be slow.
-            search.remember(others if failure.code == "api_answer_lost" else self._hosts)
         raise _none_answers(failure, search.failures.values())
 
     def leave_minority(self, host: ApiHost, nodes: Iterable[Mapping[str, Any]], probe: Probe) -> bool:
@@ -64,17 +62,17 @@ class Failover:
         with self._record.turn() as record:
             if self._in_use(record) != host.address:
                 return True
-            # The run can go on where it is, so this is worth no host's timeout twice.
-            others = [each for each in self._unused(record) if each != host.address and each not in record.setbacks]
             search = _Search(record, {host.address: failure}, time.monotonic())
-            if found := search.run((self._hosts[each] for each in others), probe):
+            if found := search.run(self._others(record), probe):
                 self._move(record, search, found)
-            else:
-                search.remember(others)
             return found is not None
 
     def _in_use(self, record: HostsRecord) -> str:
         return self._unused(record)[0]
+
+    def _others(self, record: HostsRecord) -> list[ApiHost]:
+        """Those that were given up come last. After a reboot, they are good again."""
+        return [self._hosts[address] for address in (*self._unused(record)[1:], *record.left)]
 
     def _unused(self, record: HostsRecord) -> list[str]:
         return [address for address in self._hosts if address not in record.left]
@@ -95,28 +93,31 @@ class _Search:
     failures: dict[str, Failure]  # by address
     started: float
     last_resort: ApiHost | None = None  # one that answers, but has no quorum
-    _known: set[str] = field(default_factory=set)
 
     def run(self, hosts: Iterable[ApiHost], probe: Probe) -> ApiHost | None:
-        self._known = {address for address in self.record.setbacks if _standing(self.record, address, self.started)}
-        for host in hosts:
-            failure = _standing(self.record, host.address, self.started) or self._fault_of(host, probe)
-            if failure is None:
-                return host
-            self.failures[host.address] = failure
-        return None
-
-    def remember(self, addresses: Iterable[str]) -> None:
-        until = time.monotonic() + pause_after(self.started)
-        for address in set(addresses) - self._known:
-            self.record.setbacks[address] = (until, self.failures[address].as_result())
+        known = {
+            each: failure for each in self.record.setbacks if (failure := _standing(self.record, each, self.started))
+        }
+        try:
+            for host in hosts:
+                if (failure := known.get(host.address) or self._fault_of(host, probe)) is None:
+                    return host
+                self.failures[host.address] = failure
+            return None
+        finally:
+            until = time.monotonic() + pause_after(self.started)
+            for address, failure in self.failures.items():
+                # A host that took a request may only be slow.
+                if address not in known and isinstance(failure, Unsent):
+                    self.record.setbacks[address] = (until, failure.as_result())
 
     def _fault_of(self, host: ApiHost, probe: Probe) -> Failure | None:
         try:
             failure = _without_quorum(host, probe(host))
         except Failure as error:
             if is_outage(error):
-                return error
+                # Whatever became of the probe, the request itself has not gone there.
+                return error if isinstance(error, Unsent) else Unsent("api_unreachable", error.cause, fix=error.fix)
             # A wrong certificate or a refused login ends the search, since the next host would hide it.
             causes = " ".join(each.cause for each in (*self.failures.values(), error))
             raise Failure(error.code, causes, fix=error.fix) from error
@@ -146,7 +147,10 @@ def _none_answers(first: Failure, failures: Iterable[Failure]) -> Failure:
     if len(causes) == 1:
         return first  # a bastion that is in front of them all
     if first.code == "api_answer_lost":
-        return Failure(first.code, f"{first.cause} No other API host answers. {' '.join([*causes][1:])}", fix=first.fix)
+        cause = f"{first.cause} No other API host answers. {' '.join([*causes][1:])}"
+        if isinstance(first, ProxyFailure):
+            return ProxyFailure(cause, timed_out=first.timed_out)
+        return Failure(first.code, cause, fix=first.fix)
     return Failure(
         "api_unreachable",
         f"No API host answers. {' '.join(causes)}",

@@ -8,10 +8,10 @@ import json
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 T = TypeVar("T", bound=Any)
 
@@ -29,10 +29,10 @@ class RunRecord(Generic[T]):
     def turn(self) -> Iterator[T]:
         """What the block changes is kept, also if it raises."""
         with self._lock:
-            if self._file is None:
+            if (file := self._open()) is None:
                 yield self._own
                 return
-            with os.fdopen(os.open(self._file, os.O_RDWR | os.O_CREAT, 0o600), "r+") as file:
+            with file:
                 fcntl.flock(file, fcntl.LOCK_EX)
                 before = file.read()
                 record = self._shape(**json.loads(before or "{}"))
@@ -43,6 +43,13 @@ class RunRecord(Generic[T]):
                         file.seek(0)
                         file.write(after)
                         file.truncate()
+
+    def _open(self) -> IO[str] | None:
+        # The directory goes with a broker that was killed.
+        with suppress(FileNotFoundError):
+            if self._file:
+                return os.fdopen(os.open(self._file, os.O_RDWR | os.O_CREAT, 0o600), "r+")
+        return None
 
 
 def key_of(subject: object) -> str:

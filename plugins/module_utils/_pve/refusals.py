@@ -120,21 +120,21 @@ class Detoured(Failure):
 class ProxyFailure(Failure):
     """A reverse proxy got no answer from the API. Unlike a refusal, that says nothing about the cluster."""
 
-    def __init__(self, request: str, address: str, status: int) -> None:
+    def __init__(self, cause: str, *, timed_out: bool) -> None:
         super().__init__(
             "api_answer_lost",
-            f"The proxy at {address} got no answer to {request} from Proxmox VE (HTTP {status}), "
-            "which may have acted on it.",
+            cause,
             fix="Check that the proxy reaches pveproxy on its nodes. Run again, which carries on from the real state.",
         )
-        self.timed_out = status in _PROXY_TIMED_OUT
+        self.timed_out = timed_out
 
 
 def bad_status(request: str, login: ApiLogin, address: str, answer: StatusError) -> Failure:
     """Proxmox's text is the reason phrase, which a proxy may replace by the standard one, and is in the body too."""
     status, fields = answer.status, _fields(answer.body)
     if status in _PROXY_GOT_NO_ANSWER:
-        return ProxyFailure(request, address, status)
+        cause = f"The proxy at {address} got no answer to {request} from Proxmox VE (HTTP {status})"
+        return ProxyFailure(f"{cause}, which may have acted on it.", timed_out=status in _PROXY_TIMED_OUT)
     if status < 400:
         return Failure(
             "api_unreachable",

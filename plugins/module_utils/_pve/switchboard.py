@@ -12,6 +12,7 @@ from .._core.api_hosts import ApiHost
 from .._core.errors import Failure
 from .._core.settings import ApiLogin
 from .._ssh.gateway import Gateway
+from .doubts import Doubts
 from .failover import Failover, HostsRecord, Probe
 from .line import Line
 from .password import Ticket
@@ -20,9 +21,10 @@ from .refusals import Detoured, ProxyFailure, Refused, Silence, Unsent, is_outag
 
 
 class Switchboard:
-    def __init__(self, login: ApiLogin, gateway: Gateway, warn: Callable[[str], None]) -> None:
+    def __init__(self, login: ApiLogin, gateway: Gateway, doubts: Doubts, warn: Callable[[str], None]) -> None:
         self._login = login
         self._gateway = gateway
+        self._doubts = doubts
         self._warn = warn
         self._lines = {host: Line(login, host, gateway) for host in login.hosts}
         self._made: Failover | None = None
@@ -43,6 +45,17 @@ class Switchboard:
 
     def send(self, method: str, where: str, params: dict[str, Any], ticket: Ticket | None) -> Any:
         """A request goes to another host only if it is certain that none has acted on it."""
+        node = where.split("/")[1] if where.startswith("nodes/") else ""
+        try:
+            answer = self._put_through(method, where, params, ticket)
+        except Refused as refused:
+            if node and refused.code == "node_offline":
+                self._doubts.note_unreached(node)
+            raise
+        self._doubts.note_reached(node)
+        return answer
+
+    def _put_through(self, method: str, where: str, params: dict[str, Any], ticket: Ticket | None) -> Any:
         if len(self._lines) == 1:
             return self._lines[self.host].send(method, where, params, ticket)
         probe = partial(self._probe, ticket)
@@ -56,10 +69,10 @@ class Switchboard:
                     raise
                 if failure.code == "api_answer_lost":
                     raise Detoured(failure.code, failure.cause, fix=failure.fix) from failure
-                if not is_outage(failure):
+                if method != "GET" and not (isinstance(failure, Unsent) or failure.code == "node_offline"):
                     raise
             else:
-                if where != "nodes" or not self._failover.leave_minority(host, answer, probe):
+                if where != "nodes" or not self._leaves_minority(host, answer, probe):
                     return answer
         return self._lines[self.host].send(method, where, params, ticket)
 
@@ -74,7 +87,7 @@ class Switchboard:
                     return False
                 failure = failure if failure.code == "api_answer_lost" else second
             else:
-                return nodes is None or self._failover.leave_minority(host, nodes, probe)
+                return nodes is None or self._leaves_minority(host, nodes, probe)
         try:
             self._failover.leave(host, failure, probe, since)
         except Failure as other:
@@ -83,6 +96,11 @@ class Switchboard:
                 raise Failure(failure.code, other.cause, fix=other.fix) from other
             raise
         return True
+
+    def _leaves_minority(self, host: ApiHost, nodes: Any, probe: Probe) -> bool:
+        if has_left := self._failover.leave_minority(host, nodes, probe):
+            self._doubts.note_old_answers()
+        return has_left
 
     def _probe(self, ticket: Ticket | None, host: ApiHost) -> Any:
         """A token or a ticket is good in one cluster alone, so this also shows that `host` is a node of the same."""

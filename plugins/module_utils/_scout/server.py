@@ -28,6 +28,7 @@ from .target import AddressWish, Target
 class Scout:
     def __init__(self) -> None:
         self._apis: dict[str, tuple[str, Api]] = {}
+        self._warnings: list[str] = []  # it has no screen, so they go out with the next answer
         self._lock = threading.Lock()
 
     def serve(self, stream: socket.socket) -> None:
@@ -44,13 +45,18 @@ class Scout:
     def _answer(self, question: Mapping[str, Any]) -> dict[str, Any]:
         api, patience, wish = self._api(question), question["patience"], question["wish"]
         asking = Asking(api, search(Cluster(api), Target(**question["target"]), patience), patience)
-        return describe(asking, wish and AddressWish(**wish), needs_key=question["needs_key"])
+        found = describe(asking, wish and AddressWish(**wish), needs_key=question["needs_key"])
+        with self._lock:
+            warnings = [self._warnings.pop(0) for _line in range(len(self._warnings))]
+        return {**found, "warnings": warnings}
 
     def _api(self, question: Mapping[str, Any]) -> Api:
         site, scope = json.dumps([question["settings"], question["broker"]], sort_keys=True), question["scope"]
         with self._lock:
             if site not in self._apis or self._apis[site][0] != scope:
                 sharing = Sharing(Path(question["directory"]), scope)
-                invocation = Invocation(broker_socket=lambda: str(question["broker"]), sharing=sharing)
+                invocation = Invocation(
+                    warn=self._warnings.append, broker_socket=lambda: str(question["broker"]), sharing=sharing
+                )
                 self._apis[site] = scope, open_session(question["settings"], invocation).cluster.api
             return self._apis[site][1]

@@ -7,6 +7,8 @@ from contextlib import closing
 from dataclasses import asdict
 from typing import Any
 
+from ansible.utils.display import Display
+
 from ...module_utils._core.errors import Failure
 from ...module_utils._ssh.client import connect_unix
 from ...module_utils._ssh.shared.wire import PeerGoneError, Wire
@@ -47,4 +49,7 @@ def _exchange(host: GuestHost, question: dict[str, Any]) -> dict[str, Any]:
         while not wire.has_frame_within(pause):
             host.tell(f"Waiting for Proxmox VE and the guest agent ({time.monotonic() - started:.0f} s)")
             pause = _NEXT_WORD_SECONDS
-        return dict(wire.receive_message())
+        answer = dict(wire.receive_message())
+    for line in answer.pop("warnings"):
+        Display().warning(line)
+    return answer

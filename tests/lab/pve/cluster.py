@@ -3,14 +3,16 @@
 import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ..machine import Hypervisor
 from . import ha, qemu
 from .access import ROOT, Access
 from .errors import ApiError
 from .faults import Fault, Faults
+from .outages import How, Outages, Trigger
 from .request import Request
 from .routes import Page, dispatch, on_the_wire
 from .state import TIMING, NodeSpec, State
@@ -42,6 +44,7 @@ class Cluster:
         self.schema_path = schema if schema.is_file() else None
         self.state = State(version, {n.name: n for n in nodes}, storages, Access(version, root_password), hypervisor)
         self.faults = Faults()
+        self.outages = Outages(self.state)
         add_templates(self.state, nodes[0].name)
         self.refresh_stats()
 
@@ -141,6 +144,19 @@ class Cluster:
         with self.state.locked():
             ha.recover(self.state, node)
 
+    def lose(self, node: str, how: How = "route", **when: Any) -> None:
+        """Now, or at a request that `after`, `acted` and `writes` choose: see `Trigger`."""
+        if how not in get_args(How):
+            raise ValueError(f"how is one of {get_args(How)}, not {how!r}")
+        if when:
+            self.outages.add(Trigger(node, partial(self.outages.lose, node, how), **when))
+        else:
+            self.outages.lose(node, how)
+
+    def mend(self) -> None:
+        """Undo every `lose`. VMs that lost their power stay off."""
+        self.outages.mend()
+
     def add_storage(self, name: str, type: str, nodes: Iterable[str] = ()) -> None:
         """Add a local storage for disks, such as a `zfspool` or a `dir`, to some nodes or to all."""
         path = f"/mnt/{name}" if type in ("dir", "btrfs") else None
@@ -204,6 +220,7 @@ class Cluster:
 
     def close(self) -> None:
         """Power off every guest."""
+        self.mend()
         with self.state.locked():
             for vm in list(self.state.vms.values()):
                 vm.ha = None

@@ -18,6 +18,13 @@ class Request:
     by_ha: bool = False  # whether the HA manager makes it, which is then not asked
 
     @property
+    def offline_nodes(self) -> set[str]:
+        """As the answering node sees it."""
+        if self.state.lost.get(self.answering_node) == "quorum":
+            return self.state.nodes.keys() - {self.answering_node}
+        return self.state.offline
+
+    @property
     def node(self) -> str:
         return str(self.params["node"])
 

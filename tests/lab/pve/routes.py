@@ -16,6 +16,7 @@ from .schema.validation import problems
 from .schema.vm_keys import expand
 
 VM = "/nodes/{node}/qemu/{vmid}"
+NO_PMXCFS = "RPCEnvironment init request failed: Unable to load access control list: Connection refused"
 
 Check = Callable[[Request], None]
 Handler = TypeVar("Handler", bound=Callable[[Request], Any])
@@ -94,6 +95,9 @@ def dispatch(request: Request, method: str, path: str, schema_path: Path | None)
         entry.check(request)
     if "node" in in_path:
         request = _forwarded(request)
+    executor = request.node if "node" in in_path else request.answering_node
+    if method != "GET" and entry.path != "/access/ticket" and request.state.lost.get(executor) == "quorum":
+        raise ApiError("cluster not ready - no quorum?")
     if found := problems(fields, request.params):
         raise bad_parameters(found)
     return entry.handler(request)
@@ -125,8 +129,13 @@ def _forwarded(request: Request) -> Request:
         raise ApiError(
             f"hostname lookup '{node}' failed - failed to get address info for: {node}: Name or service not known"
         )
-    if node in request.state.offline:
+    lost = request.state.lost.get(node)
+    if node in request.offline_nodes or lost == "node":
         raise ApiError("No route to host", 595)
+    if lost == "pveproxy":
+        raise ApiError("Connection refused", 595)
+    if lost == "pmxcfs":
+        raise ApiError(NO_PMXCFS)
     return replace(request, params=request.params | {"node": node})
 
 

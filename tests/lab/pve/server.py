@@ -5,6 +5,7 @@ import socket
 import socketserver
 import ssl
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -37,6 +38,9 @@ class Server(socketserver.ThreadingTCPServer):
     def finish_request(self, request: Any, client_address: Any) -> None:
         request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         request.settimeout(30)
+        self.cluster.outages.connections[self.node] += 1
+        if self.cluster.outages.swallows(self.node):
+            return
         # A client that distrusts the certificate, or goes away, is no fault of the server.
         with suppress(ssl.SSLError, ConnectionError, TimeoutError), self._tls.wrap_socket(request, True) as connection:
             self._connections.add(connection)
@@ -70,6 +74,17 @@ class _Connection(BaseHTTPRequestHandler):
         self.connection.settimeout(30)
         request = read_body(HttpRequest(self.command, self.path, self.headers, b""), self.rfile)
         self.close_connection |= request.upload is not None
+        outages, node = self.server.cluster.outages, self.server.node
+        trigger = outages.arrive(node, request.method)
+        if trigger and not trigger.acted:
+            trigger.strike()
+        if outages.swallows(node) or (trigger and not trigger.acted):
+            discard_upload(request)
+            self.close_connection = True
+        else:
+            self._answer(request, trigger and trigger.strike)
+
+    def _answer(self, request: HttpRequest, strike: Callable[[], None] | None) -> None:
         cluster = self.server.cluster
         fault = cluster.faults.take(request.method, request.path)
         if fault is None or fault.drop == "after":
@@ -79,7 +94,9 @@ class _Connection(BaseHTTPRequestHandler):
         if result.status != 200:
             discard_upload(request)
         self.server.record(request, None if fault and fault.drop == "before" else result.status, len(result.body))
-        if fault and fault.drop:
+        if strike:
+            strike()
+        if cluster.outages.swallows(self.server.node) or strike or (fault and fault.drop):
             self.close_connection = True
         else:
             self._send(result)

@@ -2,8 +2,8 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..journal import Journal
@@ -14,6 +14,7 @@ from .server import serve
 from .state import NodeSpec
 
 _ADDRESS = "127.0.0.1"
+_LOG = "api.jsonl"
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Standalone:
 def standalone(directory: Path, version: int = 9, hypervisor: Hypervisor | None = None) -> Iterator[Standalone]:
     """Serve three nodes on a free port. A node's snippets are in `directory`/nodes/NAME/snippets."""
     nodes = [NodeSpec(name, _ADDRESS, directory / "nodes" / name) for name in ("pve1", "pve2", "pve3")]
-    password, log = secrets.token_urlsafe(12), directory / "api.jsonl"
+    password, log = secrets.token_urlsafe(12), directory / _LOG
     cluster = Cluster(
         version,
         nodes,
@@ -50,3 +51,18 @@ def standalone(directory: Path, version: int = 9, hypervisor: Hypervisor | None 
             "PROXMOX_CA_PATH": str(ca),
         }
         yield Standalone(cluster, env, password, Journal(log))
+
+
+@contextmanager
+def every_node(site: Standalone) -> Iterator[Standalone]:
+    """The same cluster, with a port and a certificate for each node, and all three in PROXMOX_HOST."""
+    authority = Path(site.env["PROXMOX_CA_PATH"])
+    hosts = [f"{_ADDRESS}:{site.env['PROXMOX_PORT']}"]
+    with ExitStack() as stack:
+        for node in list(site.cluster.state.nodes)[1:]:
+            ca, cert, key = make_certificate(authority.parent / f"tls-{node}", [_ADDRESS])
+            authority.write_text(authority.read_text() + ca.read_text())
+            server = stack.enter_context(closing(serve(site.cluster, _ADDRESS, 0, cert, key, authority.parent / _LOG)))
+            server.node = node
+            hosts.append(f"{_ADDRESS}:{server.port}")
+        yield replace(site, env=site.env | {"PROXMOX_HOST": ",".join(hosts)})

@@ -37,6 +37,7 @@ TIMING = {
     "agent_ping": 3.0,  # until a silent guest agent counts as not running
     "shutdown": 1.0,  # at most this much of a shutdown's timeout is really waited
     "ha": 1.0,  # until the HA manager acts on a request
+    "corosync": 5.0,  # until a node that has lost its power is listed as offline
     "keep_alive": 5.0,  # until an idle connection is closed
 }
 
@@ -66,6 +67,7 @@ class State:
     hypervisor: Hypervisor | None
     vms: dict[int, Vm] = field(default_factory=dict)
     offline: set[str] = field(default_factory=set)
+    lost: dict[str, str] = field(default_factory=dict)  # how each node has gone away: see outages.py
     maintenance: set[str] = field(default_factory=set)  # the nodes that HA keeps its guests off
     ha_groups: dict[str, dict[str, str]] = field(default_factory=dict)
     ha_rules: dict[str, dict[str, str]] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from urllib.parse import parse_qs, unquote
 from .api.transfers import CHUNK, spooled, write_sparse
 from .cluster import Cluster
 from .errors import ApiError
-from .routes import Page, on_the_wire
+from .routes import NO_PMXCFS, Page, on_the_wire
 
 BODY_LIMIT = 512 << 10
 PREFIX = "/api2/json"
@@ -86,8 +86,9 @@ def refusal(error: ApiError) -> Answer:
 
 
 def answer(cluster: Cluster, node: str, request: HttpRequest) -> Answer:
-    result = _answer(cluster, node, request)
-    if result.status == 401:
+    has_no_pmxcfs = cluster.state.lost.get(node) == "pmxcfs"
+    result = Answer(500, NO_PMXCFS) if has_no_pmxcfs else _answer(cluster, node, request)
+    if result.status == 401 or has_no_pmxcfs:
         time.sleep(cluster.state.timing["unauthorized"])
     return result
 

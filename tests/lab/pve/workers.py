@@ -52,6 +52,7 @@ class Worker:
         """Take the task's time, with whatever locks the caller holds. This is where an injected failure strikes."""
         timing = self.state.timing
         self.state.pause(timing.get(self.task.type, timing["task"]))
+        self.state.changed.wait_for(lambda: self.state.lost.get(self.task.node) != "node")
         if failures := self.state.task_failures.get(self.task.type):
             raise ApiError(failures.pop(0))
 

@@ -11,6 +11,7 @@ from typing import Any
 from ..._core.errors import Failure
 from ..._ssh.gateway import Gateway, Remote
 from ..api import Api, path
+from ..cluster import same_name
 from ..refusals import Refused
 
 # A node has several addresses. These failures speak of one address, not of the node.
@@ -77,17 +78,18 @@ class NodeDialer:
                 yield candidate
 
     def _addresses(self, node: str) -> Iterator[Candidate]:
-        member, api_host = self._members.get(node, {}), self._api.login.host
-        if int(member.get("local", 0)):
-            yield Candidate(api_host, "api_host", may_mislead=api_host != member.get("ip"))
+        member, listed = self._members.get(node, {}), [each.host for each in self._api.login.hosts]
+        for host in listed:
+            if host == member.get("api_host") or (len(listed) > 1 and same_name(host.partition(".")[0], node)):
+                yield Candidate(host, "api_host", may_mislead=host != member.get("ip"))
         if member.get("ip"):
             yield Candidate(member["ip"], "the cluster's address for it")
         for interface in sorted(self._api.get(path("nodes", node, "network")), key=lambda entry: entry["iface"]):
             for address in filter(None, (interface.get("address"), interface.get("address6"))):
                 yield Candidate(address, f"its interface {interface['iface']}")
         yield Candidate(node, "its name", may_mislead=True)
-        if not member:
-            yield Candidate(api_host, "api_host", may_mislead=True)
+        if not member or len(listed) > 1:
+            yield from (Candidate(host, "api_host", may_mislead=True) for host in listed)
 
     @cached_property
     def _members(self) -> dict[str, Any]:
@@ -95,11 +97,13 @@ class NodeDialer:
 
     def _read_members(self) -> dict[str, Any]:
         try:
-            return {entry["name"]: entry for entry in self._api.get("cluster/status") if entry["type"] == "node"}
+            nodes = [entry for entry in self._api.get("cluster/status") if entry["type"] == "node"]
         except Refused as refused:
             if refused.code != "permission_denied":
                 raise
             return {}  # It needs Sys.Audit, and the other candidates do not.
+        answering = {"api_host": self._api.host.host}
+        return {node["name"]: node | (answering if int(node.get("local", 0)) else {}) for node in nodes}
 
 
 def _confirm(remote: Remote, node: str, candidate: Candidate) -> None:

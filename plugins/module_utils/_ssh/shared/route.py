@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -205,13 +206,15 @@ def _parse_choices(value: Any) -> list[Endpoint]:
     if value is None or isinstance(value, (Mapping, list, tuple)):
         raise invalid_option("A bastion's host is neither text nor a list of texts.", fix=_BASTION_FIX)
     parts = [part.strip() for part in str(value).split("|")]
-    try:
-        return [_parse_hop_text(part) for part in parts]
-    except Failure:
-        if len(parts) == 1:
-            raise
+    if len(parts) == 1:
+        return [_parse_hop_text(parts[0])]
+    with suppress(Failure):
+        if "none" not in map(str.lower, parts):
+            return list(map(_parse_hop_text, parts))
     # The bar may be in a password, of which no half is to be quoted.
-    raise invalid_option("An alternative of a bastion is empty or not in ProxyJump syntax.", fix=_BASTION_FIX)
+    raise invalid_option(
+        "An alternative of a bastion is empty, is none, or is not in ProxyJump syntax.", fix=_BASTION_FIX
+    )
 
 
 def _parse_hop_text(value: str) -> Endpoint:

@@ -24,7 +24,7 @@ from .steps import CopySnippet, RemoveSeedFile, UploadSeed, WriteSnippets
 
 # Ours, or the SHA-1 that Proxmox gave a guest before we took it over.
 _INSTANCE_ID = re.compile(r"^instance-id: '?([0-9a-f.]+)'?$", re.MULTILINE)
-_LOST_UPLOAD_SECONDS = 10
+_LOST_WRITE_SECONDS = 10
 # An upload for another node holds one of the three workers of the node that took it.
 _UPLOADS_AT_ONCE = 2
 
@@ -149,15 +149,25 @@ class SeedFiles:
         except Failure as failure:
             if failure.code != "api_answer_lost":
                 raise
-            if not any(volid in self._all_isos(storage, node) for _attempt in attempts(_LOST_UPLOAD_SECONDS)):
+            if not any(volid in self._all_isos(storage, node) for _attempt in attempts(_LOST_WRITE_SECONDS)):
                 send()
 
     def remove(self, step: RemoveSeedFile) -> None:
         if step.is_snippet:
             self._store.remove(self._place(step.volid, step.node), [_name(step.volid)])
         else:
-            where = path("nodes", step.node, "storage", step.volid.partition(":")[0], "content", step.volid)
+            self._delete(step.volid, step.node)
+
+    def _delete(self, volid: str, node: str) -> None:
+        storage = volid.partition(":")[0]
+        where = path("nodes", node, "storage", storage, "content", volid)
+        try:
             write_and_wait(self._api, self._params["timeout"], "DELETE", where)
+        except Failure as failure:
+            if failure.code != "api_answer_lost":
+                raise
+            if all(volid in self._all_isos(storage, node) for _attempt in attempts(_LOST_WRITE_SECONDS)):
+                write_and_wait(self._api, self._params["timeout"], "DELETE", where)
 
     def destination(self, vm: Vm | None, node: str | None, *, joins_ha: bool = False) -> tuple[str, Storage]:
         current = {"iso": own_iso(vm), "snippet": next(iter(own_snippets(vm).values()), None)} if vm else {}

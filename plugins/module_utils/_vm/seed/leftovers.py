@@ -69,8 +69,10 @@ class Leftovers:
         names = self._declared_folder(None, node)
         folders = [each for name in names for each in self._on_every_node(name, node)]
         files = [(volid, each) for each in folders for volid in self._listing(each, needed=False, shared=True)]
-        owners = (None, self._owner_tag)
-        return self._noted(files, lambda note: note.tag == self._tag and (note.owner_tag in owners or not owners[1]))
+        owners = self._owner_tags
+        return self._noted(
+            files, lambda note: note.tag in self._tags and (not owners or note.owner_tag in (None, *owners))
+        )
 
     def of_owner(self) -> list[RemoveSeedFile]:
         """What any earlier removal of one of the owner's VMs did not get to."""
@@ -78,7 +80,7 @@ class Leftovers:
         for folder in (each for name in sorted(self._folders_for(_KINDS)) for each in self._on_every_node(name, None)):
             with self._only_warning(f"{folder.name} on {folder.node} was not searched for cloud-init data."):
                 files += [(volid, folder) for volid in self._listing_sparing_ssh(folder)]
-        return self._noted(files, lambda note: note.owner_tag == self._owner_tag)
+        return self._noted(files, lambda note: note.owner_tag in self._owner_tags)
 
     def _noted(self, files: list[tuple[str, _Folder]], counts: Callable[[RemovalNote], bool]) -> list[RemoveSeedFile]:
         """The files of the VMs that are gone, and then the notes that lead to them."""
@@ -93,8 +95,9 @@ class Leftovers:
     @contextmanager
     def announced(self, vm: Vm) -> Iterator[None]:
         """Around the VM's destruction. The notes stay if it may have happened."""
+        tags = self._tags[0], next(iter(self._owner_tags), None)
         for folder in sorted(self._to_note, key=repr):
-            note = RemoveSeedFile(note_volid(folder.name, vm.seed_prefix, self._tag, self._owner_tag), folder.node)
+            note = RemoveSeedFile(note_volid(folder.name, vm.seed_prefix, *tags), folder.node)
             # A full storage must not stop a removal.
             with self._only_warning(f"No note of the removal could be left in {folder.name} on {folder.node}."):
                 self._files.create_empty(note.volid, note.node)
@@ -116,16 +119,19 @@ class Leftovers:
                 self._files.remove(file)
 
     @property
-    def _tag(self) -> str:
-        return self._tag_of(str(self._params["name"] or self._params["vmid"]).lower())
+    def _tags(self) -> list[str]:
+        return self._tags_of(str(self._params["name"] or self._params["vmid"]).lower())
 
     @property
-    def _owner_tag(self) -> str | None:
-        return self._tag_of(f"owner={self._params['owner']}") if self._params["owner"] else None
+    def _owner_tags(self) -> list[str]:
+        return self._tags_of(f"owner={self._params['owner']}") if self._params["owner"] else []
 
-    def _tag_of(self, text: str) -> str:
-        """Another cluster on the same storage may have a VM of this name, id and owner."""
-        return hashlib.sha256(f"{self._api.login.host} {text}".encode()).hexdigest()[:16]
+    def _tags_of(self, text: str) -> list[str]:
+        """Another cluster on the same storage may have a VM of this name, id and owner.
+
+        A note gets the tag of the first API host, which an earlier run may have listed in another place.
+        """
+        return [hashlib.sha256(f"{each.host} {text}".encode()).hexdigest()[:16] for each in self._api.login.hosts]
 
     def _is_dead(self, vmid: int, prefix: str) -> bool:
         if self._cluster.is_free(vmid):

@@ -36,6 +36,7 @@ from .web import causes
 
 _POLL_TIMEOUT = 10
 _UTF_8 = 65001
+_CUT_OFF = ("winrm_unreachable", "ssh_connection_lost", "bastion_unreachable")
 # What a host that is still booting looks like. Any other failure would be the same at the end of the wait.
 _NOT_YET = frozenset({"winrm_unreachable", "winrm_not_a_listener", "winrm_domain_unavailable"})
 
@@ -90,7 +91,16 @@ class WinRmClient:
         return permitted(self.endpoint, login, usable, greeting.certificate)
 
     def open_shell(self) -> tuple[Any, str]:
-        """Return pywinrm's protocol and the shell's id."""
+        """Return pywinrm's protocol and the shell's id. No command has run yet, so it can start over."""
+        started = time.monotonic()
+        try:
+            return self._open_shell()
+        except Failure as failure:
+            if not ((failure.code in _CUT_OFF or isinstance(failure, NoKdc)) and self.gateway.detoured(since=started)):
+                raise
+        return self._open_shell()
+
+    def _open_shell(self) -> tuple[Any, str]:
         deadline = time.monotonic() + self.patience.wait
         self.greet()
         while True:

@@ -46,12 +46,16 @@ def cluster_status(request: Request) -> list[Entry]:
             "nodeid": number,
             "ip": spec.address,
             "level": "",
-            "online": int(name not in state.offline),
+            "online": int(name not in request.offline_nodes),
             "local": int(name == request.answering_node),
         }
         for number, (name, spec) in enumerate(state.nodes.items(), 1)
     ]
-    return [cluster | {"quorate": int(state.quorate)}, *shuffled(nodes)] if len(nodes) > 1 else nodes
+    return (
+        [cluster | {"quorate": int(2 * len(request.offline_nodes) < len(nodes))}, *shuffled(nodes)]
+        if len(nodes) > 1
+        else nodes
+    )
 
 
 @route("GET", "/cluster/nextid", fields={"vmid": VMID})
@@ -127,7 +131,7 @@ def nodes(request: Request) -> list[Entry]:
 def _node(request: Request, name: str) -> Entry:
     state = request.state
     entry: Entry = {"id": f"node/{name}", "type": "node", "node": name, "level": ""}
-    if name in state.offline:
+    if name in request.offline_nodes:
         return entry | {"status": "offline"}
     if request.may(f"/nodes/{name}", "Sys.Audit"):
         running = [vm for vm in state.vms.values() if vm.node == name and vm.running]
