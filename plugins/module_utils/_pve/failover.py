@@ -40,7 +40,7 @@ class Failover:
     def refuse_hopeless(self, host: ApiHost) -> None:
         """After a search that found nothing, each task would sit out the same timeouts."""
         with self._record.turn() as record:
-            if failure := _standing(record, host.address):
+            if failure := _standing(record, host.address, time.monotonic()):
                 raise Unsent.of(failure)
 
     def leave(self, host: ApiHost, failure: Failure, probe: Probe, since: float) -> None:
@@ -95,21 +95,22 @@ class _Search:
     last_resort: ApiHost | None = None  # one that answers, but has no quorum
 
     def run(self, hosts: Iterable[ApiHost], probe: Probe) -> ApiHost | None:
-        known = {
-            each: failure for each in self.record.setbacks if (failure := _standing(self.record, each, self.started))
-        }
-        try:
-            for host in hosts:
-                if (failure := known.get(host.address) or self._fault_of(host, probe)) is None:
-                    return host
-                self.failures[host.address] = failure
-            return None
-        finally:
-            until = time.monotonic() + pause_after(self.started)
-            for address, failure in self.failures.items():
-                # A host that took a request may only be slow.
-                if address not in known and isinstance(failure, Unsent):
-                    self.record.setbacks[address] = (until, failure.as_result())
+        for host in hosts:
+            if (failure := self._known(host.address) or self._fault_of(host, probe)) is None:
+                return host
+            self.failures[host.address] = failure
+        self._remember()
+        return None
+
+    def _known(self, address: str) -> Failure | None:
+        return _standing(self.record, address, self.started)
+
+    def _remember(self) -> None:
+        until = time.monotonic() + pause_after(self.started)
+        for address, failure in self.failures.items():
+            # A host that took a request may only be slow.
+            if isinstance(failure, Unsent) and not self._known(address):
+                self.record.setbacks[address] = (until, failure.as_result())
 
     def _fault_of(self, host: ApiHost, probe: Probe) -> Failure | None:
         try:
@@ -119,15 +120,16 @@ class _Search:
                 # Whatever became of the probe, the request itself has not gone there.
                 return error if isinstance(error, Unsent) else Unsent("api_unreachable", error.cause, fix=error.fix)
             # A wrong certificate or a refused login ends the search, since the next host would hide it.
+            self._remember()
             causes = " ".join(each.cause for each in (*self.failures.values(), error))
             raise Failure(error.code, causes, fix=error.fix) from error
         self.last_resort = self.last_resort or (host if failure else None)
         return failure
 
 
-def _standing(record: HostsRecord, address: str, at: float | None = None) -> Failure | None:
+def _standing(record: HostsRecord, address: str, at: float) -> Failure | None:
     until, failure = record.setbacks.get(address, (0, {}))
-    return Failure.from_result(failure) if (at or time.monotonic()) < until else None
+    return Failure.from_result(failure) if at < until else None
 
 
 def _without_quorum(host: ApiHost, nodes: Iterable[Mapping[str, Any]]) -> Failure | None:
