@@ -9,6 +9,7 @@ module: vm
 short_description: Bring a Proxmox VE virtual machine to a declared state
 description:
   - Finds a VM by name or id, clones or creates it if needed, and converges its hardware, cloud-init and power.
+  - Without O(name) and O(vmid), it works on the VM of the task's host, and never makes one.
   - An option that is left out is left alone. To remove a setting, list it in O(unset).
   - The whole plan is made and checked before the first write. Check mode and the diff show that same plan.
   - B(SSH is used only for) custom cloud-init data such as O(cloud_init.user_data), and to move or remove the snippets
@@ -49,10 +50,10 @@ EXAMPLES = r"""
       - {slot: ide2, iso: "local:iso/debian-13.iso"}
     nics: [{slot: net0, bridge: vmbr0}]
 
-- name: Set a key that has no option of its own, and remove two settings
+- name: Set a key and a field that have no option of their own, and remove two settings
   drawbridge.proxmox.vm:
     name: web01
-    config: {cpulimit: 1.5}
+    config: {cpulimit: 1.5, agent.fstrim_cloned_disks: true}
     unset: [startup, net0.mtu]
 
 - name: Move the disk to shared storage, and have the cluster restart the VM elsewhere if its node fails
@@ -60,6 +61,11 @@ EXAMPLES = r"""
     name: web01
     disks: [{slot: scsi0, storage: ceph}]
     ha: true
+
+- name: Tag the VM of each host in the play, and grow its first disk
+  drawbridge.proxmox.vm:
+    tags: [+migrated]
+    grow: ["scsi0:60G"]
 
 - name: Remove the VM with its disks
   drawbridge.proxmox.vm:
@@ -161,6 +167,11 @@ destroyed_volumes:
   returned: success
   type: list
   elements: str
+grown_disks:
+  description: The new size of each disk that the task grows, by slot.
+  returned: when a disk grows
+  type: dict
+  sample: {scsi0: 40G}
 steps:
   description: What was done, or in check mode would be done, in order. After a failure, what was done before it.
   returned: always

@@ -79,6 +79,7 @@ def test_up_builds_what_its_hosts_clone_once_and_down_leaves_it(pve, url):
         "vm": {
             "disks": [{"slot": "scsi0", "size": "8G"}],
             "nics": [{"slot": "net0", "vlan": 20}],
+            "config": {"scsi0.werror": "stop"},
             "cloud_init": {"user": "ops", "password": "guest-secret"},
         },
     }
@@ -90,7 +91,7 @@ def test_up_builds_what_its_hosts_clone_once_and_down_leaves_it(pve, url):
     noble, web01 = guests(pve)
     config = config_of(pve, noble)
     assert (noble["name"], noble["node"], config["template"], web01["name"]) == ("noble", "pve2", 1, "web01")
-    assert config["scsi0"] == f"local-lvm:base-{noble['vmid']}-disk-0,discard=on,size=8G"
+    assert config["scsi0"] == f"local-lvm:base-{noble['vmid']}-disk-0,discard=on,size=8G,werror=stop"
     assert (config["serial0"], config["ipconfig0"]) == ("socket", "ip=dhcp")
     assert config["boot"] == "order=scsi0" and "cloudinit" in config["ide2"] and config["agent"]
     assert config["net0"].endswith("bridge=vmbr0,tag=20")

@@ -83,7 +83,8 @@ def test_one_odd_vm_does_not_keep_the_others_from_sharing(pve, file):
     for vmid in range(100, 108):
         put(pve, vmid, name="abcdefgh"[vmid - 100], ide2="shared:cloudinit", **(usual if vmid > 100 else unusual))
     site = yaml.safe_load(imported(pve, file).inventory)["all"]
-    assert site["vars"]["provision_vm"] == {"cpu": {"type": "host"}, "on_boot": True}
+    shared = {"cpu": {"type": "host"}, "on_boot": True, "cloud_init": {"drive_storage": "shared"}}
+    assert site["vars"]["provision_vm"] == shared
     odd = declarations(file)["a"]
     assert {"cpu", "on_boot"} & odd.keys() == set()
     assert (odd["cloud_init"]["ssh_keys"], odd["nics"]) == (KEYS[2:], [{"slot": "net1", "model": "e1000"}])

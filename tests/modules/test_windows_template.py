@@ -33,11 +33,12 @@ def test_a_template_is_built_and_nothing_of_the_build_stays(site, tmp_path):
             passwords.extend(re.findall(rb"<Value>(Aa1-\w+)", file.read_bytes()))
 
     said = []
-    declared = entry({"vm": {"disks": [{"slot": "sata2", "size": 5}], "cloud_init": {}}})
+    declared = entry({"vm": {"disks": [{"slot": "sata2", "size": 5}], "cloud_init": {}, "config": {"sata2.ssd": 1}}})
     result = build(site, declared, progress=note_password)
     assert (result.get("msg"), result["ready"], result["warnings"]) == (None, True, [])
     config = config_of(site, result)
     assert (config["template"], config["boot"], config["bios"], config["localtime"]) == (1, "order=scsi0", "ovmf", 0)
+    assert config["sata2"].endswith(",ssd=1")
     assert "size=40G" in config["scsi0"] and "size=5G" in config["sata2"] and "tpmstate0" in config
     assert not re.search(r"iso/|link_down|Not ready|unused|sata[01]", str(config))
     phases = [re.sub(r"Template win: | \(.*", "", line) for line in said if line.startswith("Template")]

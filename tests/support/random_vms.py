@@ -3,6 +3,7 @@
 from support.keys import public_key
 
 KEYS = [public_key("one"), public_key("two words")]
+FIELDS = [{"cpu.hidden": True, "vga.memory": 32}, {"scsi0.shared": 0, "agent.fstrim_cloned_disks": "yes"}]
 
 
 def some(rng, chance, **choices):
@@ -43,6 +44,7 @@ def wanted(rng):
     disks = [
         {"slot": slot, "size": rng.choice([4, "6G", "4608M"])}
         | some(rng, 0.3, storage=["local-lvm", "shared"], discard=flag, backup=flag, cache=["none", "writeback"])
+        | some(rng, 0.2, aio=["threads", "io_uring"], mbps_rd=[0, 12.5], iops=[0, 500])
         for slot in rng.sample(["scsi0", "scsi1", "sata0", "virtio2"], rng.randrange(3))
     ]
     disks += rng.choice([[], [], [{"slot": "ide0", "iso": "none"}]])
@@ -51,6 +53,7 @@ def wanted(rng):
     nics = [
         {"slot": slot, "bridge": rng.choice(["vmbr0", "vmbr1"])}
         | some(rng, 0.3, vlan=[0, 5, 9], model=["virtio", "e1000"], firewall=flag, ip=["dhcp", "127.20.0.40/16"])
+        | some(rng, 0.2, rate=[0, 12.5], trunks=[[], [7, "20-30"]])
         for slot in rng.sample(["net0", "net1", "net2"], rng.randrange(3))
     ]
     cloud_init = some(
@@ -63,7 +66,7 @@ def wanted(rng):
         node=["pve1", "pve2"],
         memory=["1G", 2048, "512M"],
         balloon=[0, "256M"],
-        cpu=[{"cores": 2}, {"type": "host", "sockets": 2}, {"numa": True}],
+        cpu=[{"cores": 2}, {"type": "host", "sockets": 2}, {"numa": True}, {"flags": ["-pcid", "+aes"]}],
         ostype=["l26", "win11"],
         machine=["q35"],
         serial=flag,
@@ -72,10 +75,11 @@ def wanted(rng):
         protection=flag,
         startup=[{"order": 1}, {"down_delay": 30}],
         boot_order=[["scsi0"], ["net0", "scsi0"]],
-        tags=[["a", "b"], [], "Prod"],
+        tags=[["a", "b"], [], "Prod", ["+new", "-prod"]],
+        keep_other_tags=flag,
         description=["New notes", "Old notes\nin two lines\n"],
         cloud_init=[cloud_init],
-        config=[{"cpulimit": 1.5}, {"tablet": False}, {"rng0": "source=/dev/urandom"}],
+        config=[{"cpulimit": 1.5}, {"tablet": False}, {"rng0": "source=/dev/urandom"}, *FIELDS],
         unset=[["hotplug"], ["net0.mtu"]],
         restart_if_pending=[True],
     )

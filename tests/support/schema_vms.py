@@ -25,7 +25,7 @@ NOTES = [
 ]
 # By the name of a key or field, or else by its format. For what a pattern alone describes.
 SAMPLES = {
-    **dict.fromkeys(("cpus", "hostnodes", "trunks"), ("0", "2-3;7")),
+    **dict.fromkeys(("cpus", "hostnodes"), ("0", "2-3;7")),
     **dict.fromkeys(("device-id", "vendor-id", "sub-device-id", "sub-vendor-id"), ("0x10de",)),
     **dict.fromkeys(("family", "manufacturer", "sku", "version"), (base64.b64encode(b"Acme 1").decode(),)),
     **dict.fromkeys(("product", "vendor", "serial", "model", "hv-vendor-id"), ("Acme", "0012")),
@@ -64,6 +64,7 @@ SAMPLES = {
     "startdate": ("now", "2006-06-17", "2006-06-17T16:01:21"),
     "startup": ("1", "order=2,up=05", "down=30"),
     "tags": ("prod", "db;prod", "Prod;no;1e3", "a.b;a-b;prod", "all;007", " "),
+    "trunks": ("1", "20-30;7"),
     "usb.host": ("spice", "046d:c52b", "1-2.3"),
     "vmstatestorage": ("gone",),
     "wwn": ("0x5000c50015ea71ad",),

@@ -63,7 +63,7 @@ def refuse_unknown(options: Iterable[Option], given: Params, parent: str = "") -
         if name not in known:
             nearest = difflib.get_close_matches(str(name), known, n=1)
             fix = f"Did you mean {parent}{nearest[0]}?" if nearest else f"Use one of: {', '.join(sorted(known))}."
-            raise invalid_option(f"There is no option {parent}{name}.", fix=fix)
+            raise invalid_option(f"There is no option {parent}{name}.", fix=_further_in(known.values(), name) or fix)
         for item in value if isinstance(value, list) else [value]:
             if known[name].options and isinstance(item, Mapping):
                 refuse_unknown(known[name].options, item, f"{parent}{name}.")
@@ -71,6 +71,16 @@ def refuse_unknown(options: Iterable[Option], given: Params, parent: str = "") -
                 # Ansible's validator would crash on it.
                 names = ", ".join(option.name for option in known[name].options)
                 raise invalid_option(f"{parent}{name} takes a mapping of options.", fix=f"Give it some of: {names}.")
+
+
+def _further_in(options: Iterable[Option], name: str) -> str | None:
+    """For `cores` or `cpu.cores`, as a command line tempts one to write."""
+    places = [(outer, inner.name) for outer in options if outer.type == "dict" for inner in outer.options]
+    found = [(outer.name, inner) for outer, inner in places if name in (inner, f"{outer.name}.{inner}")]
+    if len(found) != 1:
+        return None
+    [(outer, inner)] = found
+    return f"Put {inner} under {outer}. On a command line, that is {outer}={inner}=VALUE."
 
 
 def secret_values(options: Iterable[Option], given: Params) -> Iterator[str]:

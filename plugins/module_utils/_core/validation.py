@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.module_utils.common.validation import check_type_dict
 
 from .errors import invalid_option
 from .options import Option, Params, argument_spec, refuse_unknown, without_nulls
@@ -22,6 +24,22 @@ def validated(options: Sequence[Option], given: Params, *, see: str) -> dict[str
     if outcome.error_messages:
         raise invalid_option("; ".join(outcome.error_messages).rstrip(".") + ".", fix=f"See {see}.")
     return dict(outcome.validated_parameters)
+
+
+def with_mappings(options: Sequence[Option], given: Params) -> dict[str, Any]:
+    """A command line gives a mapping as text, as in cpu=cores=4. Ansible would cut a device's apart at each comma."""
+    found = dict(given)
+    for option in options:
+        if isinstance(text := given.get(option.name), str) and (option.options or option.type == "dict"):
+            parts = re.split(r"[,\s]+(?=slot=)", text) if option.type == "list" else [text]
+            try:
+                entries = list(map(check_type_dict, parts))
+            except TypeError:
+                example = f"{option.options[0].name if option.options else 'key'}=VALUE"
+                fix = f"On a command line, write it as {option.name}={example}, with commas between the pairs."
+                raise invalid_option(f"{option.name} takes a mapping.", fix=fix) from None
+            found[option.name] = entries if option.type == "list" else entries[0]
+    return found
 
 
 def plain(value: object) -> Any:

@@ -17,7 +17,7 @@ from .checks.needs import Grant, needs_of
 from .plan import Change, PlannedStep
 
 # What the description holds beside the notes.
-_OF_THE_MARK = ("owner", "cloud-init record", "address record")
+_OF_THE_MARK = ("owner", "cloud-init record", "address record", "tag record")
 # A seed ISO's name ends in a hash of its content, against which a secret in it could be guessed.
 _CONTENT_HASH = re.compile(r"(?<=_)[0-9a-f]{12}(?=\.iso\b)")
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")

@@ -45,13 +45,13 @@ def portray(vm: Vm, secrets: Collection[str]) -> Portrait:
 
 
 def _is_setting(key: str, vm: Vm) -> bool:
-    """The option cloud_init stands for its drive. Proxmox reads an empty value back as one space."""
+    """The option cloud_init stands for a seed ISO. Proxmox reads an empty value back as one space."""
     if key == "smbios1":
         return bool(vm.fields(key).keys() - {"uuid", "base64"})
     if key == "cicustom" and _seeds(vm):
         return False
     if DRIVE.fullmatch(key):
-        return not vm.drives[key].seeds_guest
+        return not is_seed(vm.drives[key].volume)
     return not _NO_SETTING.fullmatch(key) and bool(notes_of(vm) if key == "description" else vm.config[key].strip())
 
 
@@ -60,7 +60,16 @@ def _joined(worded: Mapping[str, Wording]) -> Leaves:
 
 
 def _harmless(key: str, preferred: Wording, vm: Vm) -> Wording | None:
-    return next((each for each in (preferred, as_raw(key, vm)) if _changes_nothing(each.leaves, vm)), None)
+    wordings = (preferred, _without_odd_fields(key, preferred, vm), as_raw(key, vm))
+    return next((each for each in wordings if _changes_nothing(each.leaves, vm)), None)
+
+
+def _without_odd_fields(key: str, wording: Wording, vm: Vm) -> Wording:
+    """Such as one that Proxmox no longer takes. It must not cost a disk its entry."""
+    dotted = (place for place in wording.leaves if place[0] == "config" and place[1] != key)
+    odd = [place for place in dotted if not _changes_nothing({place: wording.leaves[place]}, vm)]
+    kept = {place: value for place, value in wording.leaves.items() if place not in odd}
+    return Wording(kept, tuple(place[1].partition(".")[2] for place in odd))
 
 
 def _changes_nothing(leaves: Leaves, vm: Vm) -> bool:

@@ -14,9 +14,10 @@ from .._pve.guest.mark import notes_of
 from .._pve.guest.model import Vm
 from .._pve.guest.values import DRIVE, NIC, is_on, key_lines, split_list, split_tags, value_of
 from .._pve.guest.volumes import belongs_to
-from .._vm import options as rows
-from .._vm.options import Setting
+from .._vm import device_options as rows
+from .._vm.options import OPTIONS
 from .._vm.origins import Place
+from .._vm.setting import Setting
 from .leaves import Leaves
 
 _MAPPED = {"hostpci": ("pci", rows.PCI), "usb": ("usb", rows.USB)}
@@ -27,25 +28,31 @@ _RECORDED = ("file", "size", "media", "format", "ms-cert", "efitype")
 @dataclass(frozen=True)
 class Wording:
     leaves: Leaves
-    unsaid: tuple[str, ...] = ()  # the fields of the key that no option has
+    unsaid: tuple[str, ...] = ()  # the fields of the key that can be given in no way
 
 
 def as_options(key: str, vm: Vm) -> Wording | None:
-    """None if no option has this key, or if its value is none that the option takes."""
+    """With dotted keys for the fields that no option has. None if no option has this key, or takes its value."""
     fields = vm.fields(key)
     try:
         leaves = dict(_read(key, fields, vm))
     except ValueError:
         return None
-    return Wording(leaves, tuple(sorted(fields))) if leaves else None
+    if "serial" in fields:
+        fields["serial"] = unquote(fields["serial"])
+    dotted: Leaves = {("config", f"{key}.{name}"): _scalar(text) for name, text in fields.items()}
+    return Wording(leaves | dotted) if leaves else None
 
 
 def as_raw(key: str, vm: Vm) -> Wording:
     text = vm.config[key].strip()
     if key == "smbios1":  # A VM keeps its UUID, and no other may be given it.
         text = value_of(key, {name: each for name, each in vm.fields(key).items() if name != "uuid"})
-    is_number = text.isdecimal() and str(int(text)) == text
-    return Wording({("config", key): int(text) if is_number else text})
+    return Wording({("config", key): _scalar(text)})
+
+
+def _scalar(text: str) -> int | str:
+    return int(text) if text.isdecimal() and str(int(text)) == text else text
 
 
 def _read(key: str, fields: dict[str, str], vm: Vm) -> Iterator[tuple[Place, Any]]:
@@ -110,6 +117,9 @@ def _drive(slot: str, fields: dict[str, str], vm: Vm) -> Iterator[tuple[Place, A
         yield from _under(("efi_disk",), {"storage": storage, "pre_enrolled_keys": enrolled})
     elif slot == "tpmstate0":
         yield from _under(("tpm",), {"storage": storage, "version": fields.pop("version", "v1.2")})
+    elif drive.cloud_init:
+        fields.clear()
+        yield ("cloud_init", "drive_storage"), storage
     elif drive.cdrom:
         yield ("disks", slot, "iso"), drive.volume
     else:
@@ -135,7 +145,16 @@ def _from_fields(table: Iterable[Option], fields: dict[str, str]) -> dict[str, A
 
 
 def _typed(setting: Setting, text: str) -> object:
-    return is_on(text) if setting.type == "bool" else int(text) if setting.type == "int" else text
+    match setting.type:
+        case "bool":
+            return is_on(text)
+        case "int":
+            return int(text)
+        case "float":
+            return int(number) if (number := float(text)).is_integer() else number
+        case "list":
+            return list(map(_scalar, split_list(text)))
+    return text
 
 
 def _under(place: Place, values: Mapping[str, Any]) -> Iterator[tuple[Place, Any]]:
@@ -150,5 +169,5 @@ def _settings(options: Iterable[Option], place: Place = ()) -> Iterator[tuple[Pl
             yield (*place, option.name), option
 
 
-_ROWS = list(_settings(rows.OPTIONS))
+_ROWS = list(_settings(OPTIONS))
 _SETTINGS = {row.key: [(place, each) for place, each in _ROWS if each.key == row.key] for _place, row in _ROWS}

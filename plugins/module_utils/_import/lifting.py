@@ -11,12 +11,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from .._pve.guest.values import DRIVE, NIC
 from .._vm.origins import Place
 from .leaves import ADDING_UP, Leaves
 
 # What a new host of the group must not inherit. A later layer replaces the lists pci and usb whole.
 _OF_ONE_VM = ("name", "vmid", "node", "description", "pci", "usb")
-_OF_ONE_DEVICE = ("mac", "ip", "ip6", "volume", "serial")
+_OF_ONE_DEVICE = ("mac", "ip", "ip6", "volume", "serial", "wwn")
 _BY_SLOT = ("disks", "nics")
 _FEWEST_SHARING = 2
 # A host that has to undo a shared value is harder to read than one that repeats it.
@@ -74,7 +75,18 @@ def _may_share(place: Place, value: object, members: Collection[_Member]) -> boo
     if place[0] in _BY_SLOT:
         is_unique = place[-1] in _OF_ONE_DEVICE and value not in ("dhcp", "auto")
         return not is_unique and all(place[:2] in each.places for each in members)
+    if place[0] == "config" and "." in place[1]:
+        return _may_share_field(place[1], members)
     return place[:-1] not in ADDING_UP or all(place in each.own for each in members)
+
+
+def _may_share_field(name: str, members: Collection[_Member]) -> bool:
+    """A field of a device is refused for a VM that lacks the device."""
+    key, _dot, field = name.partition(".")
+    if field in _OF_ONE_DEVICE or key.startswith(("hostpci", "usb")):
+        return False
+    is_device = DRIVE.fullmatch(key) or NIC.fullmatch(key)
+    return not is_device or all(any((option, key) in each.places for option in _BY_SLOT) for each in members)
 
 
 def _rest(host: _Member) -> Leaves:

@@ -13,9 +13,9 @@ from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._core.properties import field_value
 from .._core.public_keys import key_lines
-from .._pve.guest.mark import is_unsealed
 from .._pve.guest.model import Vm
-from .._pve.guest.seed_names import NEW, is_seed
+from .._pve.guest.seed_names import is_seed
+from .birth import is_new, is_newborn
 from .disks import storage_for
 from .drive_bus import asked_boot_order, belongs_on_scsi, controller_edits, named_slots, suitable_slots
 from .edits import Edit, Put, outstanding
@@ -53,7 +53,7 @@ def cloud_init_edits(params: Params, vm: Vm) -> Iterator[Edit]:
     if wanted is None:
         return
     if wanted["password"] is not None:
-        newborn, unless_agent = _is_newborn(vm), wanted["store_password"] == "unless_agent"
+        newborn, unless_agent = is_newborn(vm), wanted["store_password"] == "unless_agent"
         seed = secrets.token_hex() if newborn or vm.uuid is None else f"{vm.vmid}/{vm.uuid}"
         yield SetPassword(_password(wanted["password"]), newborn, unless_agent, seed)
     if wanted["ssh_keys"] is not None:
@@ -71,7 +71,7 @@ def drive_edits(params: Params, edited: Vm) -> Iterator[Edit]:
     wanted = params["cloud_init"]
     needed = wanted is not None or any(nic["ip"] or nic["ip6"] for nic in params["nics"] or ())
     edits: list[Edit] = []
-    if _is_new(edited) and (needed or (_names_board(params) and _had_drive(edited))):
+    if is_new(edited) and (needed or (_names_board(params) and _had_drive(edited))):
         edits = list(_clear_way_to_scsi(params, edited))
         edited = edited.with_config(outstanding(edits, edited))
         needed = needed or belongs_on_scsi(edited)
@@ -81,18 +81,13 @@ def drive_edits(params: Params, edited: Vm) -> Iterator[Edit]:
     yield from _format_edits(params, edited)
 
 
-def _is_new(vm: Vm) -> bool:
-    """Also a clone that a run left before its settings were written."""
-    return _is_newborn(vm) or (is_unsealed(vm) and not vm.running and not vm.hibernated)
-
-
 def _names_board(params: Params) -> bool:
     return bool(params["firmware"] or params["machine"] or {"bios", "machine"} & set(params["config"] or ()))
 
 
 def _had_drive(vm: Vm) -> bool:
     """A run may have ended between the two writes that move it."""
-    return vm.has_cloud_init or (not _is_newborn(vm) and any(map(KEY.fullmatch, vm.config)))
+    return vm.has_cloud_init or (not is_newborn(vm) and any(map(KEY.fullmatch, vm.config)))
 
 
 def _clear_way_to_scsi(params: Params, vm: Vm) -> Iterator[Edit]:
@@ -125,7 +120,7 @@ def _format_edits(params: Params, vm: Vm) -> Iterator[Edit]:
 def refuse_address_as_name(params: Params, vm: Vm, edits: Sequence[Edit]) -> None:
     """The guest's host name is the VM's name up to its first dot. A VM that already has such a name keeps it."""
     name = params["name"] or ""
-    if not re.fullmatch(r"\d+(\.\d+){3}", name) or (vm.name == name and not _is_newborn(vm)):
+    if not re.fullmatch(r"\d+(\.\d+){3}", name) or (vm.name == name and not is_newborn(vm)):
         return
     user_data = (params["cloud_init"] or {}).get("user_data") or ""
     names_guest = "hostname" in user_data if isinstance(user_data, Mapping) else _HOST_NAME.search(str(user_data))
@@ -136,12 +131,9 @@ def refuse_address_as_name(params: Params, vm: Vm, edits: Sequence[Edit]) -> Non
         )
 
 
-def _is_newborn(vm: Vm) -> bool:
-    return vm.uuid == NEW
-
-
 def new_drive(params: Params, vm: Vm) -> str:
-    return f"{storage_for('the cloud-init drive', {}, params, vm)}:cloudinit,media=cdrom"
+    own = {"storage": (params["cloud_init"] or {}).get("drive_storage")}
+    return f"{storage_for('the cloud-init drive', own, params, vm)}:cloudinit,media=cdrom"
 
 
 def drive_slot(params: Params, vm: Vm) -> str:

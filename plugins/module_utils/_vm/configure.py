@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from .._core.errors import invalid_option
@@ -11,15 +11,20 @@ from .._core.secrets import HIDDEN
 from .._pve.guest.boot_record import ACCEPTED, CLOUD_INIT, READER, STRANGER, boot_record
 from .._pve.guest.mark import notes_of, owner_of, without_mark
 from .._pve.guest.model import Vm
+from .._pve.guest.records import TAGS
 from .._pve.guest.seed_names import PARTS
 from .._pve.guest.values import fields_of, split_ssh_keys
 from .cloud_init import SetPassword, cloud_init_edits, drive_edits, refuse_address_as_name
 from .disks import disk_edits
+from .dotted import dotted_edits, dotted_fields, is_dotted
 from .edits import Describe, Edit, Merge, Note, Put, outstanding
+from .field_checks import check_fields
+from .holding import holding_edits
 from .nics import nic_edits
 from .serials import serial_edits
-from .settings import raw_edits, setting_edits, unset_edits
+from .settings import completing_edits, raw_edits, setting_edits, unset_edits
 from .steps import Changes, Configure
+from .tags import tag_record_edits
 
 SECRET_KEYS = frozenset({"cipassword", "args"})
 _LONGEST_NOTES = 8000  # Proxmox takes 8192 characters, and the mark needs some of them.
@@ -36,9 +41,28 @@ def gather_edits(params: Params, vm: Vm, seed: Sequence[Edit] = ()) -> list[Edit
     edits = [*name, *raw, *seed, *named, *disks, *unset]
     edits += list(serial_edits(params, vm, edits))
     edits += drive_edits(params, vm.with_config(outstanding(edits, vm)))
+    edits += list(_field_edits(params, vm, edits))
     refuse_address_as_name(params, vm, edits)
     accepts = params["accept_cloud_init_failure"] and CLOUD_INIT in boot_record(vm)
-    return [*edits, *_description_edits(params, vm, edits), *([Note({CLOUD_INIT: ACCEPTED})] if accepts else [])]
+    records = [*tag_record_edits(params, vm), *([Note({CLOUD_INIT: ACCEPTED})] if accepts else [])]
+    return [*edits, *_description_edits(params, vm, edits), *records]
+
+
+def _field_edits(params: Params, vm: Vm, others: Sequence[Edit]) -> Iterator[Edit]:
+    """They build on the `others`, which make the devices."""
+    dotted = dotted_fields(params)
+    of_cpu = [edit for edit in others if isinstance(edit, Merge) and edit.key == "cpu"]
+    if not (dotted or of_cpu):
+        return
+    for edit in of_cpu:
+        check_fields(edit.key, edit.fields, vm)
+    for key, fields in dotted.items():
+        check_fields(key, fields, vm, dotted=True)
+    edits = list(dotted_edits(params, vm.with_config(outstanding(others, vm))))
+    changing = outstanding([*others, *edits], vm)
+    yield from edits
+    yield from completing_edits(vm.with_config(changing), changing)
+    yield from holding_edits(params, vm, vm.with_config(changing))
 
 
 def plan_configure(edits: Sequence[Edit], vm: Vm) -> tuple[list[Configure], Vm]:
@@ -101,6 +125,7 @@ def shown(values: Mapping[str, str | None], vm: Vm) -> Changes:
             "cloud-init record": (boot_record(vm).get(CLOUD_INIT), boot_record(after).get(CLOUD_INIT)),
             "config reader": (boot_record(vm).get(READER), boot_record(after).get(READER)),
             "address record": (boot_record(vm).get(STRANGER), boot_record(after).get(STRANGER)),
+            "tag record": (TAGS.of(vm).get("ours"), TAGS.of(after).get("ours")),
         }
         changes.update({key: (old, new) for key, (old, new) in parts.items() if old != new})
     return changes
@@ -135,14 +160,17 @@ def _refuse_conflicts(params: Params, vm: Vm, named: list[Edit], disks: list[Edi
     wholly_unset = {edit.key for edit in unset if isinstance(edit, Put)}
     clashes = (raw & by_option) | (wholly_unset & (raw | by_option))
     serials = {f"{disk['slot']}.serial" for disk in params["disks"] or () if disk["serial"]}
-    clashes |= _fields(unset) & (_fields([*named, *disks]) | serials)
+    dotted = set(filter(is_dotted, raw))
+    clashes |= (_fields(unset) | dotted) & (_fields([*named, *disks]) | serials)
+    clashes |= {name for name in dotted if name in _fields(unset) or name.partition(".")[0] in wholly_unset}
     if parts := {f"cicustom.{part}" for part in PARTS if (params["cloud_init"] or {}).get(f"{part}_data")}:
         clashes |= {"cicustom"} & wholly_unset
-        clashes |= parts & {*_fields(unset), *_raw_fields("cicustom", params)}
+        clashes |= parts & {*_fields(unset), *dotted, *_raw_fields("cicustom", params)}
     if clashes:
         raise invalid_option(
             f"{', '.join(sorted(clashes))} is given twice, among the options, config and unset.",
             fix="Keep one of them.",
+            about=tuple(sorted(clashes & dotted)[:1]),
         )
 
 

@@ -15,6 +15,7 @@ from .._pve.guest.seed_names import NEW
 from .._pve.guest.values import DRIVE, NIC, value_of
 from .birth import first_description
 from .configure import gather_edits, shown, wanted_notes
+from .dotted import without_fields_of
 from .edits import outstanding
 from .formats import format_of_copies, holds_files
 from .steps import Clone, Create
@@ -53,7 +54,8 @@ def plan_clone(
 def plan_create(params: Params, node: str) -> tuple[Create, Vm]:
     """One request carries all the hardware, so that Proxmox works out the boot order."""
     blank = Vm(params["vmid"], node, {})
-    values = outstanding(gather_edits(params, blank), blank)
+    # Proxmox makes no UUID for a VM that is given any of smbios1.
+    values = outstanding(gather_edits(without_fields_of(params, lambda key: key == "smbios1"), blank), blank)
     config = {key: value for key, value in values.items() if value is not None and key not in _AFTER_CREATE}
     step = Create(
         name=params["name"],
@@ -72,6 +74,7 @@ def with_defaults(params: Params) -> Params:
     """The API's defaults date from 2008. These are for a VM made from nothing, and yield to anything given."""
     config = params["config"] or {}
     taken = {*config, *(name.partition(".")[0] for name in params["unset"] or ())}
+    taken |= {name.partition(".")[0] for name in ("agent.enabled", "cpu.cputype") if name in config}
     ostype = str(params["ostype"] or config.get("ostype") or "l26")
     # Windows 11 and Server 2025 refuse to install without UEFI and a TPM.
     modern_windows = ostype == "win11"

@@ -11,8 +11,9 @@ from .._core.properties import GIB, MIB, field_value, format_size, parse_size
 from .._pve.guest.model import Drive, Vm, parse_drive
 from .._pve.guest.values import DRIVE, fields_of
 from .._pve.guest.volumes import belongs_to
+from .device_options import DISK
 from .edits import Edit, Merge, Put
-from .options import DISK
+from .field_checks import check_fields
 from .serials import declared_serial
 from .settings import by_slot, table_fields
 from .steps import ROUNDING, DestroyDisk, GrowDisk, MoveDisk, VmStep
@@ -57,10 +58,25 @@ def plan_disks(params: Params, vm: Vm) -> Iterator[VmStep]:
     for slot, option in (("efidisk0", "efi_disk"), ("tpmstate0", "tpm")):
         if params[option] is not None and slot in drives:
             yield from _move(slot, params[option], drives[slot])
+    for slot, storage in drive_storages(params, vm).items():
+        yield from _move(slot, {"storage": storage}, drives[slot])
     for slot, value in (params["config"] or {}).items():
         if slot in drives and (raw := _as_disk(slot, str(value), drives[slot])):
             yield from _move(slot, raw, drives[slot])
             yield from _grow(slot, raw, drives[slot])
+
+
+def drive_storages(params: Params, vm: Vm) -> dict[str, str]:
+    """The declared storage of the cloud-init drive, by its slot. A seed ISO takes the place of that drive."""
+    wanted = params["cloud_init"] or {}
+    if not wanted.get("drive_storage") or wanted["delivery"] == "iso":
+        return {}
+    slots = [slot for slot, drive in vm.drives.items() if drive.cloud_init]
+    for slot in (slot for slot in slots if slot in (params["config"] or ())):
+        raise invalid_option(
+            f"Both config.{slot} and drive_storage place the cloud-init drive.", fix="Keep one of them."
+        )
+    return dict.fromkeys(slots, field_value("drive_storage", wanted["drive_storage"]))
 
 
 def refuse_doomed_disks(params: Params, vm: Vm, changes: Mapping[str, str | None]) -> None:
@@ -133,6 +149,7 @@ def _exact_size(disk: Params) -> int:
 
 def _disk(slot: str, disk: Params, params: Params, vm: Vm) -> Edit:
     fields = table_fields(DISK, disk)
+    check_fields(slot, fields, vm)
     if disk["discard"] is not None:
         fields["discard"] = "on" if disk["discard"] else "ignore"
     if drive := _drives(vm).get(slot):

@@ -138,13 +138,24 @@ def _has_a_source(params: Params) -> bool:
 
 
 def _not_found(cluster: Cluster, params: Params) -> Failure:
-    name = params["name"]
-    wanted = f"named {name}" if name else f"with the id {params['vmid']}"
-    if status_of_missing(cluster, params["vmid"]) == NOT_VISIBLE:
-        wanted += f" that is visible to {cluster.api.login.identity}"
     guess = _guess(cluster, params) or "Check name and vmid. "
     return Failure(
         "vm_not_found",
-        f"There is no VM {wanted}, and the task gives nothing to make one from.",
+        f"There is no VM {_sought(cluster, params)}, and the task gives nothing to make one from.",
         fix=f"{guess}To create it, give clone, disks or nics, or use state: present.",
     )
+
+
+def not_to_be_made(cluster: Cluster, params: Params) -> Failure:
+    whose = f"{params['owner']} has" if params["owner"] else "There is"
+    return Failure(
+        "vm_not_found",
+        f"{whose} no VM {_sought(cluster, params)}, and this task makes none.",
+        fix="A host's VM is made by drawbridge.proxmox.up. A task makes one if it gives name, without create: false.",
+    )
+
+
+def _sought(cluster: Cluster, params: Params) -> str:
+    wanted = f"with the id {params['vmid']}" if params["vmid"] and not params["name"] else f"named {params['name']}"
+    is_hidden = status_of_missing(cluster, params["vmid"]) == NOT_VISIBLE
+    return f"{wanted} that is visible to {cluster.api.login.identity}" if is_hidden else wanted

@@ -141,7 +141,7 @@ class Fitness:
         self, params: Params, before: Vm, final: Vm, exists: bool
     ) -> Iterator[tuple[str, Callable[[str], bool]]]:
         cluster, seed = self._cluster, params["cloud_init"] or {}
-        named = {seed.get("storage"), *(disk["storage"] for disk in params["disks"] or ())}
+        named = {seed.get("storage"), seed.get("drive_storage"), *(disk["storage"] for disk in params["disks"] or ())}
         for name in sorted(cluster.storages.keys() & (named if exists else {*named, params["storage"]})):
             yield f"the storage {name}", cluster.storages[name].serves
         # A migration makes a cloud-init drive anew, and takes a disk to `storage` if the node lacks its own.

@@ -21,7 +21,8 @@ from .arrival.notices import arrival_notices
 from .arrival.outlook import Outlook, cloud_init_result
 from .boot.readiness import Readiness
 from .checks import check_steps
-from .finding import as_stored, existing
+from .finding import as_stored, existing, not_to_be_made
+from .growing import with_growth
 from .hazards import hazards
 from .notices import notices
 from .plan import Situation, VmPlan, check_owner, plan_removal, plan_vm
@@ -29,9 +30,9 @@ from .remote import RemoteVm
 from .seed.files import SeedFiles
 from .seed.leftovers import Leftovers
 from .seed.sparing import serving_clones, serving_snapshots
-from .settings import with_tag_style
 from .steps import VmStep
 from .survey import Survey
+from .tags import with_tag_style
 from .volume_guards import check_volumes
 
 # Longer than it takes to ask a guest that is up.
@@ -48,7 +49,9 @@ class ManagedVm:
         if params["state"] != "absent" and cluster.is_likely_new(params["name"], params["vmid"]):
             cluster.api.open_spare_connections()
         self.before = existing(self._lookup, params)
-        self.params = as_stored(params, self.before)
+        if self.before is None and params.get("create") is False and params["state"] != "absent":
+            raise not_to_be_made(cluster, params)
+        self.params = with_growth(as_stored(params, self.before), self.before)
         self._seed_files = SeedFiles(cluster, session.snippets, self.params)
         self._leftovers = Leftovers(cluster, self._lookup, self._seed_files, self.params)
         self.survey = Survey(cluster, self._lookup, self._seed_files, self.params)

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from .._core.errors import invalid_option
 from .._core.options import Params
 from .._pve.guest.model import Vm
+from .device_options import NIC
 from .edits import Edit, Merge, Put
-from .options import NIC
+from .field_checks import check_fields
 from .settings import by_slot, table_fields
 
 _MAC = re.compile(r"[0-9A-F][02468ACE](:[0-9A-F]{2}){5}")
@@ -26,7 +27,8 @@ def nic_edits(params: Params, vm: Vm) -> Iterator[Edit]:
             continue
         if nic["bridge"] is None and slot not in vm.config and not vm.leaving(slot):
             raise invalid_option(f"The new NIC {slot} has no bridge.", fix="Give bridge, such as vmbr0.")
-        yield Merge(slot, _card(nic), if_new=vm.leaving(slot) or {"model": "virtio"})
+        check_fields(slot, card := _card(nic), vm)
+        yield Merge(slot, card, if_new=vm.leaving(slot) or {"model": "virtio"})
         if addressing := _addressing(nic, vm.fields(ipconfig)):
             yield Merge(ipconfig, addressing)
 

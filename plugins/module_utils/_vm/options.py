@@ -1,27 +1,20 @@
-"""The options of the vm module. A `Setting` row is all that a plain config key needs."""
+"""The options of the vm module."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from .._core.options import Option
 from .._pve.guest.identity import UUID
-
-
-@dataclass(frozen=True, kw_only=True)
-class Setting(Option):
-    """An option that is stored in one config `key`, or in one `field` of a property string."""
-
-    key: str = ""
-    field: str = ""
-
-
-def _slot(examples: str) -> Option:
-    return Option("slot", "str", f"Where the device is attached, such as {examples}.", required=True)
-
+from .cloud_init_options import CLOUD_INIT
+from .device_options import DEVICES
+from .setting import Setting
 
 _IDENTITY = (
-    Option("name", "str", "Name of the VM. It finds the VM unless O(vmid) is given, and a new VM needs it."),
+    Option(
+        "name",
+        "str",
+        "Name of the VM. It finds the VM unless O(vmid) is given, and a new VM needs it.\n"
+        "Without either, the task is for the VM of its host, which must exist and belong to C(provision_owner).",
+    ),
     Option("vmid", "int", "Id of the VM. Without it, a new VM gets a free one."),
     UUID,
     Option("rename", "bool", "Give the VM O(vmid) the name O(name) instead of refusing the mismatch.", default=False),
@@ -67,6 +60,14 @@ _CPU = (
     Setting("cores", "int", "Cores per socket.", key="cores"),
     Setting("sockets", "int", "Number of sockets.", key="sockets"),
     Setting("type", "str", "CPU model, such as V(host) or V(x86-64-v3).", key="cpu", field="cputype"),
+    Setting(
+        "flags",
+        "list",
+        "CPU flags to turn on or off, such as V(+aes) or V(-pcid). V([]) removes them.",
+        elements="str",
+        key="cpu",
+        field="flags",
+    ),
     Setting("numa", "bool", "Whether the guest sees NUMA nodes.", key="numa"),
 )
 
@@ -94,147 +95,26 @@ _HARDWARE = (
     Option(
         "tags",
         "list",
-        "All the VM's tags, in lower case unless the cluster keeps case. V([]) removes them.",
+        "All the VM's tags, in lower case unless the cluster keeps case. V([]) removes them.\n"
+        "V(+name) adds a tag and V(-name) removes one. A list of only those leaves the others.",
         elements="str",
+    ),
+    Option(
+        "keep_other_tags",
+        "bool",
+        "Leave the tags that someone else added. The VM's notes record which ones O(tags) gave, so that one of those "
+        "still goes when it leaves the list.",
     ),
     Option("description", "str", "The VM's notes. An ownership mark is kept below them."),
 )
 
-_DISK_STORAGE = Option("storage", "str", "Storage of the disk. A disk that is elsewhere moves.")
-DISK = (
-    _slot("V(scsi0), V(virtio1), V(sata0) or V(ide2)"),
-    Option(
-        "state",
-        "str",
-        "V(detached) keeps the data as an unused disk. V(destroyed) deletes it.",
-        default="present",
-        choices=("present", "detached", "destroyed"),
-    ),
-    Option("size", "raw", "Size, such as V(80G). A bare number is GiB. A disk grows, and never shrinks."),
-    _DISK_STORAGE,
-    Option(
-        "volume",
-        "str",
-        "An existing volume to attach to a free slot.\n"
-        "With V(destroyed), the slot is emptied only if it holds this volume. A slot such as V(unused0) needs it.",
-    ),
-    Option("import_from", "str", "Volume to fill a new disk from, such as V(local:import/debian-13.qcow2)."),
-    Option(
-        "format",
-        "str",
-        "The disk's format. On a directory, NFS or CIFS storage a new disk is V(qcow2) without it, since only that "
-        "has snapshots there. A disk in another format is converted.",
-        choices=("raw", "qcow2", "vmdk"),
-    ),
-    Option("iso", "str", "Makes the slot a CD drive with this volume in it. V(none) ejects."),
-    Option("serial", "str", "Serial number that the guest sees, of up to 20 characters. A change needs a restart."),
-    Setting("cache", "str", "Cache mode, such as V(none) or V(writeback).", field="cache"),
-    Option("discard", "bool", "Whether the guest's TRIM frees space on the storage."),
-    Setting("iothread", "bool", "Whether the disk has its own I/O thread.", field="iothread"),
-    Setting("ssd", "bool", "Whether the guest sees an SSD.", field="ssd"),
-    Setting("backup", "bool", "Whether backups include the disk.", field="backup"),
-    Setting("replicate", "bool", "Whether replication includes the disk.", field="replicate"),
-)
-EFI_DISK = (
-    _DISK_STORAGE,
-    Option("pre_enrolled_keys", "bool", "Whether a new disk gets the Secure Boot keys.", default=True, no_log=False),
-)
-TPM = (_DISK_STORAGE, Option("version", "str", "Version of a new TPM.", default="v2.0", choices=("v1.2", "v2.0")))
-
-_DEVICE_STATE = Option("state", "str", "Whether the device exists.", default="present", choices=("present", "absent"))
-NIC = (
-    _slot("V(net0)"),
-    _DEVICE_STATE,
-    Setting("bridge", "str", "Bridge or SDN vnet. A new NIC needs it.", field="bridge"),
-    Option("vlan", "int", "VLAN tag. V(0) means untagged."),
-    Setting("model", "str", "Model of the card. A new NIC is V(virtio) without it.", field="model"),
-    Option("mac", "str", "MAC address. Without it, a NIC keeps the one it has or gets a new one."),
-    Setting("firewall", "bool", "Whether Proxmox's firewall filters the NIC.", field="firewall"),
-    Setting("mtu", "int", "MTU of a virtio NIC. V(1) takes the bridge's.", field="mtu"),
-    Setting("queues", "int", "Number of packet queues.", field="queues"),
-    Setting("link_down", "bool", "Whether the cable is pulled.", field="link_down"),
-    Option("ip", "str", "IPv4 address with prefix length, or V(dhcp). Set through cloud-init."),
-    Option("gateway", "str", "IPv4 gateway."),
-    Option("ip6", "str", "IPv6 address with prefix length, V(dhcp) or V(auto). Set through cloud-init."),
-    Option("gateway6", "str", "IPv6 gateway."),
-)
-_MAPPING = Setting("mapping", "str", "Name of the cluster's resource mapping.", field="mapping")
-PCI = (
-    _slot("V(hostpci0)"),
-    _DEVICE_STATE,
-    _MAPPING,
-    Setting("pcie", "bool", "Whether it is a PCI Express device, which needs a V(q35) machine.", field="pcie"),
-    Setting("primary_gpu", "bool", "Whether it is the guest's main display.", field="x-vga"),
-    Setting("mdev", "str", "Type of mediated device.", field="mdev"),
-)
-USB = (_slot("V(usb0)"), _DEVICE_STATE, _MAPPING, Setting("usb3", "bool", "Whether it is USB 3.", field="usb3"))
-
-_DEVICES = (
-    Option("disks", "list", "Disks and CD drives. Slots that are not listed stay.", elements="dict", options=DISK),
-    Option("efi_disk", "dict", "The disk for UEFI variables. V({}) adds one.", options=EFI_DISK),
-    Option("tpm", "dict", "The TPM. V({}) adds one.", options=TPM),
-    Option("nics", "list", "Network cards. Slots that are not listed stay.", elements="dict", options=NIC),
-    Option("pci", "list", "Mapped PCI devices.", elements="dict", options=PCI),
-    Option("usb", "list", "Mapped USB devices.", elements="dict", options=USB),
-)
-
-_CLOUD_INIT = (
-    Setting("user", "str", "The account to create. Cloudbase-Init ignores it.", key="ciuser"),
-    Option("password", "str", "The account's password, or its V($5$), V($6$) or bcrypt hash for Linux.", no_log=True),
-    Option(
-        "store_password",
-        "str",
-        "Proxmox stores a Windows password in clear text. V(unless_agent) keeps it from Proxmox if the VM is Windows "
-        "and has a guest agent, through which the role C(windows_bootstrap) sets it.\n"
-        "Without it, V(always). The playbook C(up) chooses by itself.",
-        choices=("always", "unless_agent"),
-        no_log=False,
-    ),
-    Option(
-        "ssh_keys",
-        "list",
-        "Public keys that may log in to the account. One that is taken out stops working at the next restart.",
-        elements="str",
-        no_log=False,
-    ),
-    Option("dns_servers", "list", "Addresses of the DNS servers.", elements="str"),
-    Option("search_domains", "list", "DNS search domains.", elements="str"),
-    Setting("upgrade", "bool", "Whether packages are upgraded at first boot, as Proxmox presets.", key="ciupgrade"),
-    Option(
-        "user_data",
-        "raw",
-        "Cloud-config as a mapping or as text, or anything else that cloud-init or Cloudbase-Init reads. The VM's "
-        "name, user, password and keys still apply. An Ignition or Talos config goes alone. At most 1 MiB. "
-        "V('') removes it.\n"
-        "B(This option uses SSH), as do the next three, unless O(cloud_init.delivery=iso).",
-    ),
-    Option("vendor_data", "raw", "Vendor data, in the same forms."),
-    Option("network_data", "raw", "Network config, as a mapping or as text. It replaces the NICs' IP settings."),
-    Option("meta_data", "raw", "Further meta-data, as a mapping or as text."),
-    Option(
-        "delivery",
-        "str",
-        "How that data reaches the guest. V(snippet) writes files on the node over SSH. V(iso) uploads a seed ISO "
-        "through the API, in place of Proxmox's drive.\n"
-        "Without it, a VM keeps the delivery that it has, and a new one gets V(snippet).",
-        choices=("snippet", "iso"),
-    ),
-    Option(
-        "storage",
-        "str",
-        "Storage for that data. Without it, V(local) for snippets, and a shared one for an ISO or with O(ha=true).",
-    ),
-    Option(
-        "reprovision",
-        "str",
-        "Any text. With one that it has not had before, the guest provisions itself again at its next start, and gets "
-        "new host keys.\n"
-        "A guest with custom data otherwise takes only edits of its login, name, network and C(bootcmd).",
-    ),
-)
-
 _RAW = (
-    Option("config", "dict", "Any other Proxmox key. Values compare by meaning, and keep their MAC or volume."),
+    Option(
+        "config",
+        "dict",
+        "Any other Proxmox key. Values compare by meaning, and keep their MAC or volume.\n"
+        "A key with a dot, such as V(scsi0.werror), sets that one field, beside what the options give the device.",
+    ),
     Option("unset", "list", "Proxmox keys to remove, or fields of them such as V(net0.mtu).", elements="str"),
 )
 
@@ -282,8 +162,20 @@ OPTIONS = (
     *_IDENTITY,
     *_ORIGIN,
     *_HARDWARE,
-    *_DEVICES,
-    Option("cloud_init", "dict", "First-boot settings. A VM without a cloud-init drive gets one.", options=_CLOUD_INIT),
+    *DEVICES,
+    Option("cloud_init", "dict", "First-boot settings. A VM without a cloud-init drive gets one.", options=CLOUD_INIT),
     *_RAW,
     *_BEHAVIOUR,
+)
+
+# They make no sense in a declaration, so only a task of the module has them.
+TASK_OPTIONS = (
+    Option("create", "bool", "Whether a VM that does not exist is made. With V(false), the task fails.", default=True),
+    Option(
+        "grow",
+        "list",
+        "Existing disks to enlarge, each as V(scsi0:40G) for that size, or as V(scsi0:+10G) for that much more.\n"
+        "The second form grows the disk B(on every run).",
+        elements="str",
+    ),
 )

@@ -10,7 +10,7 @@ from .cloud_init import KEY as CLOUD_INIT_KEY
 
 _AT_ONCE = re.compile(r"name|description|tags|onboot|protection|startup|shares|hookscript|vmstatestorage|migrate_.*")
 _LIVE_LIMITS = ("cpulimit", "cpuunits")
-_LIVE_DISK_FIELDS = re.compile(r"backup|replicate|size|(i|m)?b?o?ps.*")
+_LIVE_DISK_FIELDS = re.compile(r"backup|replicate|shared|size|(i|m)?b?o?ps.*")
 _LIVE_NIC_FIELDS = re.compile(r"bridge|tag|trunks|firewall|rate|link_down")
 _TAKE_USB_LIVE = ("l26", "win8", "win10", "win11")
 

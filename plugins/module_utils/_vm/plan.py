@@ -21,8 +21,9 @@ from .availability.plan import plan_joining, plan_leaving, while_stranded
 from .configuration import Configuration
 from .configure import gather_edits, plan_configure, written
 from .creation import plan_clone, plan_create, with_defaults
-from .disks import plan_disks, refuse_doomed_disks
+from .disks import drive_storages, plan_disks, refuse_doomed_disks
 from .edits import outstanding
+from .field_checks import refuse_misfits
 from .formats import with_formats, with_formats_of_moves
 from .moving.clones import as_first_made, linked_slots, onward
 from .moving.plan import doomed, plan_move, unloading, with_default_storage
@@ -72,7 +73,7 @@ class VmPlan:
 def check_params(params: Params) -> None:
     """What can be refused without asking the cluster."""
     if params["name"] is None and params["vmid"] is None:
-        raise invalid_option("Neither name nor vmid is given.", fix="Give the VM's name.")
+        raise invalid_option("Neither name nor vmid is given.", fix="Give the VM's name, or run the task for its host.")
     if params["name"] is not None and not _NAME.fullmatch(params["name"]):
         suggestion = re.sub(r"[^a-zA-Z0-9.]+", "-", params["name"]).strip("-.") or "web01"
         raise invalid_option(f"{params['name']!r} is no DNS name, as a VM's name must be.", fix=f"Use {suggestion}.")
@@ -120,6 +121,7 @@ def plan_vm(params: Params, situation: Situation) -> VmPlan:
     edits = gather_edits(params, vm, [*inherited, *(seed_edits(params, vm, found) if found else ())])
     changing = outstanding(edits, vm)
     refuse_doomed_disks(params, vm, changing)
+    refuse_misfits(situation.vm or situation.source, vm.with_config(changing))
     ejects, ejected = plan_configure(list(unloading(params, edits, trip)) if trip else [], vm)
     destroyed = [step.slot for step in other_disks if isinstance(step, DestroyDisk)]
     configuration = Configuration(params, vm, ejected, situation.node, found, edits, destroyed)
@@ -131,7 +133,8 @@ def plan_vm(params: Params, situation: Situation) -> VmPlan:
         configure, delivery = configuration.plan(outlook)
 
     pending = predict_pending(vm, delivery.vm) if vm.running else ()
-    power = plan_power(params, vm, bool(pending or outlook.record.waits or replugged(vm, delivery.vm)))
+    needs_restart = pending or outlook.record.waits or replugged(vm, delivery.vm)
+    power = plan_power(params, vm, bool(needs_restart) or any(_moves_the_drive(step, vm) for step in reshape))
     # The record of a VM that stays off is mended only beside another write.
     is_off = power.stops or (not vm.running and (power.ends or outlook.is_new))
     if is_off and (once_off := outlook.once_off()) != outlook:
@@ -175,7 +178,7 @@ def _trip(params: Params, situation: Situation, vm: Vm, creation: list[VmStep], 
     formats = {step.slot: step.convert[1] for step in reshape if isinstance(step, MoveDisk) and step.convert}
     linked = [slot for step in creation if isinstance(step, Clone) for slot in linked_slots(step, situation.storages)]
     by_ha = vm.ha_state is not None and params["ha"] is not False
-    goals = declared_storages(params, reshape)
+    goals = drive_storages(params, vm) | declared_storages(params, reshape)
     return Trip(vm, situation.node, situation.storages, goals, params["storage"], formats, linked, by_ha)
 
 
@@ -210,11 +213,15 @@ def _plan_disks(params: Params, vm: Vm, *, created: bool) -> tuple[list[VmStep],
     return early, [step for step in steps if step not in early]
 
 
+def _moves_the_drive(step: VmStep, vm: Vm) -> bool:
+    return isinstance(step, MoveDisk) and step.slot in vm.drives and vm.drives[step.slot].cloud_init
+
+
 def _refuse_under_pending(vm: Vm, final: Vm, steps: list[VmStep]) -> None:
     """Some changes go wrong while another waits for a restart."""
     for step in steps:
-        if isinstance(step, MoveDisk) and step.slot in vm.drives and vm.drives[step.slot].cloud_init:
-            fix = "Use state: restarted once, or stop the VM first."
+        if _moves_the_drive(step, vm):
+            fix = "Use state: restarted once, or restart_if_pending, or stop the VM first."
             raise Failure(
                 "restart_needed", f"{vm} cannot {step.summary}, its cloud-init drive, while it runs.", fix=fix
             )

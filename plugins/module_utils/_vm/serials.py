@@ -6,21 +6,16 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote, unquote
 
-from .._core.errors import Failure, invalid_option
+from .._core.errors import invalid_option
 from .._core.options import Params
 from .._pve.guest.model import Vm
-from .._pve.guest.values import split_list
+from .._pve.guest.values import DRIVE, split_list
+from .dotted import dotted_fields
 from .edits import Edit, Merge, outstanding
+from .holding import held_back
 
 # Proxmox takes "0" for none. A space breaks its hot plug, and older releases let a comma begin an option of QEMU.
 _SERIAL = re.compile(r"(?!0$)((?!,)[!-~]){1,20}")
-# Fields that a running VM cannot take, with their defaults and the buses that have them.
-_COLD_FIELDS = (
-    ("discard", "ignore", ("scsi", "virtio", "sata", "ide")),
-    ("ssd", "0", ("scsi", "sata", "ide")),
-    ("iothread", "0", ("scsi", "virtio")),
-    ("ro", "0", ("scsi", "virtio")),
-)
 
 
 def serial_of(vm: Vm, slot: str) -> str:
@@ -39,6 +34,8 @@ def serial_edits(params: Params, vm: Vm, others: Sequence[Edit]) -> Iterator[Edi
     """They build on the `others`, which make the disks."""
     declared = {disk["slot"]: disk for disk in params["disks"] or ()}
     wanted = {slot: serial for slot, disk in declared.items() if (serial := declared_serial(disk)) is not None}
+    dotted = dotted_fields(params).items()
+    wanted |= {key: fields["serial"] for key, fields in dotted if DRIVE.fullmatch(key) and "serial" in fields}
     for slot, serial in wanted.items():
         # One that is there already, as after an import, may be any that Proxmox takes.
         if not (_SERIAL.fullmatch(serial) or (serial and serial == serial_of(vm, slot))):
@@ -56,11 +53,11 @@ def serial_edits(params: Params, vm: Vm, others: Sequence[Edit]) -> Iterator[Edi
         wanted.setdefault(slot, serial_of(after, slot) or f"drawbridge-{slot}")
     for slot in data_disks:
         _refuse_twin(after, slot, {each: wanted.get(each, serial_of(after, each)) for each in after.drives})
-    for slot, serial in wanted.items():
+    for slot, serial in ((slot, serial) for slot, serial in wanted.items() if slot in after.config):
         if serial != serial_of(after, slot):
             yield Merge(slot, {"serial": quote(serial, safe="")})
-        if serial != serial_of(vm, slot):
-            yield from _held_back(params, vm, after, slot, serial)
+        if serial not in (serial_of(vm, slot), serial_of(vm.as_running(), slot)):
+            yield from held_back(params, vm, after, slot, "a serial")
 
 
 def _require_data_disk(vm: Vm, slot: str, state: str) -> None:
@@ -85,26 +82,3 @@ def _refuse_twin(vm: Vm, slot: str, serials: dict[str, str]) -> None:
                 fix="Give each its own serial.",
                 about=(slot, "serial"),
             )
-
-
-def _held_back(params: Params, vm: Vm, after: Vm, slot: str, serial: str) -> Iterator[Edit]:
-    """Proxmox records a running disk's new serial as in force, though the guest sees it only after a stop and a start.
-
-    Beside a field that has to wait, it is pending like any other such change. So one is spelt out, at its default.
-    """
-    running = vm.as_running()
-    if not vm.running or slot not in running.drives or serial == serial_of(running, slot):
-        return
-    if params["restart_if_pending"] or params["state"] not in ("present", "started"):
-        return
-    # A later task would take the field out again, where `config` has the slot or `unset` the field.
-    taken = {*running.fields(slot), *(name.removeprefix(f"{slot}.") for name in params["unset"] or ())}
-    for name, default, buses in () if slot in (params["config"] or {}) else _COLD_FIELDS:
-        if slot.startswith(buses) and name not in taken:
-            yield Merge(slot, {name: after.fields(slot).get(name, default)})
-            return
-    raise Failure(
-        "restart_needed",
-        f"{vm} cannot give {slot} a serial while it runs: the guest would not see it, and nothing would show that.",
-        fix="Set restart_if_pending, or stop the VM first.",
-    )

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from .._core.errors import invalid_option
 from .._core.options import Option, Params
 from .._core.properties import MIB, field_value, parse_size, wire_value
-from .._pve.api import Api
 from .._pve.guest.model import Vm
-from .._pve.guest.tags import case_matters
-from .._pve.guest.values import DRIVE, NIC, fields_of, is_property_string, machine_family, split_tags
+from .._pve.guest.values import DRIVE, NIC, fields_of, is_limit, is_property_string, machine_family
+from .device_options import PCI, USB
+from .dotted import is_dotted
 from .edits import Edit, Merge, Put
-from .options import OPTIONS, PCI, USB, Setting
+from .options import OPTIONS
+from .setting import Setting
+from .tags import tag_edit
 
-# Not an option: the module adds it to the task's, where the cluster tells tags apart by their case.
-_TAGS_KEEP_CASE = "tags_keep_case"
-
-_TAG = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_+.-]*")
 _KEY = re.compile(r"[a-z][a-z0-9_-]*")
 # Keys that have a better way in, or that are parameters of the request and no settings at all.
 _NOT_RAW = {
@@ -55,15 +54,22 @@ def table_edits(options: Iterable[Option], given: Params) -> Iterator[Edit]:
         if option.type == "dict":
             yield from table_edits(option.options, value)
         elif isinstance(option, Setting):
-            text = field_value(option.name, value)
+            text = _stored(option, option.name, value)
             yield Merge(option.key, {option.field: text}) if option.field else Put(option.key, text)
 
 
 def table_fields(options: Iterable[Option], given: Params) -> dict[str, str | None]:
     settings = (option for option in options if isinstance(option, Setting) and given[option.name] is not None)
-    return {
-        setting.field: field_value(f"{setting.name} of {given['slot']}", given[setting.name]) for setting in settings
-    }
+    return {each.field: _stored(each, f"{each.name} of {given['slot']}", given[each.name]) for each in settings}
+
+
+def _stored(setting: Setting, what: str, value: Any) -> str | None:
+    """None removes the field."""
+    if setting.type == "list":
+        return ";".join(field_value(what, item) for item in value if item != "") or None
+    if is_limit(setting.field):
+        return f"{value:f}".rstrip("0").rstrip(".") if value else None
+    return field_value(what, value)
 
 
 def by_slot(option: str, entries: Iterable[Params] | None, slots: Mapping[str, int]) -> dict[str, Params]:
@@ -93,7 +99,7 @@ def setting_edits(params: Params, vm: Vm) -> Iterator[Edit]:
         order = ";".join(field_value("boot_order", slot) for slot in params["boot_order"])
         yield Put("boot", f"order={order}" if order else None)
     if params["tags"] is not None:
-        yield _tags(params, vm)
+        yield tag_edit(params, vm)
     yield from _mapped_devices("pci", PCI, by_slot("pci", params["pci"], {"hostpci": 16}), vm)
     yield from _mapped_devices("usb", USB, by_slot("usb", params["usb"], {"usb": 14}), vm)
 
@@ -107,20 +113,9 @@ def mebibytes(option: str, value: object) -> int:
     return size // MIB
 
 
-def _wanted_tags(params: Params) -> str | None:
-    given = (params["config"] or {}).get("tags") if params["tags"] is None else ";".join(params["tags"])
-    return None if given is None else wire_value(given)
-
-
-def with_tag_style(api: Api, params: Params, origin: Vm | None) -> Params:
-    """`origin` is the VM, or what it is cloned from."""
-    wanted, stored = _wanted_tags(params), origin.config.get("tags", "") if origin else ""
-    return {**params, _TAGS_KEEP_CASE: wanted is not None and case_matters(api, wanted, stored)}
-
-
 def raw_edits(params: Params, vm: Vm) -> Iterator[Edit]:
-    """Every key of `config` but the drives, which have their own rules."""
-    for key, value in (params["config"] or {}).items():
+    """Every key of `config` but the drives and single fields, which have their own rules."""
+    for key, value in (item for item in (params["config"] or {}).items() if not is_dotted(item[0])):
         if key in _NOT_RAW or not _KEY.fullmatch(str(key)):
             raise invalid_option(f"config cannot hold {key!r}.", fix=_NOT_RAW.get(key, "Check its spelling."))
         if not isinstance(value, (str, int, float)) or value == "" or "\n" in str(value):
@@ -138,7 +133,7 @@ def raw_edits(params: Params, vm: Vm) -> Iterator[Edit]:
             has_type = "type" in {*fields, *vm.fields(key)}
             yield Merge(key, {**fields, "type": _machine(fields.get("type", "pc"), vm) if has_type else None}, keep=())
         elif key == "tags":
-            yield _tags(params, vm)
+            yield tag_edit(params, vm)
         elif (key, text) == ("vmgenid", "1"):
             yield Generate(key)
         elif DRIVE.fullmatch(key):
@@ -178,20 +173,19 @@ def unset_edits(names: Iterable[str]) -> Iterator[Edit]:
             yield Merge(key, {field: None}) if field else Put(key, None)
 
 
+def completing_edits(edited: Vm, keys: Container[str]) -> Iterator[Edit]:
+    """Proxmox takes no other field of these `keys` without the main one. It gets the value that is in effect."""
+    x86 = "qemu64" if edited.config.get("kvm") == "0" else "kvm64"
+    cpu = "cortex-a57" if edited.config.get("arch") == "aarch64" else x86
+    for key, name, default in (("cpu", "cputype", cpu), ("agent", "enabled", "0")):
+        if key in keys and key in edited.config and name not in edited.fields(key):
+            yield Merge(key, {name: default})
+
+
 def _machine(wanted: str, vm: Vm) -> str:
     # Proxmox pins a Windows VM to a version of its machine type, because a newer one would look like new hardware.
     actual = vm.fields("machine").get("type", "")
     return actual if vm.windows and machine_family(actual) == wanted else wanted
-
-
-def _tags(params: Params, vm: Vm) -> Edit:
-    keep_case = bool(params.get(_TAGS_KEEP_CASE))
-    tags, stored = split_tags(_wanted_tags(params) or "", keep_case=keep_case), vm.config.get("tags", "")
-    for tag in tags:
-        if not _TAG.fullmatch(tag):
-            raise invalid_option(f"{tag!r} cannot be a tag.", fix="Use letters, digits and _+.- only.")
-    # Version 8 stores the tags of a new VM as they are sent, capitals included.
-    return Put("tags", (stored if split_tags(stored, keep_case=keep_case) == tags else ";".join(tags)) or None)
 
 
 def _mapped_devices(option: str, table: Iterable[Option], devices: Mapping[str, Params], vm: Vm) -> Iterator[Edit]:

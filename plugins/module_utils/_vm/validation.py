@@ -16,6 +16,7 @@ from .._pve.guest.values import DRIVE
 from .cloud_init import cloud_init_edits
 from .configure import wanted_notes
 from .disks import check_disks
+from .dotted import dotted_fields
 from .host_options import HOST_OPTIONS
 from .nics import check_nics
 from .options import OPTIONS
@@ -89,6 +90,7 @@ def _check_meaning(params: Params) -> None:
     for edits in (setting_edits, raw_edits, cloud_init_edits):
         list(edits(plain, nothing))
     list(unset_edits(params["unset"] or ()))
+    dotted_fields(params)
     check_nics(params)
     check_disks(params)
     wanted_notes(params)

@@ -120,7 +120,7 @@ def _can_hotplug(vm: Vm, key: str, features: list[str]) -> bool:
     if key == "balloon":
         return (old == "0") == (new == "0")
     if key == "agent" and old and new:
-        ignored = {"fstrim_cloned_disks": "", "freeze-fs": ""}
+        ignored = {"fstrim_cloned_disks": ""}
         return parse(key, old) | ignored == parse(key, new) | ignored
     if family(key) == "usb[n]" and vm.config.get("ostype") not in ("l26", "win8", "win10", "win11"):
         return False

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from .devices import Drive, nics
 from .errors import ApiError
 from .request import Request
+from .schema.formats import split_list
 from .schema.validation import parse
 from .schema.vm_keys import DRIVES, family
 
@@ -70,8 +71,9 @@ def check_device(request: Request, key: str, value: str, verb: str) -> None:
 def check_bridges(request: Request, config: Mapping[str, str]) -> None:
     for nic in nics(config).values():
         if "bridge" in nic:
-            vlan = f"/{nic['tag']}" if "tag" in nic else ""
-            request.require(f"/sdn/zones/localnetwork/{nic['bridge']}{vlan}", "SDN.Use")
+            ranges = (each.split("-") for each in split_list(f"{nic.get('tag', '')};{nic.get('trunks', '')}"))
+            for vlan in [f"/{tag}" for ends in ranges for tag in range(int(ends[0]), int(ends[-1]) + 1)] or [""]:
+                request.require(f"/sdn/zones/localnetwork/{nic['bridge']}{vlan}", "SDN.Use")
 
 
 def check_volume(request: Request, volid: str) -> None:

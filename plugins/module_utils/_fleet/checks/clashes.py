@@ -116,8 +116,9 @@ def _clashing(holders: Sequence[_Holder]) -> list[_Holder]:
 def _nics(params: Params) -> list[Params]:
     """Those in `nics`, and those in `config` in the same form."""
     nics = {nic["slot"]: nic for nic in params["nics"] or () if nic["state"] == "present"}
-    for key, value in (params["config"] or {}).items():
-        slot, fields = key.replace("ipconfig", "net"), fields_of(key, str(value))
+    for name, value in (params["config"] or {}).items():
+        key, _dot, field = name.partition(".")
+        slot, fields = key.replace("ipconfig", "net"), {field: str(value)} if field else fields_of(key, str(value))
         if NIC.fullmatch(slot):
             names = {"tag": "vlan", "macaddr": "mac", "gw": "gateway", "gw6": "gateway6"}
             nics[slot] = {"slot": slot, **nics.get(slot, {}), **{names.get(k, k): text for k, text in fields.items()}}

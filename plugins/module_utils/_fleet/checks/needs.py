@@ -9,7 +9,7 @@ from typing import TypeAlias
 from ..._core.options import Params
 from ..._pve.guest.model import Vm, parse_drive
 from ..._pve.guest.seed_names import is_seed
-from ..._pve.guest.values import DRIVE, NIC, fields_of
+from ..._pve.guest.values import DRIVE, NIC, fields_of, vlan_ranges
 from ..._pve.privileges import for_key, is_root_only
 from ..._template.windows.step import InstallWindows
 from ..._vm import steps as vm_steps
@@ -127,7 +127,7 @@ def needs_of_declaration(params: Params, node: str, snippet_storage: str) -> Ite
     """What a new VM is sure to need, for one that cannot be planned."""
     yield from (on(THE_VM, "VM.Audit"), on(THE_VM, "VM.Allocate"))
     yield from [Pool(params["pool"])] if params["pool"] else []
-    yield from (Root(key) for key in params["config"] or () if is_root_only(key))
+    yield from (Root(key) for key in params["config"] or () if is_root_only(key.partition(".")[0]))
     yield from (Bridge(nic["bridge"], node) for nic in params["nics"] or () if nic["bridge"])
     for storage in filter(None, (params["storage"], *(disk["storage"] for disk in params["disks"] or ()))):
         yield from _disk_on(storage, node)
@@ -241,7 +241,10 @@ def _of_device(key: str, value: str) -> Iterator[Need]:
         yield on(THE_VM, "VM.Config.Disk" if drive.holds_data else "VM.Config.CDROM")
         yield from [on(THE_VM, "VM.Config.Cloudinit")] if drive.cloud_init else []
     elif NIC.fullmatch(key) and "bridge" in fields:
-        yield on("/".join(filter(None, (PLAIN_BRIDGES, fields["bridge"], fields.get("tag")))), "SDN.Use")
+        # Each VLAN of a trunk is asked for. The two ends of a range stand for all of it.
+        ends = (end for each in vlan_ranges(fields.get("trunks", "")) for end in (each.start, each.stop - 1))
+        for vlan in dict.fromkeys(filter(None, (fields.get("tag"), *map(str, ends)))) or [None]:
+            yield on("/".join(filter(None, (PLAIN_BRIDGES, fields["bridge"], vlan))), "SDN.Use")
     elif key.startswith(("usb", "hostpci")):
         if fields.get("host", "spice").lower() != "spice" or "romfile" in fields:
             yield Root(f"{key} to a device that is not mapped")

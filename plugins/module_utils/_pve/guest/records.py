@@ -36,7 +36,8 @@ class RecordKind:
         return {}
 
 
-BOOT, CLOUD, SOURCE, ROLL, BUILD = KINDS = tuple(map(RecordKind, ("boot", "cloud-init", "source", "roll", "build")))
+KINDS = tuple(map(RecordKind, ("boot", "cloud-init", "source", "roll", "build", "tags")))
+BOOT, CLOUD, SOURCE, ROLL, BUILD, TAGS = KINDS
 # The stage of a rebuild in which the guest has to provision itself.
 ON_THE_NEW_DISK = "check"
 Records: TypeAlias = Mapping[RecordKind, "Mapping[str, str | None]"]

@@ -31,7 +31,7 @@ _NIC_MODEL = re.compile(r"e1000.*|i825.*|ne2k_(isa|pci)|pcnet|rtl8139|virtio|vmx
 _BOOLEANS = {**dict.fromkeys(("on", "yes", "true"), "1"), **dict.fromkeys(("off", "no", "false"), "0")}
 _ALIASES = {"volume": "file"}
 _NUMBERS = ("balloon", "cores", "cpulimit", "migrate_downtime", "migrate_speed", "shares", "sockets", "vcpus")
-_NUMBER_FIELDS = ("current", "down", "mtu", "order", "queues", "rate", "tag", "up")
+_NUMBER_FIELDS = ("current", "down", "mtu", "order", "queues", "tag", "up")
 _MOST_CPU_UNITS = 10_000
 _PINNED_MACHINE = re.compile(r"pc-(i440fx|q35)-\d.*")
 
@@ -81,6 +81,19 @@ def key_lines(encoded: str) -> list[str]:
     return list(dict.fromkeys(line for line in split_ssh_keys(encoded) if not line.startswith("#")))
 
 
+def vlan_ranges(trunks: str) -> list[range]:
+    return [range(int(first), int(last or first) + 1) for first, last in re.findall(r"(\d+)(?:-(\d+))?", trunks)]
+
+
+def is_zero(text: str) -> bool:
+    return _number(text) == 0
+
+
+def is_limit(field: str) -> bool:
+    """To Proxmox, a limit of 0 is none."""
+    return field == "rate" or field.startswith(("mbps", "iops"))
+
+
 def is_on(text: str) -> bool:
     return _BOOLEANS.get(text.lower(), text) == "1"
 
@@ -99,7 +112,8 @@ def _meaning(key: str, value: str) -> object:
     if key == "boot" and (order := fields_of(key, value).get("order")):
         return split_list(order)  # Proxmox keeps nothing beside an order.
     if is_property_string(key):
-        return {name: _field_meaning(name, text) for name, text in fields_of(key, value).items()}
+        fields = fields_of(key, value).items()
+        return {name: _field_meaning(name, text) for name, text in fields if not (is_limit(name) and is_zero(text))}
     if key == "tags":
         return split_tags(value, keep_case=True)
     if key == "sshkeys":
@@ -123,7 +137,9 @@ def _field_meaning(name: str, text: str) -> object:
         return text.upper()
     if name in ("ip6", "gw6"):
         return _address(text)
-    if name in _NUMBER_FIELDS or name.startswith("mbps"):
+    if name in ("flags", "trunks"):
+        return set(split_list(text))
+    if name in _NUMBER_FIELDS or is_limit(name):
         return _number(text)
     return _BOOLEANS.get(text.lower(), text)
 

@@ -23,6 +23,7 @@ from ..._pve.privileges import PRIVILEGES
 from ..._pve.refusals import refusal
 from ..._runner import validate
 from ..._vm.checks import listed_size
+from ..._vm.dotted import without_fields_of
 from ..._vm.module import VM
 from ..._vm.plan import Situation, plan_vm
 from ..claim import BuildClaim
@@ -68,7 +69,8 @@ class FromInstaller:
         cable = {} if self._installer.scripts else {"link_down": True}
         nics = [{**{key: nic[key] for key in nic if key not in _ADDRESSES}, **cable} for nic in declared["nics"]]
         unset = [*(declared.get("unset") or ()), "tpmstate0"]
-        return declared, {**options, "config": config, "nics": nics, "unset": unset}
+        early = {**options, "config": config, "nics": nics, "unset": unset}
+        return declared, without_fields_of(early, lambda key: key not in ("cpu", "machine"))
 
     def plan(self, vm: Vm | None) -> dict[str, Any]:
         node = vm.node if vm else node_for(self._cluster, self._template, self._installer)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..._core.options import Params
 from ..._pve.cluster import Storage
 from ..._pve.guest.model import Vm
+from ..disks import drive_storages
 from ..steps import Clone, MoveDisk, VmStep
 from .route import declared_storages
 from .storages import streams, way_between
@@ -40,7 +41,7 @@ def onward(params: Params, clone: Clone, vm: Vm, planned: Sequence[VmStep]) -> I
     storage = params["storage"]
     if storage and storage != clone.storage and params["full_clone"] is not False:
         own = declared_storages(params, planned).keys() | {each.slot for each in planned if isinstance(each, MoveDisk)}
-        slots = (slot for slot in vm.volumes if slot not in own)
+        slots = (slot for slot in vm.volumes if slot not in {*own, *drive_storages(params, vm)})
         yield from (MoveDisk(slot, vm.volumes[slot], storage) for slot in slots)
 
 
