@@ -20,6 +20,7 @@ from ..module_utils._snippet.info_options import OPTIONS as SNIPPET_INFO_OPTIONS
 from ..module_utils._snippet.options import OPTIONS as SNIPPET_OPTIONS
 from ..module_utils._vm.host_options import HOST_OPTIONS
 from ..module_utils._vm.options import OPTIONS as VM_OPTIONS
+from ..module_utils._vm.options import TASK_OPTIONS
 from ..module_utils._vm_info.options import OPTIONS as VM_INFO_OPTIONS
 from ..plugin_utils._inventory.options import OPTIONS as INVENTORY_OPTIONS
 
@@ -62,6 +63,6 @@ class ModuleDocFragment:
     SNAPSHOT: str = json.dumps({"options": documented(SNAPSHOT_OPTIONS)})
     SNIPPET: str = json.dumps({"options": documented(SNIPPET_OPTIONS)})
     SNIPPET_INFO: str = json.dumps({"options": documented(SNIPPET_INFO_OPTIONS)})
-    VM: str = json.dumps({"options": documented(VM_OPTIONS)})
+    VM: str = json.dumps({"options": documented((*VM_OPTIONS, *TASK_OPTIONS))})
     VM_INFO: str = json.dumps({"options": documented(VM_INFO_OPTIONS)})
     VMS: str = json.dumps({"options": documented(map(_unchecked, _INVENTORY))})

@@ -84,8 +84,8 @@ def test_a_command_line_needs_no_json_and_tells_of_a_size_that_the_inventory_lac
     hosts = {"db1": {"provision_vm__host": {"disks": [{"slot": "scsi0", "size": 4}]}}, "db2": {}}
     source = written(tmp_path, inventory(hosts, provision_vm={"keep_other_tags": True}))
     arguments = (
-        "grow=scsi0:+2G memory=2G cpu=cores=2,numa=yes on_boot=true tags=a,b config=net0.rate=1.5,scsi0.backup=no "
-        "disks=slot=scsi1,size=1G,slot=scsi2,size=2G,iops=50 nics=slot=net0,vlan=7"
+        "grow=scsi0:+2G memory=2G cpu=cores=2,numa=yes tags=a,b config=onboot=yes,net0.rate=1.5,scsi0.backup=no "
+        'disks=slot=scsi1,size=1G,slot=scsi2,size=2G,iops=50 nics=\'[{"slot": "net0", "vlan": 7}]\''
     )
     results, stderr = ansible(pve.env, source, "all", arguments)
     assert [each["grown_disks"] for each in results.values()] == [{"scsi0": "6G"}] * 2
@@ -119,8 +119,8 @@ def test_in_a_play(pve, tmp_path):
     }
     lie = liar.task({"provision_vm__z": {"name": "other"}, "provision_owner": "other", "proxmox_vmid": 102})
     steps = [lie, *({"name": name, "ignore_errors": True, **task} for name, task in tasks.items())]
-    delegate = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
-    hosts = inventory({"db1": {}, "db2": delegate}, provision_vm={})
+    hosts = inventory({"db1": {}, "db2": {"ansible_connection": "local"}}, provision_vm={})
+    hosts["all"]["vars"]["ansible_python_interpreter"] = sys.executable
     run = playbook({**pve.env, **liar.env}, [{"hosts": "db1", "gather_facts": False, "tasks": steps}], inventory=hosts)
     assert {each.task: each.result.get("code") or each.result.get("vmid") for each in run.results[1:]} == {
         **dict.fromkeys(("unconfirmed", "template"), "not_confirmed"),

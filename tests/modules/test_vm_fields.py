@@ -82,7 +82,7 @@ REFUSED = [
     ({"config": {"cores.count": 1}}, "no key that has fields"),
     ({"config": {"scsi0.size": "9G"}}, "Use an entry of disks"),
     ({"config": {"scsi0.aio": "fast"}}, "one of io_uring, native, threads"),
-    *(({"config": {"scsi0.vendor": text}}, "not one value") for text in ("a,ro=1", "a=b", "a\nb", "", {"a": 1})),
+    *(({"config": {"scsi0.vendor": text}}, "not one value") for text in ("a,b", "a=b", "a\nb", "", {"a": 1})),
     ({"config": {"rng0.period": 1}}, "would have no source"),
     ({"cpu": {"flags": ["aes"]}}, "+ or -"),
     ({"disks": [{"slot": "virtio0", "size": 1, "ssd": True}]}, "virtio0 has no field 'ssd'"),
@@ -178,15 +178,15 @@ def test_a_rebuilt_disk_has_its_old_fields_and_the_declared_ones(tmp_path):
 
 
 def test_import_keeps_a_disks_entry_whatever_its_fields(pve, tmp_path):
-    for vmid in (100, 101, 102):
-        more = {"scsi1": f"shared:{vmid}/vm-{vmid}-disk-1.raw,size=1G,werror=stop"} if vmid < 102 else {}
+    for vmid in range(100, 107):
+        more = {"scsi1": f"shared:{vmid}/vm-{vmid}-disk-1.raw,size=1G,werror=stop"} if vmid < 106 else {}
         boot = f"local-lvm:vm-{vmid}-disk-0,size=8G,aio=native,mbps=0,bps_rd=5,rerror=stop,wwn=0x5000c50015ea71ad"
         put(pve, vmid, name=f"vm{vmid}", scsi0=boot, cpu="host,flags=+aes,hidden=1", **more)
     found = imported(pve, tmp_path / "fleet.yml")
-    last = declarations(tmp_path / "fleet.yml")["vm102"]
+    last = declarations(tmp_path / "fleet.yml")["vm106"]
     assert last["disks"] == [{"slot": "scsi0", "size": "8G", "storage": "local-lvm", "aio": "native", "mbps": 0}]
     assert last["cpu"] == {"type": "host", "flags": ["+aes"]}
     assert last["config"] == {"cpu.hidden": 1, "scsi0.rerror": "stop", "scsi0.wwn": "0x5000c50015ea71ad"}
     assert "Not declared, and left alone: scsi0.bps_rd." in found.inventory
     # What a new host may inherit is written once.
-    assert [found.inventory.count(name) for name in ("scsi0.rerror", "scsi0.wwn")] == [1, 3]
+    assert [found.inventory.count(name) for name in ("scsi0.rerror", "scsi0.wwn", "scsi1.werror")] == [1, 7, 6]

@@ -31,15 +31,18 @@ def with_mappings(options: Sequence[Option], given: Params) -> dict[str, Any]:
     found = dict(given)
     for option in options:
         if isinstance(text := given.get(option.name), str) and (option.options or option.type == "dict"):
-            parts = re.split(r"[,\s]+(?=slot=)", text) if option.type == "list" else [text]
             try:
-                entries = list(map(check_type_dict, parts))
-            except TypeError:
+                entries = list(map(check_type_dict, _devices(text) if option.type == "list" else [text]))
+            except (TypeError, ValueError):
                 example = f"{option.options[0].name if option.options else 'key'}=VALUE"
                 fix = f"On a command line, write it as {option.name}={example}, with commas between the pairs."
                 raise invalid_option(f"{option.name} takes a mapping.", fix=fix) from None
             found[option.name] = entries if option.type == "list" else entries[0]
     return found
+
+
+def _devices(text: str) -> list[Any]:
+    return list(json.loads(text)) if text.startswith("[") else re.split(r"[,\s]+(?=slot=)", text)
 
 
 def plain(value: object) -> Any:

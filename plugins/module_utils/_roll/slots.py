@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.guest.model import Vm
-from .._pve.guest.values import split_list
+from .._pve.guest.values import is_on, split_list
 from .._pve.guest.volumes import belongs_to
 from .._vm.power import refuse_hibernated
 
@@ -36,11 +36,7 @@ def replaced_slots(vm: Vm, template: Vm) -> dict[str, str]:
 
 
 def refuse_unfit(params: Params, vm: Vm, slots: list[str]) -> None:
-    if (
-        vm.flag("protection")
-        or params["protection"]
-        or str((params["config"] or {}).get("protection")) in ("1", "True")
-    ):
+    if vm.flag("protection") or params["protection"] or is_on(str((params["config"] or {}).get("protection"))):
         fix = "Declare protection: false and run drawbridge.proxmox.up, or leave the host out with --limit."
         raise Failure("vm_protected", f"{vm} is protected, so its boot disk is not replaced.", fix=fix)
     if vm.hibernated:

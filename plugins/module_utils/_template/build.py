@@ -12,9 +12,11 @@ from .._core.waiting import attempts
 from .._image.module import IMAGE
 from .._pve.cluster import Cluster
 from .._pve.guest.model import Vm
+from .._pve.guest.values import DRIVE
 from .._pve.session import Invocation, Session, open_session
 from .._pve.sharing import Sharing
 from .._runner import Plan, scrubbed, validate
+from .._vm.dotted import without_fields_of
 from .._vm.module import VM
 from .._vm.steps import NewVm
 from .claim import BuildClaim, building_note, unfinished
@@ -115,7 +117,7 @@ class Build:
 def _claim_options(options: Params) -> dict[str, Any]:
     config = {key: value for key, value in (options.get("config") or {}).items() if key not in _NOT_ON_A_CLAIM}
     kept = {name: value for name, value in options.items() if name not in _NOT_ON_A_CLAIM}
-    return {**kept, "config": config, "disks": [], "state": "present"}
+    return without_fields_of({**kept, "config": config, "disks": [], "state": "present"}, DRIVE.fullmatch)
 
 
 def _prepare_claim(session: Session, params: Params) -> Plan[Any]:

@@ -9,6 +9,7 @@ from typing import Any
 from .._core.errors import Failure, invalid_option
 from .._core.options import Option, Params, refuse_unknown
 from .._pve.guest.model import Vm
+from .._vm.dotted import without_fields_of
 from .cloud_image import CloudImage
 from .origin import Origin
 from .windows.installer import FINGERPRINT, Installer
@@ -69,7 +70,8 @@ class Template:
         scsi0, *disks = _merged({**hardware["disks"][0], "import_from": import_from}, self.vm.get("disks"))
         nics = _merged(hardware["nics"][0], self.vm.get("nics"))
         own = {"name": self.name, "owner": self.owner, "node": self.node, "storage": self.storage, "state": "template"}
-        return {**self.vm, **hardware, **own, "disks": [scsi0, *disks] if with_disk else disks, "nics": nics}
+        options = {**self.vm, **hardware, **own, "disks": [scsi0, *disks] if with_disk else disks, "nics": nics}
+        return options if with_disk else without_fields_of(options, lambda key: key == "scsi0")
 
     def options_of_built(self, vm: Vm, outdated: Collection[str]) -> dict[str, Any]:
         """The system on its disk would not boot on the hardware of another, so such a template stays as it is."""

@@ -11,7 +11,7 @@ from typing import Any
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._core.properties import wire_value
-from .._pve.guest.fields import FLAG, FREEZE_FS, forms_of
+from .._pve.guest.fields import FLAG, FREEZE_FS, as_flag, forms_of
 from .._pve.guest.model import Vm
 from .._pve.guest.values import is_on, is_property_string
 from .edits import Edit, Merge
@@ -131,4 +131,4 @@ def _text(key: str, field: str, value: object) -> str:
             fix="Give each field its own key, and several values as a list. To remove one, list it in unset.",
             about=(f"{key}.{field}",),
         )
-    return str(int(is_on(text))) if forms_of(key).get(field) is FLAG and FLAG.takes(text) else text
+    return as_flag(text) if forms_of(key).get(field) is FLAG else text

@@ -10,6 +10,7 @@ from typing import Any
 from .._core.errors import invalid_option
 from .._core.options import Option, Params
 from .._core.properties import MIB, field_value, parse_size, wire_value
+from .._pve.guest.fields import FLAG_KEYS, as_flag
 from .._pve.guest.model import Vm
 from .._pve.guest.values import DRIVE, NIC, fields_of, is_limit, is_property_string, machine_family
 from .device_options import PCI, USB
@@ -139,7 +140,7 @@ def raw_edits(params: Params, vm: Vm) -> Iterator[Edit]:
         elif DRIVE.fullmatch(key):
             _refuse_rewritten_drive(key, text, vm)
         else:
-            yield Put(key, text)
+            yield Put(key, as_flag(text) if FLAG_KEYS.fullmatch(key) else text)
 
 
 def _refuse_rewritten_drive(slot: str, value: str, vm: Vm) -> None:

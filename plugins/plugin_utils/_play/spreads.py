@@ -46,7 +46,7 @@ def as_member(host: str, options: Mapping[str, Any], settings: Mapping[str, Any]
     group = [options["spread"], options["owner"], *map(settings.get, _OF_THE_CLUSTER)]
     kept = {name: options[name] for name in _PLACING if options.get(name) is not None}
     if isinstance(config := options.get("config"), Mapping):
-        kept["config"] = {key: value for key, value in config.items() if _is_placing(str(key))}
+        kept["config"] = {key: value for key, value in config.items() if _is_placing(str(key).partition(".")[0])}
     return SpreadMember(host=host, group=digest_of(group), in_run=in_run, options=kept, node=None)
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from .values import is_property_string
+from .values import is_on, is_property_string
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,9 @@ def _each(names: str, form: FieldForm) -> dict[str, FieldForm]:
 
 
 FLAG = FieldForm("(?i)[01]|on|off|yes|no|true|false", "true or false")
+FLAG_KEYS = re.compile(
+    "acpi|allow-ksm|autostart|ciupgrade|freeze|keephugepages|kvm|localtime|numa|onboot|protection|reboot|tablet|tdf"
+)
 _TEXT = FieldForm(".+", "text")
 _NEEDED = FieldForm(".+", "text", required=True)
 _WHOLE = FieldForm(r"\d+", "a whole number")
@@ -111,6 +114,11 @@ _FIELDS: dict[str, dict[str, FieldForm]] = {
     },
     "watchdog": {"action": _one_of("debug none pause poweroff reset shutdown"), "model": _one_of("i6300esb ib700")},
 }
+
+
+def as_flag(text: str) -> str:
+    """A command line has only text for a boolean."""
+    return str(int(is_on(text))) if FLAG.takes(text) else text
 
 
 def forms_of(key: str) -> Mapping[str, FieldForm]:
