@@ -10,9 +10,9 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import Failure
 from ..module_utils._pve.session import open_session
+from ..plugin_utils._controller.layers import layer_names
 from ..plugin_utils._controller.module_action import ModuleAction
 from ..plugin_utils._controller.run import invocation_of
-from ..plugin_utils._play.layers import layer_names
 
 
 class ActionModule(ModuleAction):

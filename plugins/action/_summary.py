@@ -6,10 +6,10 @@ from typing import Any
 
 from ..module_utils._core.errors import Failure
 from ..module_utils._core.validation import plain
+from ..plugin_utils._controller.layers import layer_names
 from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._controller.run import display
 from ..plugin_utils._play import store
-from ..plugin_utils._play.layers import layer_names
 from ..plugin_utils._play.machines import summed_up, table
 from ..plugin_utils._play.turns import refuse_cut_short
 

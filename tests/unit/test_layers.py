@@ -3,7 +3,7 @@
 import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.layers import layer_names, merge_layers
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.layers import layer_names, merge_layers
 
 
 def user_data(value):

@@ -12,9 +12,9 @@ from ...module_utils._core.errors import Failure, invalid_option
 from ...module_utils._core.settings import SETTINGS, variable_name
 from ...module_utils._vm.host_options import SpreadMember
 from .._controller.hand_over import agent_sets_password, wants_bootstrap
+from .._controller.layers import merge_layers
 from .._controller.listed import with_uuid
 from .._controller.own_action import OwnAction
-from .layers import merge_layers
 from .naming import check_names
 from .roles import PROVISION
 from .spreads import as_member, grouped, hosts_with_a_spread, looks_sliced, peers_of, spread_of

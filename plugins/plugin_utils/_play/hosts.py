@@ -10,10 +10,10 @@ from ...module_utils._core.errors import Failure
 from ...module_utils._fleet.findings import listed
 from ...module_utils._fleet.plan import PlannedVm
 from .._controller.host_variables import HostVariables
+from .._controller.layers import layer_names
 from .._controller.listed import VM_VARIABLE
 from .._controller.own_action import OwnAction
 from .declaration import Declaration, owner_of
-from .layers import layer_names
 
 _DOMAINS = ("domain_join_domain", "domain_controller_domain")
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from ...module_utils._pve.session import Session, open_session
+from .._controller.layers import layer_names, merge_layers
 from .._controller.own_action import OwnAction
-from .layers import layer_names, merge_layers
 
 _VM = "provision_vm"
 

@@ -12,10 +12,10 @@ from ...module_utils._pve.cluster import same_name
 from ...module_utils._pve.sharing import Sharing
 from ...module_utils._vm.roster import enrol
 from .._controller.host_variables import HostVariables
+from .._controller.layers import layer_names, merge_layers
 from .._controller.listed import VM_VARIABLE
 from .._controller.own_action import OwnAction
 from .._controller.run import invocation_of
-from .layers import layer_names, merge_layers
 
 
 class _Names(NamedTuple):

@@ -11,10 +11,10 @@ from ...module_utils._fleet.plan import digest_of
 from ...module_utils._pve.guest.values import DRIVE, NIC
 from ...module_utils._vm.host_options import SpreadMember
 from .._controller.host_variables import HostVariables
+from .._controller.layers import layer_names
 from .._controller.listed import VM_VARIABLE
 from .._controller.own_action import OwnAction
 from .._controller.variables import Sources
-from .layers import layer_names
 
 # What says which VM it is and where it can run. None holds a secret.
 _PLACING = (

@@ -9,7 +9,7 @@ from typing import Any
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ...module_utils._core.errors import Failure
-from .layers import layer_names
+from .._controller.layers import layer_names
 
 
 def not_applied(variables: Mapping[str, Any]) -> Failure | None:

@@ -17,11 +17,11 @@ from ...module_utils._core.settings import SETTINGS, resolve_settings, variable_
 from ...module_utils._core.validation import plain
 from ...module_utils._scout.target import AddressWish, Target
 from .._controller.host_variables import HostVariables
+from .._controller.layers import layer_names, merge_layers
 from .._controller.listed import VM_VARIABLE, source_of
 from .._controller.running_task import running_task
 from .._controller.target import parse_target
 from .._controller.variables import Sources, delegate_of, is_with_the_delegate, with_variables
-from .._play.layers import layer_names, merge_layers
 
 _SETTINGS = tuple(setting.name for setting in SETTINGS)
 _RECORDS = (VM_VARIABLE, "proxmox_vmid")

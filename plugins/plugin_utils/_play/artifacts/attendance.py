@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..._controller.failures import as_fields
+from ..._controller.layers import layer_names
 from ..._controller.own_action import OwnAction
 from .. import store
 from ..hosts import FleetHost
-from ..layers import layer_names
 from ..machines import summed_up
 from ..turns import Job
 from .blame import Blame, by_host
