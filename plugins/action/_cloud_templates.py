@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from ..module_utils._core.errors import Failure, invalid_option
-from ..module_utils._template.build import Build
+from ..module_utils._core.errors import Failure, invalid_option, of_cluster
+from ..module_utils._template.build import build_copies
 from ..module_utils._template.declaration import entries_of, parse_template
 from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._play import store
@@ -34,7 +35,7 @@ class ActionModule(OwnAction):
                 f"cloud_templates does not declare {', '.join(sorted(set(names) - set(declared))) or 'any template'}.",
                 fix="Declare it, as in cloud_templates: {debian-13: {url: ...}}.",
             )
-        built = [self._build(name, declared[name], role["owner"], self.settings()) for name in names]
+        built = [each for name in names for each in self._build(name, declared[name], role["owner"], self.settings())]
         first = next((each for each in built if each.get("failed")), None)
         return {**_summed_up(built), **({key: first[key] for key in ("failed", "msg", *_FAILURE)} if first else {})}
 
@@ -43,26 +44,32 @@ class ActionModule(OwnAction):
         built = []
         held: dict[str, Any] = {}
         for build in store.require(store.TEMPLATES):
-            built.append(result := self._build(build["name"], build["entry"], build["owner"], build["settings"]))
-            if result.get("failed"):
-                self.invocation.warn(f"The template {build['name']} failed: {result['msg']}")
-            if not result["ready"]:
-                reason = {key: result[key] for key in ("name", *_FAILURE) if key in result}
-                held |= dict.fromkeys(build["hosts"], reason)
+            cluster = build["cluster"]
+            for result in self._build(build["name"], build["entry"], build["owner"], build["settings"], cluster):
+                built.append(result)
+                if result.get("failed"):
+                    self.invocation.warn(of_cluster(cluster, f"The template {build['name']} failed: {result['msg']}"))
+                if not result["ready"]:
+                    reason = {key: result[key] for key in ("name", *_FAILURE) if key in result}
+                    held |= dict.fromkeys(build["hosts"], reason)
         store.save(store.HELD, held)
         return _summed_up(built) if built else {"skipped": True, "changed": False}
 
-    def _build(self, name: str, entry: object, owner: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    def _build(
+        self, name: str, entry: object, owner: str, settings: Mapping[str, Any], cluster: str | None = None
+    ) -> list[dict[str, Any]]:
+        """A result for each copy."""
+        invocation = replace(self.invocation, warn=lambda text: self.invocation.warn(of_cluster(cluster, text)))
         try:
-            template = parse_template(name, entry, owner)
+            results = build_copies(parse_template(name, entry, owner), settings, invocation)
         except Failure as failure:
-            return {"name": name, **failure.as_failed(), "ready": False, "steps": [], "diff": []}
-        return Build(template, settings, self.invocation).run()
+            results = [{"name": name, **failure.as_failed(), "ready": False, "steps": [], "diff": []}]
+        return [{**each, "cluster": cluster} if cluster else each for each in results]
 
 
 def _summed_up(built: list[dict[str, Any]]) -> dict[str, Any]:
-    steps = [step for each in built for step in each["steps"]]
-    shown = ("name", "vmid", "node", "steps", "outdated", *_FAILURE)
+    steps = [of_cluster(each.get("cluster"), step) for each in built for step in each["steps"]]
+    shown = ("name", "cluster", "vmid", "node", "steps", "outdated", *_FAILURE)
     return {
         "changed": bool(steps),
         "steps": steps,

@@ -11,7 +11,7 @@ from ..module_utils._core.errors import Failure, invalid_option
 from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._play import store
 from ..plugin_utils._play.conclusion import refuse_outdated
-from ..plugin_utils._play.report import totals
+from ..plugin_utils._play.report import all_totals, totals
 from ..plugin_utils._play.showing import show_checks, show_plan
 from ..plugin_utils._play.whole import whole_plan
 
@@ -43,7 +43,8 @@ class ActionModule(OwnAction):
         if file:
             _write(Path(file), plan)
         digests = {vm["host"]: vm["digest"] for vm in plan["vms"] if vm["host"]}
-        artifact = {**{key: plan[key] for key in ("drift", "digest", "totals")}, "digests": digests}
+        shown: dict[str, Any] = {key: plan[key] for key in ("drift", "digest", "totals", "clusters") if key in plan}
+        artifact = {**shown, "digests": digests}
         return {"msg": totals(plan), **self.publishing("drawbridge_plan", artifact)}
 
 
@@ -56,7 +57,7 @@ def _judge(plan: Mapping[str, Any], findings: Mapping[str, Any], stored: Mapping
     if approved is not None:
         refuse_outdated(plan, approved, stored["concerned"])
     elif plan["drift"] and stored["options"]["fail_on_drift"]:
-        cause = f"The machines are not as declared. {totals(plan)}"
+        cause = f"The machines are not as declared. {' '.join(all_totals(plan).splitlines())}"
         raise Failure(
             "plan_drift",
             cause,

@@ -8,7 +8,7 @@ from ..module_utils._core.errors import Failure
 from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._play import store
 from ..plugin_utils._play.artifacts.attendance import note_attendance
-from ..plugin_utils._play.hosts import hosts_of_the_play, refuse_ownerless
+from ..plugin_utils._play.hosts import hosts_of_the_play, refuse_ownerless, tell_clusters_apart
 from ..plugin_utils._play.stages import takes_part
 
 
@@ -20,6 +20,8 @@ class ActionModule(OwnAction):
         hosts = list(hosts_of_the_play(self, task_vars or {}))
         note_attendance(self, hosts, "drawbridge_removed")
         try:
+            for failure in tell_clusters_apart(self, hosts).problems:
+                raise failure
             refuse_ownerless(hosts)
             stages = {"all": hosts, "accounts": [host for host in hosts if takes_part("has_account", host.variables)]}
         except Failure as failure:

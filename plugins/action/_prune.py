@@ -67,6 +67,7 @@ class ActionModule(OwnAction):
 
     def _report(self, removals: Sequence[Removal], *, done: bool) -> dict[str, Any]:
         data = as_data(removals, done=done)
-        lines = list(as_lines(data, [str(each.failure) for each in removals if each.failure]))
+        failures = [str(each.failure) for each in removals if each.failure]
+        lines = list(as_lines(data, failures, {each.cluster for each in removals if each.cluster}))
         display.display("\n".join(lines))
         return {**data, "msg": lines, **self.publishing("drawbridge_pruned", data)}

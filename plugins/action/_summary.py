@@ -26,7 +26,8 @@ class ActionModule(OwnAction):
             return failure.as_failed()
         alive = set(task_vars["ansible_play_hosts"])
         hosts = ((host, self.variables_of(host)) for host in task_vars["ansible_play_hosts_all"])
-        machines = plain({host: summed_up(each, failed=host not in alive) for host, each in hosts if layer_names(each)})
-        lines = table(machines)
+        clusters, declared = store.clusters(), ((host, each) for host, each in hosts if layer_names(each))
+        machines = {host: summed_up(each, clusters.get(host), failed=host not in alive) for host, each in declared}
+        lines = table(plain(machines))
         display.display("\n".join(lines))
         return {"changed": False, "msg": lines}

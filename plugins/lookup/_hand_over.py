@@ -48,9 +48,8 @@ class LookupModule(LookupBase):
         else:
             left = {host: store.load(store.job_of(host)) for host in hosts["working"]}
             if any(each.get("deferred") for each in left.values()):
-                display.display(
-                    roll_report("restart", line_up_deferred(left, checking=variables["ansible_check_mode"]), {})
-                )
+                batches = line_up_deferred(left, checking=variables["ansible_check_mode"])
+                display.display(roll_report("restart", batches, {}, clusters=store.clusters()))
         for host, each in left.items():
             if "add_host" in each:
                 add_in_main_process(each["add_host"])

@@ -122,7 +122,9 @@ def test_a_task_for_the_whole_fleet_that_breaks_off_fails_only_the_hosts_with_wo
     store.save(store.HOSTS, {"working": ["done", "waiting"]})
     store.save(store.job_of("done"), {"machine": {}})
     store.save(store.job_of("waiting"), {"planned": None})
-    machines = machines_of(["idle", "done", "waiting"], {}, of_the_fleet("Build the templates", {"msg": SECRET}, {}))
+    machines = machines_of(
+        ["idle", "done", "waiting"], {}, of_the_fleet("Build the templates", {"msg": SECRET}, {}, {})
+    )
     store.forget()
     assert [each["cause"] for each in machines.values()] == [None, None, 'The task "Build the templates" failed.']
 

@@ -23,21 +23,37 @@ class Failure(Exception):
         self.cause = cause
         self.fix = fix
         self.about = about
+        self.cluster: str | None = None
 
     @staticmethod
     def from_result(result: Mapping[str, Any]) -> Failure:
-        return Failure(result["code"], result["cause"], fix=result["fix"])
+        return Failure(result["code"], result["cause"], fix=result["fix"]).in_cluster(result.get("cluster"))
+
+    def in_cluster(self, name: str | None) -> Failure:
+        """For an inventory that has several."""
+        if not name:
+            return self
+        named = Failure(self.code, of_cluster(name, self.cause), fix=self.fix, about=self.about)
+        named.cluster = name
+        return named
 
     def without(self, secrets: Iterable[object]) -> Failure:
         """For a cause with someone else's words in it, which may quote what they were sent."""
         return Failure(self.code, masked(self.cause, secrets), fix=self.fix, about=self.about)
 
     def as_result(self) -> dict[str, str]:
-        return {"code": self.code, "cause": self.cause, "fix": self.fix, "docs": self.docs}
+        where = {"cluster": self.cluster} if self.cluster else {}
+        return {"code": self.code, "cause": self.cause, "fix": self.fix, "docs": self.docs, **where}
 
     def as_failed(self) -> dict[str, Any]:
         """The result of the task that it ends."""
         return {"failed": True, "changed": False, "msg": str(self), **self.as_result()}
+
+
+def of_cluster(name: str | None, text: str) -> str:
+    """It is said once, also if `text` quotes a message that has it."""
+    start = f"Cluster {name}: "
+    return start + text.replace(start, "") if name else text
 
 
 def invalid_option(cause: str, *, fix: str, about: tuple[str, ...] = ()) -> Failure:

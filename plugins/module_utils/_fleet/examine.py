@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._core.errors import Failure
 from .._pve.guest.model import Vm
@@ -56,6 +56,9 @@ class Examined:
             found += [] if any(each.code == failure.code for each in found) else [failure]
 
 
+ByLabel: TypeAlias = Mapping[str | None, Sequence[Examined]]  # only a template has several: its copies
+
+
 @dataclass(frozen=True)
 class Examiner:
     session: Session
@@ -73,12 +76,12 @@ class Examiner:
             found.before, found.is_new = found.vm.before, found.vm.is_new
         return found
 
-    def complete(self, found: Examined, source: Examined | None) -> Examined:
-        """For the node that has been picked since `read`, if any. `source` is what it clones, if that is declared."""
+    def complete(self, found: Examined, copies: Sequence[Examined]) -> Examined:
+        """For the node that has been picked since `read`, if any. `copies` are of its source, if that is declared."""
         session, vm = self._session_of(found), found.vm
         if vm:
             with found.noting(), reading_ahead(session, vm) if self.asks_guests else nullcontext():
-                found.plan = self._plan_new(vm, found, source) if found.is_new else _plan_existing(vm, found.picked)
+                found.plan = self._plan_new(vm, found, copies) if found.is_new else _plan_existing(vm, found.picked)
         if vm and found.plan:
             self.verify(found, found.plan, vm)
         elif vm and found.is_new:
@@ -123,7 +126,8 @@ class Examiner:
     def _without_waits(self) -> dict[str, Any]:
         return {} if self.asks_guests else {"wait_for_address": None}
 
-    def _plan_new(self, vm: ManagedVm, found: Examined, source: Examined | None) -> VmPlan | None:
+    def _plan_new(self, vm: ManagedVm, found: Examined, copies: Sequence[Examined]) -> VmPlan | None:
+        source = copy_for(copies, vm.params["node"] or found.picked)
         if self.for_hosts:
             refuse_unbootable(self.session.cluster, vm.params)
         if source and source.plan is None:
@@ -131,24 +135,24 @@ class Examiner:
             return None
         if found.declared.source and source is None:
             return None
-        planned = planned_source(source)
-        situation = vm.survey.situation(None, planned, node=found.picked)
+        situation = vm.survey.situation(None, planned_source(source), node=found.picked)
         if warning := unseen_members(vm.params):
             found.warnings.append(warning)
         if not vm.params["node"]:
             found.unmet += self.verifier.to_place()
-            self._plan_at_source(vm, found, planned, situation)
+            self._plan_at_source(vm, found, copies, situation)
         return vm.plan(situation)
 
-    def _plan_at_source(self, vm: ManagedVm, found: Examined, planned: Vm | None, situation: Situation) -> None:
+    def _plan_at_source(self, vm: ManagedVm, found: Examined, copies: Sequence[Examined], situation: Situation) -> None:
         """For the digest. A local source is linked to on its own node, and copied for any other."""
         if situation.source is None:
             return
-        sources = sorted([planned] if planned else vm.survey.sources.usable(), key=lambda each: each.node)
+        sources = sorted(planned_sources(copies) or vm.survey.sources.usable(), key=lambda each: each.node)
         if len(sources) > 1 or not is_portable(sources[0], situation.storages):
             found.sources = sources
             with suppress(Failure):
                 if situation.node != sources[0].node:
+                    planned = planned_source(copy_for(copies, sources[0].node))
                     found.plan_at_source = vm.plan(vm.survey.situation(None, planned, node=sources[0].node))
 
     def _check_without_plan(self, found: Examined, vm: ManagedVm) -> None:
@@ -167,6 +171,29 @@ class Examiner:
         if not self.verifier.rights.anywhere("VM.Audit"):
             said.add("template_not_found")
         found.failures = [failure for failure in found.failures if failure.code not in said]
+
+
+def by_label(found: Iterable[Examined]) -> ByLabel:
+    """What may be cloned."""
+    sources: dict[str | None, list[Examined]] = {}
+    for each in (each for each in found if each.declared.params["state"] != "absent"):
+        sources.setdefault(each.declared.label, []).append(each)
+    return sources
+
+
+def copy_for(copies: Sequence[Examined], node: str | None) -> Examined | None:
+    """The node's own, or else the one with the lowest id."""
+
+    def rank(copy: Examined) -> tuple[bool, bool, int]:
+        return copy.declared.params["node"] != node, copy.before is None, (copy.before and copy.before.vmid) or 0
+
+    return min(copies, key=rank, default=None)
+
+
+def planned_sources(copies: Sequence[Examined]) -> list[Vm]:
+    """All as the run will leave them, if it changes any."""
+    is_changed = any(map(planned_source, copies))
+    return [vm for each in copies if is_changed and (vm := planned_source(each) or each.before)]
 
 
 def planned_source(source: Examined | None) -> Vm | None:

@@ -37,34 +37,37 @@ _NAMES_SHOWN = 3
 
 @dataclass
 class Findings:
-    """A problem that many VMs share is one problem."""
+    """A problem that many VMs of a cluster share is one problem."""
 
     ran: set[str] = field(default_factory=set)
     skipped: set[str] = field(default_factory=set)
-    _found: dict[tuple[str, str, str, str, bool], dict[str, None]] = field(default_factory=dict)
+    clusters: Mapping[str, str] = field(default_factory=dict)  # by host, where an inventory has several
+    _found: dict[tuple[str, str, str, str, bool, str | None], dict[str, None]] = field(default_factory=dict)
 
     def add(self, check: str, failure: Failure, *names: str, fatal: bool = True) -> None:
         self.ran.add(check)
-        key = (check, failure.code, failure.cause, failure.fix, fatal)
-        self._found.setdefault(key, {}).update(dict.fromkeys(names))
+        for name in names or [""]:
+            own = failure.in_cluster(failure.cluster or self.clusters.get(name))
+            key = (check, own.code, own.cause, own.fix, fatal, own.cluster)
+            self._found.setdefault(key, {}).update({name: None} if name else {})
 
-    def absorb(self, result: Mapping[str, Any]) -> None:
-        """Take in an earlier `result`."""
+    def absorb(self, result: Mapping[str, Any], cluster: str | None = None) -> None:
+        """Take in an earlier `result`, which may be all about one `cluster`."""
         self.ran.update(check for check, status in result["checks"].items() if not status.startswith("not "))
         self.skipped.update(check for check, status in result["checks"].items() if status.endswith(" run"))
         for kind in ("problems", "notices"):
             for each in result[kind]:
                 cause = each["cause"].removesuffix(_affected("", each["vms"]))
-                failure = Failure(each["code"], cause, fix=each["fix"])
+                failure = Failure(each["code"], cause, fix=each["fix"]).in_cluster(each.get("cluster") or cluster)
                 self.add(each["check"], failure, *each["vms"], fatal=kind == "problems")
 
     def result(self, ignore: Collection[str] = ()) -> dict[str, Any]:
         problems: list[Problem] = []
         notices: list[Problem] = []
         for key in sorted(self._found, key=lambda key: (CHECKS.index(key[0]), key[1], key[3])):
-            check, code, cause, fix, fatal = key
+            check, code, cause, fix, fatal, cluster = key
             names = list(self._found[key])
-            described = Failure(code, cause + _affected(cause, names), fix=fix).as_result()
+            described = Failure(code, cause + _affected(cause, names), fix=fix).in_cluster(cluster).as_result()
             (problems if fatal and code not in ignore else notices).append({**described, "check": check, "vms": names})
         failed = {problem["check"] for problem in problems}
         checks = {check: "failed" if check in failed else self._status(check) for check in CHECKS}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class Change(TypedDict):
@@ -50,6 +50,7 @@ class PlannedVm(TypedDict):
     takes_back: bool  # whether those begin by undoing a rebuild that was cut off before its swap
     observable: bool  # whether anything but roll_after could show that its rebuild has worked
     reach: dict[str, Any] | None  # in those playbooks, `result` as it would be without the steps
+    cluster: NotRequired[str]  # the controller adds its name, if the inventory has several
 
 
 class Orphan(TypedDict):
@@ -58,6 +59,7 @@ class Orphan(TypedDict):
     uuid: str | None
     node: str
     owner: str
+    cluster: NotRequired[str]
 
 
 class FleetPlan(TypedDict):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +11,7 @@ from .._vm.host_options import SpreadMember
 from .checks.needs import THE_VM, on
 from .declared import Declared
 from .entrants import Entrant, entrant_of
-from .examine import Examined, Examiner, planned_source
+from .examine import ByLabel, Examined, Examiner, planned_sources
 from .placing import Placer
 
 
@@ -39,7 +39,7 @@ class FleetPlacement:
     def awaits(self, found: Examined) -> bool:
         return found.declared in self._waiting
 
-    def place(self, fleet: Sequence[Examined], wave: Sequence[Examined], ready: Mapping[str | None, Examined]) -> None:
+    def place(self, fleet: Sequence[Examined], wave: Sequence[Examined], ready: ByLabel) -> None:
         """Those that wait for a later wave are placed too, so that this one leaves them a node."""
         entered = [each for each in fleet if each.declared in self._entrants]
         unread = [each.declared for each in fleet if not each.vm and each.declared.params["state"] != "absent"]
@@ -51,7 +51,7 @@ class FleetPlacement:
                 found.failures += filter(None, [pick.failure])
         self._waiting -= now
 
-    def _entrant(self, found: Examined, ready: Mapping[str | None, Examined], unread: Sequence[Declared]) -> Entrant:
+    def _entrant(self, found: Examined, ready: ByLabel, unread: Sequence[Declared]) -> Entrant:
         entrant = self._entrants[found.declared]
         params = dict(entrant.params)
         if not self.awaits(found) and found.picked:
@@ -61,10 +61,10 @@ class FleetPlacement:
             params["spread_members"] = [*(params.get("spread_members") or ()), *map(_as_member, locked)]
         return replace(entrant, params=params, sources=partial(self._sources_of, found, ready))
 
-    def _sources_of(self, found: Examined, ready: Mapping[str | None, Examined]) -> Sequence[Vm]:
+    def _sources_of(self, found: Examined, ready: ByLabel) -> Sequence[Vm]:
         declared = found.declared
-        if planned := planned_source(ready.get(declared.source)):
-            return [planned]
+        if planned := planned_sources(ready.get(declared.source, ())):
+            return planned
         if declared.source and declared.source not in ready:
             return []
         if (wanted := declared.params["clone"]) not in self._sources:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from .checks.addresses import check_addresses
@@ -10,10 +10,10 @@ from .checks.clashes import computer_name_problem
 from .checks.needs import room_for
 from .checks.space import check_space
 from .declared import Declared
-from .examine import Examined, Examiner
+from .examine import Examined, Examiner, by_label
 from .findings import Findings, check_of
 from .rounds import FleetPlacement
-from .templates import examine_template
+from .templates import examine_template, with_copies
 
 # More than there are connections to the API, since most wait for a node's SSH or for their turn at an agent.
 _VMS_AT_ONCE = 64
@@ -28,25 +28,22 @@ def survey(examiner: Examiner, fleet: Sequence[Declared], owner: str | None, fin
         if vm.builds:
             return examine_template(examiner, vm, vm.builds, owner)
         found = examiner.read(vm)
-        return found if placement.enter(found) else examiner.complete(found, None)
+        return found if placement.enter(found) else examiner.complete(found, ())
 
     with ThreadPoolExecutor(_VMS_AT_ONCE) as threads:
-        found = list(threads.map(begin, fleet))
+        copies = (copy for each in fleet for copy in with_copies(examiner.session.cluster, each, owner))
+        found = list(threads.map(begin, copies))
         waiting = [each for each in found if placement.awaits(each)]
         while waiting:
             labels, cloned = {each.declared.label for each in waiting}, {each.declared.source for each in waiting}
             # What is cloned goes before its clones. VMs that clone each other go together.
             first = [each for each in waiting if each.declared.label in cloned and each.declared.source not in labels]
-            wave, ready = first or waiting, _by_label(each for each in found if not placement.awaits(each))
+            wave, ready = first or waiting, by_label(each for each in found if not placement.awaits(each))
             placement.place(found, wave, ready)
-            list(threads.map(examiner.complete, wave, [ready.get(each.declared.source) for each in wave]))
+            list(threads.map(examiner.complete, wave, [ready.get(each.declared.source, ()) for each in wave]))
             waiting = [each for each in waiting if placement.awaits(each)]
     _hold_together(examiner, found, findings)
     return found
-
-
-def _by_label(found: Iterable[Examined]) -> dict[str | None, Examined]:
-    return {each.declared.label: each for each in found if each.declared.params["state"] != "absent"}
 
 
 def _hold_together(examiner: Examiner, found: Sequence[Examined], findings: Findings) -> None:

@@ -16,6 +16,7 @@ from .._pve.guest.model import Vm
 from .._pve.guest.values import value_of
 from .._runner import validate
 from .._template.claim import BuildClaim
+from .._template.copies import copies_of
 from .._template.declaration import Template
 from .._template.drift import departures
 from .._template.windows.hardware import refuse_unfit
@@ -28,6 +29,18 @@ from .._vm.plan import Situation, plan_vm
 from .checks.needs import THE_VM, IsoLibrary, Medium, Need, Store, on
 from .declared import Declared
 from .examine import Examined, Examiner
+
+
+def with_copies(cluster: Cluster, declared: Declared, owner: str | None) -> list[Declared]:
+    """One for each copy of a template, and any other as it is. `examine_template` reports what cannot be read."""
+    with suppress(Failure):
+        if template := declared.builds:
+            copies = copies_of(cluster, replace(template, owner=owner or _any_owner(cluster, template)), 0)
+            if copies[0].is_a_copy:
+                return [
+                    replace(declared, builds=each, params={**declared.params, "node": each.node}) for each in copies
+                ]
+    return [declared]
 
 
 def examine_template(examiner: Examiner, declared: Declared, template: Template, owner: str | None) -> Examined:

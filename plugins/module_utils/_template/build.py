@@ -18,6 +18,7 @@ from .._runner import Plan, scrubbed, validate
 from .._vm.module import VM
 from .._vm.steps import NewVm
 from .claim import BuildClaim, building_note, unfinished
+from .copies import copies_of
 from .declaration import Template
 from .drift import departures, outdated
 from .from_image import FromImage
@@ -28,6 +29,17 @@ from .work import Work
 _LOST_THE_ID = ("vmid_taken", "vm_name_taken")
 # These name the disk that a claim lacks, or would keep the claim from being withdrawn.
 _NOT_ON_A_CLAIM = ("boot_order", "boot", "protection", "description")
+
+
+def build_copies(template: Template, settings: Params, invocation: Invocation) -> list[dict[str, Any]]:
+    """The result of each copy's build. Most templates have one."""
+    try:
+        timeout = validate(VM, {**template.vm_options(), **settings})["timeout"]
+        with closing(open_session(settings, replace(invocation, sharing=Sharing()))) as session:
+            copies = copies_of(session.cluster, template, timeout)
+    except Failure as failure:
+        raise scrubbed(VM, settings, failure) from None
+    return [Build(copy, settings, invocation).run() for copy in copies]
 
 
 class Build:
@@ -79,7 +91,9 @@ class Build:
             return self._work.apply(VM, self._template.options_of_built(vm, self._outdated))
         if self._invocation.check_mode:
             self._ready = False
-            return way.plan(vm)
+            # Its name alone would lead to another copy.
+            which = {"vmid": vm.vmid if vm else claim.id_to_claim()} if self._template.is_a_copy else {}
+            return way.plan(vm, which)
         if vm:
             return way.resume(vm)
         vm = self._claim(claim, *way.hardware())

@@ -43,11 +43,12 @@ class BuildClaim:
 
     def find(self) -> Vm | None:
         name, vmid = self._template.name, self._template.vmid
-        found = [vm for vm in [self._lookup.by_id(vmid)] if vm] if vmid else self._lookup.by_name(name)
+        found = [vm for vm in [self._lookup.by_id(vmid)] if vm] if vmid else self._by_name()
         for vm in found:
             refuse_other_name(vm, name)
             if owner_of(vm) != self._template.owner:
                 raise foreign_template(vm, self._template.owner)
+        found = [vm for vm in found if not self._template.is_a_copy or vm.node == self._template.node]
         templates = [vm for vm in found if vm.template]
         if len(templates) > 1:
             raise ambiguous(templates, fix="Remove all but one, or give its vm.vmid in cloud_templates.")
@@ -64,7 +65,8 @@ class BuildClaim:
 
     def has_rival(self, vm: Vm) -> bool:
         """Two runs are told different ids if a lower one is freed between them."""
-        return not self._template.vmid and bool(self._lookup.namesakes(vm))
+        node = self._template.node if self._template.is_a_copy else None
+        return not self._template.vmid and bool(self._lookup.namesakes(vm, node))
 
     def await_conversion(self, vm: Vm) -> None:
         """Proxmox flags a VM as a template before its disks can be linked to."""
@@ -99,6 +101,10 @@ class BuildClaim:
             if self._describe(vm, notes_of(vm), image_of(vm), {**BUILD.of(vm), **record}):
                 return True
         return BUILD.of(vm).get("by") == record["by"]
+
+    def _by_name(self) -> list[Vm]:
+        name = self._template.name
+        return self._lookup.within_reach(name) if self._template.is_a_copy else self._lookup.by_name(name)
 
     def _readings(self, claim: Vm) -> Iterator[Vm]:
         for _attempt in attempts(self._timeout):

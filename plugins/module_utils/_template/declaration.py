@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +21,7 @@ ENTRY = (
     Option("checksum", "str", "Checksum of the image."),
     Option("windows", "dict", "In place of O(url): Windows, to be installed from its ISO.", options=WINDOWS),
     Option("node", "str", "Node of the template."),
+    Option("nodes", "list", "In place of O(node): each of these nodes gets a copy of the template.", elements="str"),
     Option("storage", "str", "Storage for the disks of a new template.", default="local-lvm"),
     Option("image_storage", "str", "Storage for the image, or for the ISOs."),
     Option("image", "dict", "Options of the module image."),
@@ -28,7 +29,7 @@ ENTRY = (
 )
 _IMAGE_OPTIONS = {"name", "force", "validate_url_certs", "timeout"}
 _NOT_VM_OPTIONS = {"name", "node", "storage", "owner", "state", "adopt", "rename", "clone"}
-_TYPES = {"str": (str, "text"), "dict": (Mapping, "a mapping")}
+_TYPES = {"str": (str, "text"), "dict": (Mapping, "a mapping"), "list": (list, "a list")}
 _SEE = "See ansible-doc -t role drawbridge.proxmox.cloud_template."
 
 
@@ -42,6 +43,8 @@ class Template:
     image_storage: str | None = None
     image: Params = field(default_factory=dict)
     vm: Params = field(default_factory=dict, repr=False)
+    nodes: Sequence[str] = ()
+    is_a_copy: bool = False  # then its name is its own only on its node
 
     @property
     def vmid(self) -> int | None:
@@ -110,6 +113,7 @@ def parse_template(name: str, entry: object, owner: str = DEFAULT_OWNER) -> Temp
             raise _misshapen(f"{where}.{option.name}", words)
     refuse_unknown(ENTRY, entry, f"{where}.")
     _check_modules_options(given.get("vm", {}), given.get("image", {}), where)
+    _check_nodes(given, where)
     rest = {key: value for key, value in given.items() if key not in ("url", "checksum", "windows")}
     return Template(name, owner, _source(name, given), **rest)
 
@@ -148,6 +152,17 @@ def _check_modules_options(vm: Params, image: Params, where: str) -> None:
     for key, kind in (("cpu", Mapping), ("config", Mapping), ("unset", list)):
         if vm.get(key) is not None and not (isinstance(vm[key], kind) and all(isinstance(k, str) for k in vm[key])):
             raise _misshapen(f"{where}.vm.{key}", "a list of keys" if kind is list else "a mapping")
+
+
+def _check_nodes(given: Params, where: str) -> None:
+    if "nodes" not in given:
+        return
+    if not given["nodes"] or not all(node and isinstance(node, str) for node in given["nodes"]):
+        raise _misshapen(f"{where}.nodes", "a list of the names of nodes")
+    for key, value in (("node", given.get("node")), ("vm.vmid", given.get("vm", {}).get("vmid"))):
+        if value is not None:
+            cause = f"{where} cannot hold {key} beside nodes, since each copy has its own."
+            raise invalid_option(cause, fix=f"Leave {key} out.")
 
 
 def _misshapen(where: str, words: str) -> Failure:

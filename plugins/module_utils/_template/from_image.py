@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._core.errors import Failure
+from .._core.options import Params
 from .._image.module import IMAGE
 from .._pve.guest.model import Vm
 from .._pve.guest.records import BUILD
@@ -25,13 +26,13 @@ class FromImage:
         options = {**self._template.vm_options(with_disk=False), "node": self._node(None)}
         return options, options
 
-    def plan(self, vm: Vm | None) -> dict[str, Any]:
+    def plan(self, vm: Vm | None, which: Params) -> dict[str, Any]:
         if vm and "scsi0" in vm.config:
             return self._finish(vm, None)
         node = self._node(vm)
         image = self._work.apply(IMAGE, {**self._image, "node": node})
         options = self._template.vm_options(import_from=image["volid"], with_disk=not image["changed"])
-        return self._work.apply(VM, {**options, "node": node})
+        return self._work.apply(VM, {**options, **which, "node": node})
 
     def begin(self, vm: Vm) -> dict[str, Any] | None:
         try:

@@ -7,6 +7,7 @@ from .._core.options import Params
 from .._pve.cluster import Cluster
 from .._pve.guest.lookup import Lookup, ambiguous, vm_path
 from .._pve.guest.model import Vm
+from .._pve.refusals import Refused, is_node_down
 from .fitness import source_for
 from .placement import Placement
 
@@ -55,7 +56,15 @@ class CloneSources:
 
     def _search(self, wanted: str) -> list[Vm]:
         vm = self._lookup.by_id(int(wanted)) if wanted.isdecimal() else None
-        return [vm] if vm else self._lookup.by_name(wanted)
+        if vm:
+            return [vm]
+        try:
+            return self._lookup.by_name(wanted)
+        except Refused as refused:
+            # The other nodes' copies are there for this.
+            if is_node_down(refused) and (copies := [vm for vm in self._lookup.within_reach(wanted) if vm.template]):
+                return copies
+            raise
 
     def _no_template(self, wanted: str) -> Failure:
         listing = self._cluster.api.get("cluster/resources", type="vm")

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
 
 from ...module_utils._core.errors import Failure
+from .running_task import running_task
 
 _FIELDS = ("code", "cause", "fix", "docs")
 
@@ -16,8 +19,8 @@ class _ConnectionFailure(AnsibleConnectionFailure):
     """Older ansible-core reads `result_contribution`, and newer calls `as_task_result`."""
 
     def __init__(self, failure: Failure, *, is_unreachable: bool) -> None:
-        super().__init__(str(failure))
-        self.failure = failure
+        self.failure = _in_its_cluster(failure)
+        super().__init__(str(self.failure))
         self._is_unreachable = is_unreachable
 
     @property
@@ -33,6 +36,18 @@ class _ConnectionFailure(AnsibleConnectionFailure):
     @property
     def omit_failed_key(self) -> bool:
         return self._is_unreachable
+
+
+def _in_its_cluster(failure: Failure) -> Failure:
+    # Ansible compiles a collection's code anew in every fork, and this has the API's libraries behind it.
+    from .clusters.labels import label_of
+
+    with suppress(Failure):
+        running = running_task()
+        delegate = running.task.delegate_to
+        is_addressed = delegate and delegate not in constants.LOCALHOST
+        return failure.in_cluster(label_of(running, delegate if is_addressed else running.host.name))
+    return failure
 
 
 def unreachable(failure: Failure) -> AnsibleConnectionFailure:
@@ -56,4 +71,5 @@ def failure_in(result: Mapping[str, Any]) -> Failure | None:
 
 def as_fields(failure: Failure | None) -> Mapping[str, str | None]:
     """For an artifact's entry, which has these keys whether it has failed or not."""
-    return failure.as_result() if failure else dict.fromkeys(_FIELDS)
+    result = failure.as_result() if failure else {}
+    return {key: result.get(key) for key in _FIELDS}

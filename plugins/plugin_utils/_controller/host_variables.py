@@ -63,6 +63,9 @@ class HostVariables(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._written)
 
+    def as_written(self, name: str) -> object:
+        return self._written.get(name)
+
     def part(self, name: str, pick: Callable[[Any], Any]) -> Any:
         """Only what `pick` takes from it as written. The rest may be costly, or need what this run lacks."""
         return self._work_out(name, pick(self._written[name]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,15 +13,16 @@ from ansible import constants
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 from ansible.plugins.action import ActionBase
 
-from ...module_utils._core.errors import Failure
+from ...module_utils._core.errors import Failure, of_cluster
 from ...module_utils._core.settings import resolve_settings
 from ...module_utils._core.validation import plain
 from ...module_utils._pve.session import Invocation
 from ...module_utils._runner import BROKER_VARIABLE
-from .failures import failed
+from .clusters.labels import label_of
+from .failures import failed, failure_in
 from .host_variables import HostVariables, worked_out
 from .run import invocation_of, named_artifacts
-from .running_task import RunningTask, running_task
+from .running_task import RunningTask, is_for_the_fleet, running_task
 from .variables import Sources, of_the_host, own_variables, steered, with_variables
 
 # Ansible has acted on these before an action starts, so they can only be checked.
@@ -66,11 +68,16 @@ class OwnAction(ActionBase):
         except Failure as failure:
             raise failed(failure) from None
         self.variables = HostVariables(self._templar)
+        self._own_settings: dict[str, Any] | None = None
+        # Here, since every failure of every action passes it, whichever `run` the action overrides or skips.
+        self.run = partial(self._naming_the_cluster, self.run)  # type: ignore[method-assign]
 
     def settings(self, variables: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The connection settings of the task's host, or of the host with these variables."""
         # AWX puts credentials in the controller's environment, which a module on another host would not see.
         given = resolve_settings(self._task.args, variables or self.variables, {**os.environ, **self._environment})
+        if not variables:
+            self._own_settings = given
         return dict(plain(given))
 
     def variables_of(self, host: str) -> dict[str, Any]:
@@ -86,7 +93,22 @@ class OwnAction(ActionBase):
     @property
     def invocation(self) -> Invocation:
         """Not cached: a task can turn itself into a dry run."""
-        return invocation_of(self._task, self._running.host.name)
+        invocation = invocation_of(self._task, self._running.host.name)
+        return replace(invocation, warn=lambda text: invocation.warn(of_cluster(self._cluster_label, text)))
+
+    def _naming_the_cluster(self, run: Callable[..., dict[str, Any]], *args: Any, **kwargs: Any) -> dict[str, Any]:
+        result = run(*args, **kwargs)
+        failure = failure_in(result) if result.get("failed") else None
+        if failure is None or failure.cluster or not (label := self._cluster_label):
+            return result
+        return {**result, **failure.in_cluster(label).as_result(), "msg": of_cluster(label, str(result.get("msg")))}
+
+    @property
+    def _cluster_label(self) -> str | None:
+        """A task for the whole fleet names each cluster itself."""
+        if is_for_the_fleet(self._task):
+            return None
+        return label_of(self._running, self._running.host.name, self._own_settings)
 
     @cached_property
     def _environment(self) -> dict[str, Any]:

@@ -56,6 +56,11 @@ def running_task() -> RunningTask:
     )
 
 
+def is_for_the_fleet(task: Any) -> bool:
+    """Whether it is one of the playbooks' own that runs once for all hosts, so that its host means nothing."""
+    return bool(task.run_once and task.action.startswith("drawbridge.proxmox._"))
+
+
 def task_queue() -> Any:
     """Ansible's TaskQueueManager, for a lookup in a play's keywords. None if Ansible only lists or checks the plays."""
     frames = (frame for frame, _line in traceback.walk_stack(None) if frame.f_code is PlaybookExecutor.run.__code__)

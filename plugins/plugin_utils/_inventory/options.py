@@ -15,5 +15,18 @@ OPTIONS = (
         "first.",
         default="ipv4",
     ),
+    Option(
+        "hostnames",
+        "list",
+        "Jinja2 expressions, of which the first that gives a value names the host. Without any, it has its VM's name.\n"
+        "They see C(proxmox_cluster), C(proxmox_vm), and its keys by themselves, as in "
+        "V(proxmox_cluster ~ '-' ~ name).",
+        elements="str",
+    ),
+    Option(
+        "cluster",
+        "str",
+        "The cluster's short name. Its hosts get it as C(proxmox_cluster), with the group C(proxmox_cluster_<name>).",
+    ),
     Option("group_prefix", "str", "What the names of the plugin's own groups start with.", default="proxmox_"),
 )

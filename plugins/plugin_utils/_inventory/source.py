@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import ipaddress
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,7 @@ from ...module_utils._core.ssh_settings import ROUTE_SETTINGS
 from ...module_utils._core.validation import plain, validated
 from ...module_utils._ssh.shared.route import parse_bastions
 from ...module_utils._vm_info.options import AGENT_OPTIONS, FILTERS
+from .._controller.clusters.ways import NAME_VARIABLE, cluster_name
 from .options import OPTIONS
 
 # Raise it when the cached facts change their shape.
@@ -28,6 +29,11 @@ _CACHE_FORMAT = 1
 class Source:
     params: Params = field(repr=False)
     route_variables: Params = field(repr=False)  # what the hosts need to take the file's way through the bastions
+    hostnames: Sequence[str] = ()  # as written, since only the file's own text may be evaluated
+
+    @property
+    def cluster_variable(self) -> dict[str, str]:
+        return {NAME_VARIABLE: self.params["cluster"]} if self.params["cluster"] else {}
 
     @property
     def query(self) -> dict[str, Any]:
@@ -53,7 +59,7 @@ def gather(
     written: Params, extra_variables: Params, environment: Mapping[str, str], render: Callable[[Any], Any]
 ) -> dict[str, Any]:
     """The options and settings as plain data, with templates rendered and vaulted values decrypted."""
-    own = _rendered(written, (option.name for option in OPTIONS), render)
+    own = _rendered(written, (option.name for option in OPTIONS if option.name != "hostnames"), render)
     settings = _rendered(written, (setting.name for setting in SETTINGS), render)
     variables = _rendered(extra_variables, (variable_name(setting.name) for setting in SETTINGS), render)
     return {**own, **resolve_settings(settings, variables, environment)}
@@ -66,7 +72,16 @@ def parse_source(written: Params, given: Params) -> Source:
             ipaddress.ip_network(params["prefer_address"], strict=False)
         except ValueError as error:
             raise invalid_option(f"prefer_address: {error}.", fix="Use ipv4, ipv6 or a subnet.") from None
-    return Source(params, _route_variables(written, params))
+    params["cluster"] = cluster_name(params["cluster"], "cluster") or None
+    return Source(params, _route_variables(written, params), _hostnames(written.get("hostnames")))
+
+
+def _hostnames(written: Any) -> list[str]:
+    expressions = [] if written is None else written if isinstance(written, list) else [written]
+    if not all(isinstance(each, str) and each.strip() for each in expressions):
+        fix = "Put each in quotes, as in hostnames: [\"'fra-' ~ name\"]."
+        raise invalid_option("hostnames is not a list of expressions.", fix=fix)
+    return expressions
 
 
 def _route_variables(written: Params, params: Params) -> dict[str, Any]:

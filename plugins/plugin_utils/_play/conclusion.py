@@ -9,6 +9,7 @@ from typing import Any
 from ...module_utils._core.errors import Failure
 from ...module_utils._fleet.findings import listed
 from ...module_utils._fleet.plan import Orphan, PlannedStep, PlannedVm, digest_of
+from .report import placed
 
 VERSION = 1
 _PUBLIC = (
@@ -47,11 +48,16 @@ def conclude(
     orphans: Sequence[Orphan],
     findings: Mapping[str, Any],
     members: Mapping[str, Mapping[str, Any]] | None = None,
+    clusters: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    """The plan's JSON. A host that is only in `guests` has no VM of ours. `members` has domain_join's results."""
-    building = {each["name"]: each["fingerprint"] for each in templates if each["steps"]}
+    """The plan's JSON. A host that is only in `guests` has no VM of ours.
+
+    By host, `members` has domain_join's results, and `clusters` the names, if the inventory has several.
+    """
+    building = [each for each in templates if each["steps"]]
     entries = [
         _entry(host, vms.get(host), guests.get(host, ()), (members or {}).get(host, {}), building, host in vms)
+        | ({"cluster": clusters.get(host)} if clusters else {})
         for host in sorted({*vms, *guests})
     ]
     entries += map(_orphan, orphans)
@@ -65,9 +71,10 @@ def conclude(
             sorted([*(each["digest"] for each in entries), *(each["fingerprint"] for each in templates)])
         ),
         "totals": _totals(entries),
+        **({"clusters": _by_cluster(entries)} if clusters else {}),
         "problems": findings["problems"],
         "notices": findings["notices"],
-        "templates": [{key: dict(each)[key] for key in _PUBLIC} for each in templates],
+        "templates": [{**{key: dict(each)[key] for key in _PUBLIC}, **_cluster_of(each)} for each in templates],
         "vms": entries,
     }
 
@@ -86,7 +93,7 @@ def refuse_outdated(plan: Mapping[str, Any], approved: Collection[str], concerne
         for each in vms
         if (has_work(each) or each["unfinished"] if concerned is None else each["host"] in concerned)
     )
-    unapproved = [each["name"] for each in busy if each["digest"] not in approved]
+    unapproved = [placed(each["name"], each.get("cluster")) for each in busy if each["digest"] not in approved]
     by_vm = any(each["digest"] in approved for each in vms)
     if by_vm and not unapproved:
         return
@@ -104,12 +111,15 @@ def _entry(
     vm: PlannedVm | None,
     inside: Sequence[PlannedStep],
     joined: Mapping[str, Any],
-    building: Mapping[str, str],
+    building: Sequence[PlannedVm],
     is_declared: bool,
 ) -> dict[str, Any]:
     empty = {**_blank(host, "none"), "planned": not is_declared}
     entry: dict[str, Any] = {key: dict(vm)[key] for key in _PUBLIC} if vm else empty
-    template = building.get(vm["template"] or "") if vm else None
+    source = vm and (vm["template"], vm.get("cluster"))
+    template = (
+        " ".join(each["fingerprint"] for each in building if (each["name"], each.get("cluster")) == source) or None
+    )
     action = "update" if inside and entry["action"] == "none" else entry["action"]
     waits = entry["rebuild"] or entry["unfinished"] == "rebuild"
     rolling = [entry["rebuild"], entry["unfinished"], vm and entry["rebuild"] and vm["sources"]]
@@ -132,8 +142,18 @@ def _orphan(orphan: Orphan) -> dict[str, Any]:
     return {
         **_blank(orphan["name"], "orphan"),
         **where,
+        **_cluster_of(orphan),
         "digest": digest_of(["orphan", orphan["vmid"], orphan["uuid"]]),
     }
+
+
+def _cluster_of(planned: PlannedVm | Orphan) -> dict[str, str]:
+    return {"cluster": planned["cluster"]} if "cluster" in planned else {}
+
+
+def _by_cluster(entries: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, int]]:
+    names = sorted({each["cluster"] for each in entries if each["cluster"]})
+    return {name: _totals([each for each in entries if each["cluster"] == name]) for name in names}
 
 
 def _blank(name: str, action: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any
 from ...module_utils._core.errors import Failure, invalid_option
 from ...module_utils._core.settings import SETTINGS, variable_name
 from ...module_utils._vm.host_options import SpreadMember
+from .._controller.clusters.roll_call import call_the_roll
 from .._controller.hand_over import agent_sets_password, wants_bootstrap
 from .._controller.layers import merge_layers
 from .._controller.listed import with_uuid
@@ -39,8 +40,13 @@ def declare(
     declaration = declare_alone(action, host, variables, listed, follows=follows)
     if not declaration.options["spread"]:
         return declaration
-    groups = action.invocation.sharing.answer("spreads", lambda: grouped(other_members(action, ())), as_long_as="task")
-    return with_peers(host, declaration, groups)
+
+    def spreads() -> dict[str, Any]:
+        call = call_the_roll(action._running, action.settings, action.variables["ansible_play_hosts"])
+        return {"clusters": call.by_host, "groups": grouped(other_members(action, (), call.by_host))}
+
+    found = action.invocation.sharing.answer("spreads", spreads, as_long_as="task")
+    return with_peers(host, declaration, found["clusters"], found["groups"])
 
 
 def declare_alone(
@@ -80,12 +86,14 @@ def _data_disks(variables: Mapping[str, Any]) -> list[str]:
     return [str(each["slot"]) for each in entries if isinstance(each, Mapping) and each.get("slot")]
 
 
-def with_peers(host: str, declaration: Declaration, groups: Mapping[str, list[SpreadMember]]) -> Declaration:
-    own = as_member(host, declaration.options, declaration.settings, in_run=True)
+def with_peers(
+    host: str, declaration: Declaration, clusters: Mapping[str, str], groups: Mapping[str, list[SpreadMember]]
+) -> Declaration:
+    own = as_member(host, declaration.options, clusters, in_run=True)
     return replace(declaration, options={**declaration.options, **peers_of(own, groups)})
 
 
-def other_members(action: OwnAction, known: Collection[str]) -> Iterator[SpreadMember]:
+def other_members(action: OwnAction, known: Collection[str], clusters: Mapping[str, str]) -> Iterator[SpreadMember]:
     """Of every spread in the inventory. A host whose declaration fails keeps its node, if its VM has its name."""
     playing = set(action.variables["ansible_play_hosts"])
     for host, variables, listed in hosts_with_a_spread(action, known):
@@ -96,9 +104,9 @@ def other_members(action: OwnAction, known: Collection[str]) -> Iterator[SpreadM
                 declared = declare_alone(action, host, variables, listed, follows=False)
             except Failure:
                 options = {"name": host, "owner": owner_of(variables), "spread": spread}
-                yield as_member(host, options, action.settings(variables), in_run=False)
+                yield as_member(host, options, clusters, in_run=False)
             else:
-                yield as_member(host, declared.options, declared.settings, in_run=host in playing)
+                yield as_member(host, declared.options, clusters, in_run=host in playing)
 
 
 def owner_of(variables: Mapping[str, Any]) -> str:

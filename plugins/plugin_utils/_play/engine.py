@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any
 
-from ...module_utils._core.errors import Failure
+from ...module_utils._core.errors import Failure, of_cluster
 from ...module_utils._fleet.findings import Findings
 from ...module_utils._fleet.module import without_cluster
 from ...module_utils._fleet.plan import FleetPlan, PlannedVm
@@ -16,37 +15,35 @@ from .._controller.inventory import hand_over
 from .._controller.module_action import ModuleAction
 from . import store
 from .declaration import Declaration, declare_alone, other_members, with_peers
-from .hosts import FleetHost
+from .hosts import FleetHost, tell_clusters_apart
 from .machines import leading_to, machine_of
 from .roles import CLOUD_TEMPLATE
+from .sites import Site, check_between, site_key
 from .spreads import as_member, grouped
 from .stages import not_applied
-
-
-@dataclass
-class Site:
-    """The hosts that share their connection settings."""
-
-    settings: dict[str, Any] = field(repr=False)
-    hosts: list[tuple[FleetHost, Declaration]] = field(default_factory=list)
-    templates: dict[str, Any] = field(default_factory=dict, repr=False)  # those that they clone, as the first declares
-    template_owner: str | None = None
-    owners: set[str] = field(default_factory=set)  # whose orphans are looked for
-    plan: FleetPlan | None = None
 
 
 class Engine:
     def __init__(self, action: ModuleAction, hosts: list[FleetHost]) -> None:
         self.hosts = hosts
-        self.findings = Findings()
         self._action = action
+        self._call = tell_clusters_apart(action, hosts)
+        self.findings = Findings(clusters=self._call.shown)
         self.sites: dict[str, Site] = {}
 
+    def site_of(self, host: FleetHost, settings: dict[str, Any]) -> Site:
+        return self.sites.setdefault(site_key(host.name, settings, self._call), Site(settings, host.cluster))
+
+    def has_a_site_for(self, host: FleetHost, settings: dict[str, Any]) -> bool:
+        return site_key(host.name, settings, self._call) in self.sites
+
     def declare(self) -> None:
+        for failure in self._call.problems:
+            self.findings.add("fleet", failure)
         for host in (each for each in self.hosts if each.is_declared):
             try:
                 declaration = declare_alone(self._action, host.name, host.variables, host.listed, follows=True)
-                site = self.sites.setdefault(json.dumps(declaration.settings), Site(declaration.settings))
+                site = self.site_of(host, declaration.settings)
                 _note_template(host, declaration, site)
             except Failure as failure:
                 host.failure = failure
@@ -57,14 +54,16 @@ class Engine:
                 site.hosts.append((host, declaration))
         self._join_spreads()
 
-    def plan(self, **options: bool) -> dict[str, Any] | None:
-        """`options` are those of the module _plan. Returns its result if it broke off."""
+    def plan(self, rebuild: Collection[str], **options: Any) -> dict[str, Any] | None:
+        """`options` are those of the module _plan, and `rebuild` has hosts. Returns its result if it broke off."""
         for site in self.sites.values():
-            given = {**_fleet_of(site, self.hosts), **options}
+            named = [host.label for host, _each in site.hosts if host.name in rebuild]
+            given = {**_fleet_of(site, self.hosts), **options, "rebuild": named}
             result = self._action.run_module(given, site.settings)
             if "checks" not in result and "code" not in result:
                 return result
             self._take_in(site, result if "checks" in result else without_cluster(given, Failure.from_result(result)))
+        check_between(self.sites.values(), self.findings)
         for host in self.hosts:
             stays_linux = host.planned and host.planned["os"] == "linux" and host.planned["action"] != "remove"
             if stays_linux and (notice := not_applied(host.variables)):
@@ -100,7 +99,7 @@ class Engine:
     @property
     def templates(self) -> list[PlannedVm]:
         found = (each for site in self.sites.values() if site.plan for each in site.plan["templates"])
-        return list({(each["name"], each["uuid"]): each for each in found}.values())
+        return list({(each.get("cluster"), each["name"], each["node"], each["uuid"]): each for each in found}.values())
 
     def _join_spreads(self) -> None:
         """The variables of the hosts outside the play are gathered only if a spread is in use."""
@@ -108,22 +107,34 @@ class Engine:
         spread = {name: each for name, each in declared.items() if each.options["spread"]}
         if not spread:
             return
-        own = (as_member(name, each.options, each.settings, in_run=True) for name, each in spread.items())
-        groups = grouped([*own, *other_members(self._action, declared)])
+        clusters = self._call.by_host
+        own = (as_member(name, each.options, clusters, in_run=True) for name, each in spread.items())
+        groups = grouped([*own, *other_members(self._action, declared, clusters)])
         for site in self.sites.values():
             for position, (host, declaration) in enumerate(site.hosts):
                 if host.name in spread:
-                    host.declaration = with_peers(host.name, declaration, groups)
+                    host.declaration = with_peers(host.name, declaration, clusters, groups)
                     site.hosts[position] = (host, host.declaration)
 
     def _take_in(self, site: Site, result: Mapping[str, Any]) -> None:
         site.plan = result.get("plan")
+        if site.plan and site.cluster:
+            _name_the_cluster(site.plan, site.cluster)
         for (host, _declaration), planned in zip(site.hosts, site.plan["vms"] if site.plan else (), strict=False):
             host.planned = planned
         # The roles can rename a computer, so they judge their hosts' names.
         named = {host.label for host, each in site.hosts if each.bootstraps or host.in_a_domain}
         kept = [each for each in result["problems"] if each["check"] != "windows" or each["vms"][0] not in named]
-        self.findings.absorb({**result, "problems": kept})
+        self.findings.absorb({**result, "problems": kept}, site.cluster)
+
+
+def _name_the_cluster(plan: FleetPlan, cluster: str) -> None:
+    for orphan in plan["orphans"]:
+        orphan["cluster"] = cluster
+    for each in filter(None, (*plan["vms"], *plan["templates"])):
+        each["cluster"] = cluster
+        each["warnings"] = [of_cluster(cluster, warning) for warning in each["warnings"]]
+        each["restart_warning"] = each["restart_warning"] and of_cluster(cluster, each["restart_warning"])
 
 
 def _note_template(host: FleetHost, declaration: Declaration, site: Site) -> None:
@@ -163,9 +174,11 @@ def _fleet_of(site: Site, hosts: list[FleetHost]) -> dict[str, Any]:
 
 def _builds(site: Site) -> list[dict[str, Any]]:
     plans = site.plan["templates"] if site.plan else []
-    ready = {each["name"] for each in plans if each["planned"] and each["action"] == "none"}
+    unready = {each["name"] for each in plans if not each["planned"] or each["action"] != "none"}
+    ready = {each["name"] for each in plans} - unready
+    shared = {"owner": site.template_owner, "settings": site.settings, "cluster": site.cluster}
     return [
-        {"name": name, "entry": entry, "owner": site.template_owner, "settings": site.settings, "hosts": hosts}
+        {"name": name, "entry": entry, "hosts": hosts, **shared}
         for name, entry in site.templates.items()
         if name not in ready and (hosts := [host.name for host, _each in site.hosts if host.template == name])
     ]

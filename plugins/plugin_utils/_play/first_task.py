@@ -14,7 +14,7 @@ from .engine import Engine
 from .hosts import FleetHost, hosts_of_the_play, refuse_ownerless
 from .options import PLAN, PREFLIGHT, given_digests
 from .orphans import look_for_orphans, orphans_of
-from .report import roll_report, totals
+from .report import all_totals, roll_report
 from .roll_start import as_they_are, gather_jobs, mark_named, named_for_rebuild
 from .showing import show_checks
 from .turns import Job, line_up
@@ -40,7 +40,7 @@ def plan_run(action: ModuleAction, playbook: str, task_vars: dict[str, Any]) -> 
     named = named_for_rebuild(engine, task_vars["groups"]["all"])
     rolling: dict[str, Any] = {
         "job": playbook if playbook in _ROLLS else None,
-        "rebuild": [host.label for host in named],
+        "rebuild": [host.name for host in named],
     }
     if broken := engine.plan(ask_guests=playbook != "preflight", fingerprints=whole, **rolling):
         return broken
@@ -64,12 +64,12 @@ def plan_run(action: ModuleAction, playbook: str, task_vars: dict[str, Any]) -> 
         return {"changed": False}
     show_checks(findings)
     if playbook != "preflight" and not findings["problems"]:
-        plan = conclude(vms, {}, engine.templates, orphans, findings)
+        plan = conclude(vms, {}, engine.templates, orphans, findings, clusters=store.clusters())
         if approved is not None and not windows:
             refuse_outdated(plan, approved, concerned)
         if playbook in _ROLLS:
             return {**findings, **_leave_to_the_roll(action, engine, task_vars, playbook, jobs, windows)}
-        display.display(totals(plan))
+        display.display(all_totals(plan))
         _leave_to_hosts(action, engine, task_vars, plans_windows=whole, bound=whole)
     return {"changed": False, **findings}
 
@@ -113,7 +113,7 @@ def _leave_to_the_roll(
     stages |= {"plan_windows": [host.name for host in windows], "working": [], "armed": not unarmed}
     stages["machines"] = stages["roll"][:1] if builds and not unarmed else []
     store.save(store.HOSTS, {**stages, "all": [host.name for host in engine.hosts]})
-    text = roll_report(playbook, batches, {job.host: job.forecast for job in jobs}, [build["name"] for build in builds])
+    text = roll_report(playbook, batches, {job.host: job.forecast for job in jobs}, builds, store.clusters())
     display.display(text + ("\nNothing is done without -e confirm=true." if unarmed and jobs else ""))
     return {"changed": False, "batches": batches, "msg": text.splitlines()[-1]}
 

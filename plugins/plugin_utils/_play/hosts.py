@@ -9,10 +9,13 @@ from typing import Any
 from ...module_utils._core.errors import Failure
 from ...module_utils._fleet.findings import listed
 from ...module_utils._fleet.plan import PlannedVm
+from .._controller.clusters.labels import keep_labels
+from .._controller.clusters.roll_call import RollCall, call_the_roll
 from .._controller.host_variables import HostVariables
 from .._controller.layers import layer_names
 from .._controller.listed import VM_VARIABLE
 from .._controller.own_action import OwnAction
+from . import store
 from .declaration import Declaration, owner_of
 
 _DOMAINS = ("domain_join_domain", "domain_controller_domain")
@@ -21,9 +24,10 @@ _DOMAINS = ("domain_join_domain", "domain_controller_domain")
 @dataclass
 class FleetHost:
     name: str
-    variables: Mapping[str, Any] = field(repr=False)
+    variables: HostVariables = field(repr=False)
     listed: object = field(repr=False)  # its proxmox_vm, as written
     is_declared: bool
+    cluster: str | None = None  # its name, if the inventory has several
     declaration: Declaration | None = None
     failure: Failure | None = None  # why a declared host has no declaration
     template: str | None = None  # the entry of cloud_templates that it clones
@@ -53,6 +57,18 @@ def hosts_of_the_play(action: OwnAction, task_vars: Mapping[str, Any]) -> Iterat
         written = action.variables_of(name)
         variables = HostVariables(action._templar.copy_with_new_env(available_variables=written))
         yield FleetHost(name, variables, written.get(VM_VARIABLE), bool(layer_names(written)))
+
+
+def tell_clusters_apart(action: OwnAction, hosts: list[FleetHost]) -> RollCall:
+    """For a playbook's first task. Its later ones go by the same names."""
+    gathered = {host.name: host.variables for host in hosts}
+    call = call_the_roll(action._running, action.settings, gathered, gathered)
+    shown = call.shown
+    for host in hosts:
+        host.cluster = shown.get(host.name)
+    keep_labels(action._running, call)
+    store.save(store.CLUSTERS, shown)
+    return call
 
 
 def refuse_ownerless(hosts: list[FleetHost]) -> None:

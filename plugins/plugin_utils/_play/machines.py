@@ -9,7 +9,7 @@ from .._controller.hand_over import connection_variables, declared_names, is_win
 from .declaration import Declaration
 
 _LATER_STAGES = ("windows_bootstrap_result", "domain_controller_result", "domain_join_result")
-_HEADING = ("HOST", "VMID", "NODE", "STATUS", "ADDRESS", "DOMAIN", "CHANGE")
+_HEADING = ("HOST", "CLUSTER", "VMID", "NODE", "STATUS", "ADDRESS", "DOMAIN", "CHANGE")
 
 
 def machine_of(result: Mapping[str, Any], declaration: Declaration, *, only_planned: bool) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def leading_to(
     return {**offered, **secret}
 
 
-def summed_up(variables: Mapping[str, Any], *, failed: bool) -> dict[str, Any]:
+def summed_up(variables: Mapping[str, Any], cluster: str | None, *, failed: bool) -> dict[str, Any]:
     """With what the Windows roles did."""
     vm = variables.get("provision_machine", {})
     stages = [variables[name] for name in _LATER_STAGES if name in variables]
@@ -48,6 +48,7 @@ def summed_up(variables: Mapping[str, Any], *, failed: bool) -> dict[str, Any]:
         "domain": next((stage["domain"] for stage in stages if stage.get("domain")), None),
         "steps": [step for stage in (vm, *stages) for step in stage.get("steps", ())],
         "failed": failed,
+        **({"cluster": cluster} if cluster else {}),
     }
 
 
@@ -71,6 +72,7 @@ def _row(host: str, machine: Mapping[str, Any]) -> tuple[str, ...]:
     removed = machine["steps"] and machine["status"] in ("absent", "would be removed")
     return (
         host,
+        machine.get("cluster", ""),
         str(machine["vmid"] or ""),
         machine["node"] or "",
         "FAILED" if machine["failed"] else machine["status"] or "",

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ...module_utils._pve.session import Session, open_session
+from .._controller.clusters.roll_call import with_declared_settings
 from .._controller.layers import layer_names, merge_layers
 from .._controller.own_action import OwnAction
 
@@ -47,7 +48,7 @@ class WindowsAction(OwnAction):
         return MergedVariables(self.variables)
 
     def open_session(self) -> Session:
-        return open_session(self.settings(), self.invocation)
+        return open_session(self.settings(with_declared_settings(self.variables)), self.invocation)
 
     def tell(self, line: str) -> None:
         self.invocation.progress(line)

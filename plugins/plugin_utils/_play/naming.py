@@ -11,6 +11,7 @@ from ...module_utils._core.errors import Failure
 from ...module_utils._pve.cluster import same_name
 from ...module_utils._pve.sharing import Sharing
 from ...module_utils._vm.roster import enrol
+from .._controller.clusters.roll_call import call_the_roll
 from .._controller.host_variables import HostVariables
 from .._controller.layers import layer_names, merge_layers
 from .._controller.listed import VM_VARIABLE
@@ -38,6 +39,9 @@ def check_names(action: OwnAction, host: str, options: Mapping[str, Any]) -> Non
     for other in _of_every_host(action):
         if other.host == host or other.owner not in (None, options["owner"]):
             continue
+        is_alike = same_name(other.name, former) or same_name(other.former, former)
+        if is_alike and _are_apart(action, host, other.host):
+            continue
         if same_name(other.name, former):
             raise Failure(
                 "duplicate_name",
@@ -50,6 +54,16 @@ def check_names(action: OwnAction, host: str, options: Mapping[str, Any]) -> Non
                 f"{' and '.join(sorted((host, other.host)))} are both renamed from {former}.",
                 fix="Set provision_renamed_from for one host only, not for a group.",
             )
+
+
+def _are_apart(action: OwnAction, one: str, other: str) -> bool:
+    """Whether they are known to be in different clusters."""
+
+    def ask() -> dict[str, str]:
+        return call_the_roll(action._running, action.settings, action.variables["ansible_play_hosts"]).by_host
+
+    clusters = _sharing(action).answer("clusters of hosts", ask, as_long_as="task")
+    return len({clusters.get(one), clusters.get(other)} - {None}) > 1
 
 
 def _enrol_inventory(action: OwnAction, *, reads_all: bool) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -16,8 +15,9 @@ from .._controller.own_action import OwnAction
 from .._inventory.completeness import gaps_in
 from . import store
 from .declaration import owner_of
-from .engine import Engine, Site
+from .engine import Engine
 from .hosts import FleetHost
+from .sites import Site
 from .spreads import looks_sliced
 
 SEARCHED = "searched"  # in the store: a list of Searched
@@ -27,6 +27,7 @@ class Searched(TypedDict):
     """A cluster in which orphans were looked for. Its settings hold secrets."""
 
     settings: dict[str, Any]
+    cluster: str | None
     owners: list[str]
     orphans: list[Orphan]
 
@@ -58,18 +59,22 @@ def look_for_orphans(action: ModuleAction, engine: Engine) -> None:
     for host in [each for each in engine.hosts if each.is_declared] or engine.hosts:
         with suppress(Failure):
             settings = host.declaration.settings if host.declaration else action.settings(host.variables)
-            owner, key = owner_of(host.variables), json.dumps(settings)
-            if is_empty or key in engine.sites:
-                engine.sites.setdefault(key, Site(settings)).owners.add(owner)
+            owner = owner_of(host.variables)
+            if is_empty or engine.has_a_site_for(host, settings):
+                engine.site_of(host, settings).owners.add(owner)
 
 
 def orphans_of(engine: Engine) -> list[Orphan]:
     """After the plan. It also leaves for prune where each was found. Two sites can be one cluster."""
     sites = [site for site in engine.sites.values() if site.owners and site.plan]
-    found = {(each["vmid"], each["uuid"]): each for site in sites if site.plan for each in site.plan["orphans"]}
+    every = ((site.cluster, each) for site in sites if site.plan for each in site.plan["orphans"])
+    found = {(cluster, each["vmid"], each["uuid"]): each for cluster, each in every}
     orphans = _unclaimed(list(found.values()), engine.hosts) if found else []
     searched = [
-        Searched(settings=site.settings, owners=sorted(site.owners), orphans=_found_at(site, orphans)) for site in sites
+        Searched(
+            settings=each.settings, cluster=each.cluster, owners=sorted(each.owners), orphans=_found_at(each, orphans)
+        )
+        for each in sites
     ]
     store.save(SEARCHED, searched)
     return orphans
@@ -80,7 +85,7 @@ def _found_at(site: Site, orphans: list[Orphan]) -> list[Orphan]:
 
 
 def _unclaimed(found: list[Orphan], hosts: list[FleetHost]) -> list[Orphan]:
-    """A host whose variables cannot be read may have any of them."""
+    """A host of any cluster counts, so nothing rests on telling clusters apart. An unread one may have any VM."""
     if any(host.is_declared and host.planned is None for host in hosts):
         return []
     try:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+from ...module_utils._core.errors import of_cluster
 from ...module_utils._fleet.findings import CHECKS, Problem
 from ...module_utils._fleet.plan import DISRUPTIONS, Change, PlannedStep
 from ...module_utils._pve.guest.values import fields_of, is_property_string
@@ -58,11 +59,17 @@ def plan_report(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
     ]
     if found := "\n".join(_findings(plan)).strip():
         paragraphs.append(("problem" if plan["problems"] else "notice", found))
-    return [*paragraphs, ("totals", totals(plan) + ("" if plan["problems"] else f"\nDigest: {plan['digest']}"))]
+    return [*paragraphs, ("totals", all_totals(plan) + ("" if plan["problems"] else f"\nDigest: {plan['digest']}"))]
+
+
+def all_totals(plan: Mapping[str, Any]) -> str:
+    """Each cluster's, where the inventory has several, and then the whole plan's."""
+    clusters = (of_cluster(name, f"{', '.join(_counts(each))}.") for name, each in plan.get("clusters", {}).items())
+    return "\n".join([*clusters, totals(plan)])
 
 
 def totals(plan: Mapping[str, Any]) -> str:
-    counts = [f"{plan['totals'][key]} {words}" for key, words in _TOTALS.items() if plan["totals"][key]]
+    counts = _counts(plan["totals"])
     templates = sum(bool(each["steps"]) for each in plan["templates"])
     outdated = sum(each["action"] == "rebuild" for each in plan["templates"])
     more = {"template to build or update": templates, "template to rebuild": outdated, "problem": len(plan["problems"])}
@@ -71,15 +78,28 @@ def totals(plan: Mapping[str, Any]) -> str:
 
 
 def roll_report(
-    playbook: str, batches: Sequence[Sequence[str]], steps: Mapping[str, Sequence[str]], templates: Sequence[str] = ()
+    playbook: str,
+    batches: Sequence[Sequence[str]],
+    steps: Mapping[str, Sequence[str]],
+    builds: Sequence[Mapping[str, Any]] = (),
+    clusters: Mapping[str, str] | None = None,
 ) -> str:
-    lines = [f"First: build the template {_text(name)}" for name in templates]
+    """`clusters` is by host."""
+    lines = [f"First: build the template {placed(each['name'], each['cluster'])}" for each in builds]
     for number, batch in enumerate(batches, start=1):
-        lines.append(f"Batch {number}: {', '.join(map(_text, batch))}")
+        lines.append(f"Batch {number}: {', '.join(placed(host, (clusters or {}).get(host)) for host in batch)}")
         lines += [f"    {_text(host)}: {_text(step)}" for host in batch for step in steps.get(host, ())]
     hosts = sum(map(len, batches))
     total = f"Roll: {hosts} VM{'s' * (hosts != 1)} in {len(batches)} batch{'es' * (len(batches) != 1)}."
     return "\n".join([*lines, total if hosts else f"No VM waits for a {playbook}."])
+
+
+def placed(name: str, cluster: str | None) -> str:
+    return _text(name) + (f" (cluster {cluster})" if cluster else "")
+
+
+def _counts(numbers: Mapping[str, int]) -> list[str]:
+    return [f"{numbers[key]} {words}" for key, words in _TOTALS.items() if numbers[key]]
 
 
 def _plural(what: str) -> str:
@@ -94,7 +114,8 @@ def _entry(vm: Mapping[str, Any], kind: str) -> Iterator[str]:
     elif vm["action"] == "none" and not vm["restart"]:
         headline = "waits for its checks" if vm["unfinished"] else "has old values"
     where = " on ".join(filter(None, (vm["vmid"] and f"VM {vm['vmid']}", vm["node"])))
-    place = f" ({where}{', picked by load' * vm['placed']})" if where else ""
+    parts = [*_whose(vm), *([where + ", picked by load" * vm["placed"]] if where else [])]
+    place = f" ({', '.join(parts)})" if parts else ""
     former = f" from {_text(vm['adopted_from'])}" if vm["adopted_from"] else ""
     yield f"{sign} {kind}{_text(vm['name'])}{place} {headline}{former}"
     if member := vm.get("member"):
@@ -111,6 +132,14 @@ def _entry(vm: Mapping[str, Any], kind: str) -> Iterator[str]:
         yield f"    ! differs, and up leaves it so: {each['key']} is declared as {_text(each['after'])}"
     if vm["unfinished"]:
         yield f"    ! has not passed its checks since a {vm['unfinished']} began, so it goes first in the next roll"
+
+
+def _whose(vm: Mapping[str, Any]) -> Iterator[str]:
+    """Among several clusters, a VM's name no longer tells which host it is."""
+    if vm.get("cluster"):
+        yield f"cluster {vm['cluster']}"
+        if vm.get("host") not in (None, vm["name"]):
+            yield f"host {_text(vm['host'])}"
 
 
 def _is_worth_a_line(step: PlannedStep, action: str) -> bool:

@@ -10,11 +10,10 @@ from ...module_utils._core.errors import invalid_option
 from ...module_utils._fleet.plan import digest_of
 from ...module_utils._pve.guest.values import DRIVE, NIC
 from ...module_utils._vm.host_options import SpreadMember
-from .._controller.host_variables import HostVariables
+from .._controller.clusters.roll_call import variables_of_hosts
 from .._controller.layers import layer_names
 from .._controller.listed import VM_VARIABLE
 from .._controller.own_action import OwnAction
-from .._controller.variables import Sources
 
 # What says which VM it is and where it can run. None holds a secret.
 _PLACING = (
@@ -22,7 +21,6 @@ _PLACING = (
     *("ha", "keep_ha_rules", "state_is_default", "unset", "restart_if_pending"),
     *("clone", "full_clone", "storage", "pool", "memory", "disks", "efi_disk", "tpm", "nics", "pci", "usb"),
 )
-_OF_THE_CLUSTER = ("api_host", "api_port", "bastion")
 
 
 def spread_of(variables: Mapping[str, Any]) -> str | None:
@@ -42,8 +40,9 @@ def looks_sliced(variables: Mapping[str, Any]) -> bool:
     return workflow is not None and workflow == variables.get("awx_job_template_name")
 
 
-def as_member(host: str, options: Mapping[str, Any], settings: Mapping[str, Any], *, in_run: bool) -> SpreadMember:
-    group = [options["spread"], options["owner"], *map(settings.get, _OF_THE_CLUSTER)]
+def as_member(host: str, options: Mapping[str, Any], clusters: Mapping[str, str], *, in_run: bool) -> SpreadMember:
+    """`clusters` is by host."""
+    group = [options["spread"], options["owner"], clusters.get(host)]
     kept = {name: options[name] for name in _PLACING if options.get(name) is not None}
     if isinstance(config := options.get("config"), Mapping):
         kept["config"] = {key: value for key, value in config.items() if _is_placing(str(key))}
@@ -66,20 +65,10 @@ def peers_of(own: SpreadMember, groups: Mapping[str, list[SpreadMember]]) -> dic
 
 
 def hosts_with_a_spread(action: OwnAction, known: Collection[str]) -> Iterator[tuple[str, Mapping[str, Any], object]]:
-    """The name, variables and proxmox_vm of each declared host that sets the variable, but for the `known` ones.
-
-    The play's and the task's own variables count only for the hosts that the play would have without a limit.
-    """
-    running = action._running
-    inventory, sources = running.manager._inventory, Sources(running.manager)
-    meant = {
-        host.name for host in inventory.get_hosts(running.play.hosts, ignore_limits=True, ignore_restrictions=True)
-    }
-    for host in (each for name, each in inventory.hosts.items() if name not in known):
-        written = sources.get_vars(host, **(running.scope if host.name in meant else {}))
-        if "provision_spread" in written and layer_names(written):
-            variables = HostVariables(action._templar.copy_with_new_env(available_variables=written))
-            yield host.name, variables, written.get(VM_VARIABLE)
+    """The name, variables and proxmox_vm of each declared host that sets the variable, but for the `known` ones."""
+    for host, variables in variables_of_hosts(action._running, but=known):
+        if "provision_spread" in variables and layer_names(variables):
+            yield host, variables, variables.as_written(VM_VARIABLE)
 
 
 def _is_placing(key: str) -> bool:

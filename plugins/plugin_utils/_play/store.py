@@ -13,6 +13,7 @@ HOSTS = "hosts"  # by the name of a stage, the hosts that take part in it
 PLAN = "plan"
 TEMPLATES = "templates"  # the builds to run
 HELD = "held"  # by host, the template that it cannot clone
+CLUSTERS = "clusters"  # by host, its cluster's name. Empty unless the inventory has several
 ATTENDANCE = "attendance"  # the hosts, for the artifacts
 HAND_OVER = "hand-over"  # by host, what Ansible's main process has yet to set
 
@@ -35,6 +36,10 @@ def load(name: str) -> Any:
         return json.loads(read_private(name))
     except FileNotFoundError:
         return None
+
+
+def clusters() -> dict[str, str]:
+    return load(CLUSTERS) or {}
 
 
 def require(name: str) -> Any:

@@ -22,14 +22,15 @@ _REGISTERED = (
 
 def whole_plan(action: OwnAction, stored: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The plan's JSON, and the findings as a task's result. `stored` is what the first task left."""
-    findings = Findings()
+    clusters = store.clusters()
+    findings = Findings(clusters=clusters)
     findings.absorb(stored["findings"])
     hosts = store.load(store.HOSTS)["plan_windows"]
     variables = {host: action.variables_of(host) for host in hosts}
     guests = {host: _steps_of(host, variables[host], findings) for host in hosts}
     members = {host: variables[host].get("__domain_join_outcome") or {} for host in hosts}
     found = findings.result(stored["ignore"])
-    return conclude(stored["vms"], guests, stored["templates"], stored["orphans"], found, members), found
+    return conclude(stored["vms"], guests, stored["templates"], stored["orphans"], found, members, clusters), found
 
 
 def _steps_of(host: str, variables: Mapping[str, Any], findings: Findings) -> list[PlannedStep]:

@@ -66,7 +66,7 @@ class Guided(OwnOptions):
             return
         self._options.update(self._replaced)
         self._replaced = {}
-        for name, value in self._found(self._host).items():
+        for name, value in {**self._host.declared_route, **self._found(self._host)}.items():
             self._replaced[name], self._options[name] = self._options.get(name), value
         self._is_settled = True
 

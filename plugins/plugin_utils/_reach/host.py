@@ -14,6 +14,7 @@ from ansible.utils.display import Display
 
 from ...module_utils._core.errors import Failure
 from ...module_utils._core.settings import SETTINGS, resolve_settings, variable_name
+from ...module_utils._core.ssh_settings import ROUTE_SETTINGS
 from ...module_utils._core.validation import plain
 from ...module_utils._scout.target import AddressWish, Target
 from .._controller.host_variables import HostVariables
@@ -111,6 +112,13 @@ class GuestHost:
         if source is None or self._declared.get("api_host") or self.has(variable_name("api_host")):
             return self.own_settings
         return {name: source[name] for name in _SETTINGS if source.get(name) is not None}
+
+    @property
+    def declared_route(self) -> dict[str, Any]:
+        """What provision_vm says of the way to its cluster. Behind another bastion, its address is another guest's."""
+        with suppress(Failure):
+            return {each.name: value for each in ROUTE_SETTINGS if (value := self._declared.get(each.name)) is not None}
+        return {}
 
     @property
     def has_api(self) -> bool:

@@ -37,12 +37,13 @@ class Lookup:
         is_rival: Callable[[Vm], bool] = lambda _vm: False,
         owner: str | None = None,
         adopts: bool = False,
+        node: str | None = None,
     ) -> Vm | None:
         """The one VM that a task means, or None when it is certain that there is none.
 
         `asks_agent` says that the task will need the guest agent's interfaces anyway. A VM whose name differs in case
         only gives way to one with this very spelling, unless it `is_rival`. With `owner`, a name means another
-        owner's VM only to one who `adopts` and finds no other.
+        owner's VM only to one who `adopts` and finds no other. Of templates with one name, it means the one on `node`.
         """
         if vm := self._at_hint(name, vmid, asks_agent, owner):
             return vm
@@ -50,6 +51,8 @@ class Lookup:
             return self.by_id(vmid)
         alike = self._alike(str(name), owner, certain=True, adopts=adopts)
         found = [vm for vm in alike if vm in spelled_best(str(name), alike) or is_rival(vm)]
+        if all(vm.template for vm in found):
+            found = [vm for vm in found if vm.node == node] or found
         if len(found) > 1:
             raise ambiguous(found, fix="Give vmid, or rename all but one.")
         return found[0] if found else None
@@ -63,6 +66,13 @@ class Lookup:
     def by_name(self, name: str, *, certain: bool = True, owner: str | None = None) -> list[Vm]:
         """With `certain`, an empty answer is proof; without, offline nodes and unfinished clones are passed over."""
         return spelled_best(name, self._alike(name, owner, certain=certain))
+
+    def within_reach(self, name: str) -> list[Vm]:
+        """Those on the nodes that are online, for a name that several may have."""
+        guests = [guest for guest in self._cluster.guests() if not guest.container]
+        pools = {guest.vmid: guest.pool for guest in guests}
+        live = (replace(each, pool=pools.get(each.vmid)) for each in self._live(guests) if same_name(each.name, name))
+        return spelled_best(name, self._named(name, live, None))
 
     def templates(self, question: str, search: Callable[[], list[Vm]], node: str | None) -> list[Vm]:
         """Those on `node`, or else all. A task searches once, and each host reads them where they were found."""
@@ -113,9 +123,9 @@ class Lookup:
         late = named([*unfinished, *(each for each in named_since if same_name(each.name, name))])
         return meant_by(owner, [*found, *late], adopts=adopts)
 
-    def namesakes(self, vm: Vm) -> list[int]:
+    def namesakes(self, vm: Vm, node: str | None = None) -> list[int]:
         """The ids of the other VMs that have this VM's name right now. If it has an owner, not those of another."""
-        live = self._live(guest for guest in self._cluster.guests() if not guest.container)
+        live = self._live(each for each in self._cluster.guests() if not each.container and node in (None, each.node))
         others = [guest for guest in live if same_name(guest.name, vm.name) and guest.vmid != vm.vmid]
         return sorted(guest.vmid for guest in others if not self._is_anothers(guest, known_owner(vm)))
 

@@ -31,10 +31,11 @@ def machines_of(hosts: Sequence[str], noted: Mapping[str, Any], blames: Sequence
     """`noted` has, by host, the variables that the playbook's tasks have set."""
     failures = by_host(blames, _unfinished(hosts, is_broken_off=any(not each.hosts for each in blames)))
     planned = (store.load(store.PLAN) or {}).get("vms", {})
-    machines = {}
+    machines, clusters = {}, store.clusters()
     for host in hosts:
         variables = {"provision_machine": _as_found(planned.get(host)), **noted.get(host, {})}
-        machines[host] = {**summed_up(variables, failed=host in failures), **as_fields(failures.get(host))}
+        machine = summed_up(variables, clusters.get(host), failed=host in failures)
+        machines[host] = {**machine, **as_fields(failures.get(host))}
         machines[host]["steps"] += [step for blame in blames if host in blame.hosts for step in blame.steps]
     return machines
 

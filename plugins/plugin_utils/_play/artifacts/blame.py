@@ -36,10 +36,19 @@ def of_an_earlier_play(host: str) -> Blame:
     return Blame(_uncoded("A task failed before the collection's playbook began."), (host,))
 
 
-def of_the_fleet(task: str, result: Mapping[str, Any], names: Mapping[str, Collection[str]]) -> list[Blame]:
+def of_the_fleet(
+    task: str, result: Mapping[str, Any], names: Mapping[str, Collection[str]], clusters: Mapping[str, str]
+) -> list[Blame]:
     """For a task that runs once for all hosts. `names` has, by host, what a problem may call it or its template."""
+
+    def is_about(problem: Mapping[str, Any], host: str) -> bool:
+        is_named = bool({*names[host]} & {*problem["vms"]})
+        if "cluster" not in problem:
+            return is_named
+        return problem["cluster"] == clusters.get(host) and (is_named or not problem["vms"])
+
     return [
-        Blame(Failure.from_result(problem), tuple(host for host in names if {*names[host]} & {*problem["vms"]}))
+        Blame(Failure.from_result(problem), tuple(host for host in names if is_about(problem, host)))
         for problem in result.get("problems", ())
     ] or [Blame(failure_in(result) or _uncoded(f'The task "{task}" failed.'), ())]
 
@@ -60,11 +69,13 @@ def by_host(blames: Sequence[Blame], unfinished: Iterable[str]) -> dict[str, Fai
     return dict.fromkeys(unfinished, next((each.failure for each in blames if not each.hosts), stopped)) | own
 
 
-def as_listed(blames: Iterable[Blame]) -> list[dict[str, Any]]:
-    """A failure that many hosts share is one entry."""
+def as_listed(blames: Iterable[Blame], clusters: Mapping[str, str]) -> list[dict[str, Any]]:
+    """A failure that many hosts of a cluster share is one entry."""
     entries: dict[str, dict[str, Any]] = {}
     for blame in blames:
-        entries.setdefault(str(blame.failure), {**blame.failure.as_result(), "hosts": []})["hosts"] += blame.hosts
+        for host in blame.hosts or [""]:
+            failure = blame.failure.in_cluster(blame.failure.cluster or clusters.get(host))
+            entries.setdefault(str(failure), {**failure.as_result(), "hosts": []})["hosts"] += filter(None, [host])
     return list(entries.values())
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from ansible.plugins.callback import CallbackBase
 
 from ..._controller.run import named_artifacts
-from ..._controller.running_task import task_queue
+from ..._controller.running_task import is_for_the_fleet, task_queue
 from .. import store
 from .attendance import machines_of
 from .blame import Blame, as_listed, of_a_host, of_an_earlier_play, of_the_fleet
@@ -56,9 +56,9 @@ class _Publisher(CallbackBase):
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         host, task = result.host.name, result.task
-        if task.run_once and task.action.startswith("drawbridge.proxmox._"):
+        if is_for_the_fleet(task):
             names = (store.load(store.ATTENDANCE) or {}).get("names", {})
-            self._last[host] = of_the_fleet(task.get_name(), result.result, names)
+            self._last[host] = of_the_fleet(task.get_name(), result.result, names, store.clusters())
             for name, artifact in result.result.get("ansible_stats", {}).get("data", {}).items():
                 self._queue._stats.update_custom_stats(name, artifact)
         elif not ignore_errors:
@@ -70,7 +70,8 @@ class _Publisher(CallbackBase):
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         self.end_playbook()
-        for name, artifact in {**self._machines, "drawbridge_failures": as_listed(self._blames())}.items():
+        failures = as_listed(self._blames(), store.clusters())
+        for name, artifact in {**self._machines, "drawbridge_failures": failures}.items():
             for each in named_artifacts(name, artifact, self._queue._variable_manager.extra_vars).items():
                 stats.set_custom_stats(*each)
 

@@ -85,7 +85,7 @@ def refuse_plan(stored: Mapping[str, Any], plan: Mapping[str, Any], *, searched:
 def _goes_with_an_orphan(problem: Mapping[str, Any], orphans: Sequence[Orphan]) -> bool:
     """Not so an address that an orphan has: a renamed host looks just the same."""
     seated = set(re.findall(r"vm:\d+", problem["cause"])) if problem["code"] == "ha_spread_full" else set()
-    return any(sid_of(each["vmid"]) in seated for each in orphans)
+    return any(sid_of(each["vmid"]) in seated and each.get("cluster") == problem.get("cluster") for each in orphans)
 
 
 def limit_of(hosts: Sequence[FleetHost]) -> int:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from ....module_utils._core.errors import of_cluster
 from ..._controller.failures import as_fields
 from .removals import Removal
 
@@ -13,6 +14,7 @@ def as_data(removals: Sequence[Removal], *, done: bool) -> dict[str, Any]:
     vms = [
         {
             **{key: dict(each.orphan)[key] for key in ("name", "vmid", "node", "owner")},
+            **({"cluster": each.cluster} if each.cluster else {}),
             "status": _status(each, done=done),
             "steps": each.steps,
             "destroyed_volumes": each.destroyed_volumes,
@@ -21,20 +23,22 @@ def as_data(removals: Sequence[Removal], *, done: bool) -> dict[str, Any]:
         for each in removals
         if each.orphan
     ]
-    files = dict.fromkeys(step for each in removals if not each.orphan for step in each.steps)
+    files = dict.fromkeys(of_cluster(each.cluster, step) for each in removals if not each.orphan for step in each.steps)
     return {"vms": vms, "leftovers": list(files)}
 
 
-def as_lines(data: dict[str, Any], failures: Sequence[str]) -> Iterator[str]:
+def as_lines(data: dict[str, Any], failures: Sequence[str], clusters: Collection[str]) -> Iterator[str]:
+    """`clusters` are those that were searched, if the inventory has several."""
     for vm in data["vms"]:
-        yield f"{vm['name']} (VM {vm['vmid']} on {vm['node']}, owner {vm['owner']}): {vm['status']}".strip()
+        cluster = f"cluster {vm['cluster']}, " if "cluster" in vm else ""
+        yield f"{vm['name']} ({cluster}VM {vm['vmid']} on {vm['node']}, owner {vm['owner']}): {vm['status']}".strip()
         yield from (f"    {step}" for step in vm["steps"])
         yield from (f"    loses {volume}" for volume in vm["destroyed_volumes"])
     if data["leftovers"]:
         yield "Left by a removal that was cut off:"
         yield from (f"    {step}" for step in data["leftovers"])
     if not (data["vms"] or data["leftovers"]):
-        yield "There is no orphan."
+        yield from [of_cluster(name, "There is no orphan.") for name in sorted(clusters)] or ["There is no orphan."]
     yield from failures
 
 

@@ -25,6 +25,7 @@ class Removal:
     owner: str
     orphan: Orphan | None
     settings: Params = field(repr=False)
+    cluster: str | None = None  # its name, if the inventory has several
     steps: list[str] = field(default_factory=list)
     destroyed_volumes: list[str] = field(default_factory=list)
     has_account: bool = False
@@ -40,8 +41,8 @@ class Pruner:
 
     def preview(self, sites: Sequence[Searched]) -> list[Removal]:
         """The files come last, since a VM may still be on its way out."""
-        vms = [Removal(each["owner"], each, site["settings"]) for site in sites for each in site["orphans"]]
-        files = [Removal(owner, None, site["settings"]) for site in sites for owner in site["owners"]]
+        vms = [Removal(each["owner"], each, at["settings"], at["cluster"]) for at in sites for each in at["orphans"]]
+        files = [Removal(owner, None, at["settings"], at["cluster"]) for at in sites for owner in at["owners"]]
         return [self._preview(removal) for removal in (*vms, *files)]
 
     def remove(self, previews: Sequence[Removal]) -> list[Removal]:
@@ -56,11 +57,11 @@ class Pruner:
                 removal.steps[:0], removal.has_account = account, bool(account)
         except Failure as failure:
             removal.protected = failure.code == "vm_protected"
-            removal.failure = None if removal.protected else failure
+            removal.failure = None if removal.protected else failure.in_cluster(removal.cluster)
         return removal
 
     def _remove(self, preview: Removal) -> Removal:
-        removal = Removal(preview.owner, preview.orphan, preview.settings)
+        removal = Removal(preview.owner, preview.orphan, preview.settings, preview.cluster)
         try:
             # Before the VM, whose record is all that leads to the account.
             if preview.orphan and preview.has_account:
@@ -68,7 +69,7 @@ class Pruner:
                 removal.changed = bool(removal.steps)
             self._run(removal, really=True)
         except Failure as failure:
-            removal.failure = failure
+            removal.failure = failure.in_cluster(removal.cluster)
         return removal
 
     def _run(self, removal: Removal, *, really: bool) -> dict[str, Any]:

@@ -1,0 +1,228 @@
+"""One inventory for several clusters."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from lab.pve import standalone
+from support.ansible import playbook
+from support.fleet import DOWN, UP, failed_machines, failures, inventory, plan
+from support.modules import config_of, guests, vm, writes
+
+RESTART, PRUNE = "drawbridge.proxmox.restart", "drawbridge.proxmox.prune"
+CONFIRM = ("-e", "confirm=true")
+_VARIABLES = {
+    "api_host": "HOST",
+    "api_port": "PORT",
+    "api_user": "USER",
+    "api_token_id": "TOKEN_ID",
+    "api_token_secret": "TOKEN_SECRET",
+    **{name: name.upper() for name in ("ca_path", "bastion", "ssh_config", "ssh_user", "ssh_private_key_file")},
+}
+
+
+def settings(site, prefix="proxmox_"):
+    names = {name: f"PROXMOX_{variable}" for name, variable in _VARIABLES.items()}
+    return {prefix + name: site.env[variable] for name, variable in names.items() if variable in site.env}
+
+
+def names(site):
+    return [each["name"] for each in guests(site)]
+
+
+@pytest.fixture
+def start(tmp_path):
+    with ExitStack() as stack:
+
+        def cluster(name):
+            (tmp_path / name).mkdir()
+            site = stack.enter_context(standalone(tmp_path / name))
+            site.cluster.set_timing(task=0, fork=0, agent_ping=0)
+            return site
+
+        yield cluster
+
+
+def twin(lab, name, vmid, **more):
+    """As both labs have it, but for its user, who shows which lab a play has reached."""
+    user = f"ops{lab.env['PROXMOX_BASTION'].rpartition(':')[2]}"
+    options = {"name": name, "vmid": vmid, "clone": "debian-13", "node": "pve1", **more}
+    options["nics"] = [{"slot": "net0", "ip": f"127.20.0.{vmid}/16"}]
+    return {**options, "cloud_init": {"user": user, "ssh_keys": [lab.env["LAB_SSH_PUBLIC_KEY"]]}}
+
+
+def test_two_labs_with_the_same_vm_names_ids_and_addresses(start_lab, tmp_path):
+    a, b = start_lab(), start_lab()
+    if a.env["PROXMOX_PORT"] != b.env["PROXMOX_PORT"]:
+        pytest.skip("Only root's labs have the same API address.")
+    hosts = {
+        "a-web": {"provision_vm": twin(a, "web", 101), **settings(a), "proxmox_cluster": "fra"},
+        # The settings in a layer outrank the environment's, which are those of the other lab.
+        "b-web": {"provision_vm": twin(b, "web", 101), "provision_vm__site": settings(b, "")},
+    }
+    fleet = inventory(hosts, provision_spread="web", ansible_connection="drawbridge.proxmox.ssh")
+    users = {host: each["provision_vm"]["cloud_init"]["user"] for host, each in hosts.items()}
+    unnamed = "127.20.0.11"
+
+    run = playbook(a.env, UP, inventory=fleet)
+    [table] = [each.result["msg"] for each in run.results if each.task == "Machines"]
+    assert [line.split()[:6] for line in table] == [
+        ["HOST", "CLUSTER", "VMID", "NODE", "STATUS", "ADDRESS"],
+        ["a-web", "fra", "101", "pve1", "running", "127.20.0.101"],
+        ["b-web", unnamed, "101", "pve1", "running", "127.20.0.101"],
+    ], run.output
+    assert run.artifacts["drawbridge_machines"]["b-web"]["cluster"] == unnamed
+
+    who = {"name": "who", "raw": "id -un"}
+    by_agent = {"name": "who", "raw": "ls /home", "vars": {"ansible_connection": "drawbridge.proxmox.agent"}}
+    run = playbook(a.env, [{"hosts": "all", "gather_facts": False, "tasks": [who, by_agent]}], inventory=fleet)
+    assert run.rc == 0, run.output
+    assert sorted((each.host, users[each.host] in each.result["stdout"]) for each in run.results) == [
+        *[("a-web", True)] * 2,
+        *[("b-web", True)] * 2,
+    ]
+
+    # With no name for either, only their bastions tell them apart.
+    del hosts["a-web"]["proxmox_cluster"]
+    in_a, in_b = (f"127.20.0.11 via {each.env['PROXMOX_BASTION'].partition('@')[2]}" for each in (a, b))
+    for lab in (a, b):
+        vm(lab, name="web", cpu={"cores": 3})
+        vm(lab, name="old", vmid=102, owner="lab")
+    hosts["a-old"] = {"provision_vm": {"name": "old", "state": "present"}, **settings(a), "provision_spread": None}
+    run, document = plan(a, fleet, tmp_path)
+    assert [(each["host"], each["cluster"], each["action"], each["restart"]) for each in document["vms"]] == [
+        ("a-old", in_a, "none", False),
+        ("a-web", in_a, "none", True),
+        ("b-web", in_b, "none", True),
+        (None, in_b, "orphan", False),
+    ], run.output
+    assert f"! web (cluster {in_b}, host b-web, VM 101 on pve1) waits for a restart" in run.output
+    assert f"Cluster {in_b}: 1 to restart, 1 orphaned." in run.output
+
+    run = playbook(a.env, PRUNE, *CONFIRM, "-e", f"plan_digest={document['digest']}", inventory=fleet)
+    assert f"old (cluster {in_b}, VM 102 on" in run.output
+    assert (run.rc, names(a), names(b)) == (0, ["web", "old"], ["web"]), run.output
+
+    before = len(a.requests())
+    run = playbook(a.env, RESTART, "--limit", "b-web", inventory=fleet)
+    assert (run.rc, f"Batch 1: b-web (cluster {in_b})" in run.output) == (0, True), run.output
+    assert vm(b, name="web")["pending"] == []
+
+    run = playbook(a.env, DOWN, *CONFIRM, "--limit", "b-web", inventory=fleet)
+    assert run.artifacts["drawbridge_removed"]["b-web"]["cluster"] == in_b, run.output
+    assert (a.requests()[before:], names(a), names(b)) == ([], ["web", "old"], [])
+
+    stop = {"drawbridge.proxmox.vm": {"name": "missing", "state": "stopped", **settings(b, "")}, "ignore_errors": True}
+    run = playbook(a.env, [{"hosts": "b-web", "gather_facts": False, "tasks": [stop, who]}], inventory=fleet)
+    for status, each in zip(("failed", "unreachable"), run.results, strict=True):
+        assert (each.status, each.result["code"], each.result["cluster"]) == (status, "vm_not_found", in_b)
+        assert each.result["msg"].count(f"Cluster {in_b}: There is no VM") == 1
+
+
+def test_a_problem_is_only_its_own_clusters(start):
+    a, b = start("a"), start("b")
+    vm(a, name="old", owner="lab")
+    web = {"name": "web", "clone": "debian-13", "state": "present"}
+    hosts = {
+        f"{name}-{kind}": {**settings(site), "proxmox_cluster": name, "provision_vm": {**web, **options}, **more}
+        for name, site, node in (("a", a, "pve1"), ("b", b, "pve9"))
+        for kind, options, more in (
+            ("web", {"node": node}, {"provision_renamed_from": "old"}),
+            ("db", {"name": "db", "node": "pve8"}, {}),
+        )
+    }
+    run = playbook({}, UP, inventory=inventory(hosts))
+    found = [(each["cluster"], each["cause"], each["hosts"]) for each in run.artifacts["drawbridge_failures"]]
+    assert sorted(found) == [
+        ("a", "Cluster a: The cluster has no node pve8. Affects db.", ["a-db"]),
+        ("b", "Cluster b: The cluster has no node pve8. Affects db.", ["b-db"]),
+        ("b", "Cluster b: The cluster has no node pve9. Affects web.", ["b-web"]),
+    ], run.output
+    assert failed_machines(run)["a-web"] == "run_stopped"
+
+
+def test_two_names_for_one_cluster_stop_a_removal(start):
+    """The hosts of b lack their own settings."""
+    a = start("a")
+    vm(a, name="web", owner="lab")
+    hosts = {f"{name}-web": {"proxmox_cluster": name, "provision_vm": {"name": "web"}} for name in "ab"}
+    run = playbook(a.env, DOWN, *CONFIRM, "--limit", "b-web", inventory=inventory(hosts))
+    assert ([each["code"] for each in failures(run)], names(a)) == (["invalid_option"], ["web"]), run.output
+
+
+def test_other_nodes_and_other_tokens_are_one_cluster(start_lab, tmp_path):
+    lab = start_lab(direct=True)
+    token, secret = lab.cluster.add_token()
+    other_token = {"proxmox_api_token_id": token, "proxmox_api_token_secret": secret}
+    stays_off = {"clone": "debian-13", "state": "present"}
+    hosts = {
+        "db1": {"provision_vm": stays_off},
+        "db2": {"provision_vm": stays_off, "proxmox_api_host": "127.20.0.12"},
+        "db3": {"provision_vm": stays_off, "proxmox_api_host": "127.20.0.13", **other_token},
+    }
+    fleet = inventory(hosts, provision_spread="db", provision_nodes=["pve2", "pve3"])
+    for name, node in (("db1", "pve2"), ("db2", "pve3")):
+        vm(lab, name=name, node=node, clone="debian-13", owner="lab")
+    run, document = plan(lab, fleet, tmp_path, "--limit", "db3")
+    assert [each["code"] for each in document["problems"]] == ["spread_unmet"], run.output
+    assert "cluster" not in document["vms"][0] and "Cluster " not in run.output
+
+    hosts["db3"] |= {"provision_spread": None, "provision_vm": {**stays_off, "name": "db1", "memory": "3G"}}
+    run, document = plan(lab, fleet, tmp_path)
+    assert [each["code"] for each in document["problems"]] == ["duplicate_name"], run.output
+    assert ("clusters" in document, document["totals"]["orphan"]) == (False, 0)
+
+
+def test_each_cluster_gets_its_own_template_and_digest(start, tmp_path):
+    a, b = start("a"), start("b")
+    web = {"name": "web", "clone": "noble", "state": "present", "node": "pve1"}
+    templates = {"noble": {"url": "http://127.0.0.1:9/noble.img"}}
+    digests = []
+    for sites in ((a, b), (b, a)):
+        hosts = {host: {**settings(site), "provision_vm": web} for host, site in zip("xy", sites, strict=True)}
+        run, document = plan(a, inventory(hosts, cloud_templates=templates), tmp_path)
+        assert sorted(each["cluster"] for each in document["templates"]) == sorted(document["clusters"]), run.output
+        digests += [each["digest"] for each in document["vms"]]
+    assert (len(document["templates"]), len(set(digests)), writes(a), writes(b)) == (2, 4, [], [])
+
+
+def source(folder, name, site, **options):
+    file = Path(folder, f"{name}.yml")
+    file.write_text(json.dumps({"plugin": "drawbridge.proxmox.vms", **settings(site, ""), **options}))
+    return file
+
+
+def listed_hosts(*sources):
+    """By host, the notes of its VM."""
+    play = {"hosts": "all", "gather_facts": False, "tasks": [{"debug": {"var": "proxmox_vm.description"}}]}
+    run = playbook({}, [play], *(word for each in sources for word in ("-i", each)))
+    return {each.host: each.result["proxmox_vm.description"] for each in run.results}, " ".join(run.output.split())
+
+
+def test_hostnames_hold_in_any_order_of_the_sources(start, tmp_path):
+    a, b = start("a"), start("b")
+    for site, notes in ((a, "in a"), (b, "{{6*7}}")):
+        vm(site, name="web", vmid=100, description=notes)
+    vm(b, name="db", vmid=101, description="db", tags=["primary"])
+    first = source(tmp_path, "a", a, cluster="fra", hostnames=["pool ~ name", "proxmox_cluster ~ '-' ~ name"])
+    second = source(
+        tmp_path, "b", b, hostnames=["{{ tags[0] }}-{{ proxmox_vm.name }}", "description | replace('*', '')"]
+    )
+    for sources in ((first, second), (second, first)):
+        hosts, output = listed_hosts(*sources)
+        assert hosts == {"fra-web": "in a", "primary-db": "db", "{{67}}": "{{6*7}}"}, output
+        assert "WARNING" not in output
+
+
+def test_a_restored_copy_on_another_cluster_is_another_host(start, tmp_path):
+    a, b = start("a"), start("b")
+    smbios = config_of(a, vm(a, name="web", vmid=100, description="a"))["smbios1"]
+    vm(b, name="web", vmid=100, description="b", config={"smbios1": smbios})
+    again = source(tmp_path, "again", a, ssh_config="none")
+    broken = source(tmp_path, "broken", b, hostnames=["'b-' ~"])
+    hosts, output = listed_hosts(source(tmp_path, "a", a), again, source(tmp_path, "b", b), broken)
+    assert hosts == {"web": "a", "web_100": "b"}, output
+    assert "Their hosts are web_100. With the option hostnames" in output
+    assert "invalid_option: The expression 'b-' ~ in hostnames cannot be worked out" in output
