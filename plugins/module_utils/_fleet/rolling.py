@@ -15,6 +15,7 @@ from .._pve.guest.cloud_record import waiting_for_restart
 from .._pve.guest.lookup import Lookup
 from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
+from .._pve.guest.records import SOURCE
 from .._pve.guest.source import identity_of
 from .._pve.session import Session
 from .._roll.due import knows_its_source, why_due
@@ -25,7 +26,7 @@ from .._vm.seed.steps import WriteSnippets
 from .._vm.sources import CloneSources
 from .checks.needs import THE_VM, needs_of, on
 from .checks.verify import Verifier
-from .examine import Examined
+from .examine import Examined, by_label, copy_for, planned_sources
 from .findings import Findings, check_of
 
 _PRIVILEGES = {
@@ -50,16 +51,17 @@ def examine_rolls(
 ) -> list[Rolling]:
     """In the order of `found`."""
     job, named = params.get("job"), set(params.get("rebuild") or ())
-    unbuilt = {each.declared.label: each for each in found if each.is_new}
+    declared = by_label(found)
 
     def examine(each: Examined) -> Rolling:
         rolling, vm = Rolling(), each.before
         if vm is None or each.plan is None or each.plan.vm is None or each.declared.builds or vm.template:
             return rolling
-        source = unbuilt.get(each.declared.source or "")
+        copies = declared.get(each.declared.source, ())
+        source = own if (own := copy_for(copies, vm.node)) and own.is_new else None
         try:
             rolling.unfinished = roll.job if (roll := roll_of(vm)) else None
-            _note_sources(session, each, vm, source, rolling, is_named=each.declared.label in named)
+            _note_sources(session, each, vm, copies, rolling, is_named=each.declared.label in named)
             if job:
                 rolling.takes_back = _is_outdated(roll, rolling, each.declared.label in named)
                 rolling.reach = None if each.is_settled and not roll else look(session, each.declared.params, vm)
@@ -80,16 +82,19 @@ def examine_rolls(
 
 
 def _note_sources(
-    session: Session, found: Examined, vm: Vm, unbuilt: Examined | None, rolling: Rolling, *, is_named: bool
+    session: Session, found: Examined, vm: Vm, copies: Sequence[Examined], rolling: Rolling, *, is_named: bool
 ) -> None:
     params, cluster = found.declared.params, session.cluster
     if not params["clone"] or owner_of(vm) != params["owner"] or not (is_named or knows_its_source(vm)):
         return
     # A template that cannot be read makes no VM due.
     with suppress(Failure):
-        planned = [unbuilt.plan.vm] if unbuilt and unbuilt.plan and unbuilt.plan.vm else []
+        planned = planned_sources(copies) if any(each.is_new for each in copies) else []
         candidates = planned or CloneSources(cluster, Lookup(cluster, 0), params).candidates()
         rolling.due, rolling.sources = why_due(vm, params["clone"], candidates), sorted(map(identity_of, candidates))
+        away = (str(guest.vmid) for guest in cluster.guests() if not cluster.is_online(guest.node))
+        if rolling.due and SOURCE.of(vm).get("id", "") in away:
+            rolling.due = None
 
 
 def _is_outdated(roll: Roll | None, rolling: Rolling, is_named: bool) -> bool:

@@ -7,6 +7,7 @@ import re
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._pve.cluster import Cluster, same_name
+from .._pve.guest.building import is_template_or_becoming_one
 from .._pve.guest.identity import refuse_other_uuid
 from .._pve.guest.lookup import Lookup, ambiguous, refuse_other_name
 from .._pve.guest.mark import owner_of
@@ -31,7 +32,9 @@ def existing(lookup: Lookup, params: Params) -> Vm | None:
         return removing and not params["uuid"] and (not owner or owner_of(other) == owner)
 
     adopts = bool(params["adopt"]) and not removing
-    vm = lookup.find(name, vmid, asks_agent=bool(waits), is_rival=is_rival, owner=owner, adopts=adopts)
+    # The rerun of a removal would take the last copy of a template, wherever that is.
+    node = None if removing else params["node"]
+    vm = lookup.find(name, vmid, asks_agent=bool(waits), is_rival=is_rival, owner=owner, adopts=adopts, node=node)
     former = params.get("renamed_from")
     if former and vmid is None and not same_name(former, name):
         vm = _under_either_name(lookup, vm, former, owner)
@@ -41,13 +44,18 @@ def existing(lookup: Lookup, params: Params) -> Vm | None:
     if name and vmid and not removing and (vm is None or vm.name != as_stored(params, vm)["name"]):
         names = [name, former] if former and vm is None else [name]
         holders = (holder for each in names for holder in lookup.by_name(each, certain=False, owner=owner))
-        for other in (holder for holder in holders if holder.vmid != vmid):
+        for other in (holder for holder in holders if holder.vmid != vmid and not _is_another_nodes_copy(holder, node)):
             raise Failure(
                 "vm_name_taken",
                 f"{other.name} is the name of VM {other.vmid}, not of VM {vmid}.",
-                fix=f"Set vmid to {other.vmid}, leave it out, or use another name.",
+                fix=f"Set vmid to {other.vmid}, leave it out, or use another name."
+                + " For a copy of the template, give another node." * other.template,
             )
     return vm
+
+
+def _is_another_nodes_copy(holder: Vm, node: str | None) -> bool:
+    return node not in (None, holder.node) and is_template_or_becoming_one(holder)
 
 
 def _under_either_name(lookup: Lookup, vm: Vm | None, former: str, owner: str | None) -> Vm | None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..._core.errors import Failure
 from ..._core.libraries import require
+from ..._core.options import Params
 from ..._image.module import IMAGE
 from ..._pve.cluster import Cluster
 from ..._pve.guest.building import is_template_or_becoming_one
@@ -70,14 +71,14 @@ class FromInstaller:
         unset = [*(declared.get("unset") or ()), "tpmstate0"]
         return declared, {**options, "config": config, "nics": nics, "unset": unset}
 
-    def plan(self, vm: Vm | None) -> dict[str, Any]:
+    def plan(self, vm: Vm | None, which: Params) -> dict[str, Any]:
         node = vm.node if vm else node_for(self._cluster, self._template, self._installer)
         self._check(node)
         self._fetch(node)
         self._work.steps.append(self._step(node, vm).summary)
         if vm:
             return {"vmid": vm.vmid, "node": vm.node}
-        return self._work.apply(VM, {**self._template.vm_options(), "node": node})
+        return self._work.apply(VM, {**self._template.vm_options(), **which, "node": node})
 
     def begin(self, claimed: Vm) -> dict[str, Any] | None:
         self._has_waited = True
