@@ -6,10 +6,10 @@ from typing import Any
 
 from ..module_utils._core.errors import Failure
 from ..module_utils._core.validation import plain
+from ..plugin_utils._controller.layers import layer_names
 from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._controller.run import display
 from ..plugin_utils._play import store
-from ..plugin_utils._play.layers import layer_names
 from ..plugin_utils._play.machines import summed_up, table
 from ..plugin_utils._play.turns import refuse_cut_short
 
@@ -26,7 +26,8 @@ class ActionModule(OwnAction):
             return failure.as_failed()
         alive = set(task_vars["ansible_play_hosts"])
         hosts = ((host, self.variables_of(host)) for host in task_vars["ansible_play_hosts_all"])
-        machines = plain({host: summed_up(each, failed=host not in alive) for host, each in hosts if layer_names(each)})
-        lines = table(machines)
+        clusters, declared = store.clusters(), ((host, each) for host, each in hosts if layer_names(each))
+        machines = {host: summed_up(each, clusters.get(host), failed=host not in alive) for host, each in declared}
+        lines = table(plain(machines))
         display.display("\n".join(lines))
         return {"changed": False, "msg": lines}
