@@ -5,6 +5,7 @@ action_groups:
     - image
     - preflight
     - snapshot
+    - snapshot_info
     - snippet
     - snippet_info
     - vm

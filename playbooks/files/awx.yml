@@ -247,6 +247,19 @@ job_templates:
           question_description: With false, the job only lists what would go.
         - {<<: *optional, variable: rebuild_hosts, question_name: "Hosts to rebuild although not due, with commas"}
         - *batch
+  patch:
+    <<: *unsliced
+    description: Run patch_tasks in batches, and roll back a VM that fails. The job type Check only lists them
+    playbook: patch.yml
+    ask_job_type_on_launch: true
+    ask_limit_on_launch: true
+    survey_enabled: true
+    survey_spec:
+      name: Patch
+      description: ""
+      # patch_tasks is the inventory's: whoever may launch the job is not to choose what it runs.
+      spec:
+        - *batch
   prune:
     <<: *unsliced
     description: Remove the VMs that have left the inventory

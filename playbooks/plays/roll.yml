@@ -28,12 +28,15 @@
             - name: Drain
               ansible.builtin.include_tasks: roll/before.yml
               when: __roll_begun.before is not none
-            - name: Restart or rebuild
+            - name: Restart, rebuild or get ready
               drawbridge.proxmox._roll: {stage: act}
               delegate_to: localhost
               vars: *on_the_controller
               register: __roll_acted
               changed_when: __roll_acted.made_changes | default(false)
+            - name: Patch
+              ansible.builtin.include_tasks: roll/patch.yml
+              when: __roll_begun.patch is not none
             - name: Check
               ansible.builtin.include_tasks: roll/after.yml
               vars:
@@ -42,6 +45,9 @@
             - name: Finish
               ansible.builtin.import_tasks: roll/finish.yml
           rescue:
+            - name: Drop the handlers of what has failed
+              ansible.builtin.meta: flush_handlers
+              when: lookup('drawbridge.proxmox._turn', 'failed')
             - name: Go back
               drawbridge.proxmox._roll: {stage: undo}
               delegate_to: localhost

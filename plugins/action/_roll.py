@@ -15,6 +15,7 @@ from ..plugin_utils._controller.module_action import ModuleAction
 from ..plugin_utils._play import store
 from ..plugin_utils._play.declaration import Declaration
 from ..plugin_utils._play.machines import leading_to, machine_of
+from ..plugin_utils._play.patching import Patching
 from ..plugin_utils._play.taking import Taking
 from ..plugin_utils._play.turns import Job, refuse_cut_short, stopped_at
 
@@ -29,7 +30,7 @@ class ActionModule(ModuleAction):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         ActionBase.run(self, tmp, task_vars)
         self._job = job = Job.load(self._running.host.name)
-        self._turn = turn = Taking(job, self._run)
+        self._turn = turn = (Patching if job.kind == "patch" else Taking)(job, self._run)
         done = len(job.steps)
         try:
             result = self._take(self._task.args["stage"], task_vars or {})
@@ -49,7 +50,15 @@ class ActionModule(ModuleAction):
                 if stage == "undo" and (failure := failure_in(task_vars.get("ansible_failed_result", {}))):
                     self._job.failure = self._job.failure or failure.as_result()
                 started = self._turn.act() if stage == "act" else self._turn.undo()
-                return self._hand_over(started, task_vars) if started else {"guest": None}
+                result = self._hand_over(started, task_vars) if started else {"guest": None}
+                if stage == "act" and self._job.patch:
+                    self._job.phase = "its first login"
+                return result
+            case "snapshot" if isinstance(self._turn, Patching):
+                self._turn.snapshot()
+                return {}
+            case "patched" if isinstance(self._turn, Patching):
+                return self._hand_over(self._turn.patched(), task_vars)
             case "finish":
                 lost, machine = self._turn.finish(), self.variables.get("provision_machine") or {}
                 lost = [*machine.get("destroyed_volumes", ()), *lost]
@@ -69,7 +78,8 @@ class ActionModule(ModuleAction):
             job.refusal = failure.as_result()
         if job.refusal:
             raise Failure.from_result(job.refusal)
-        return {"dry": False, "before": job.options["before"] if self._turn.begin() else None}
+        patch = {key: job.patch[key] for key in ("tasks", "logs_in")} if job.patch else None
+        return {"dry": False, "before": job.options["before"] if self._turn.begin() else None, "patch": patch}
 
     def _hand_over(self, result: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         """`guest` says what is left to do inside it."""

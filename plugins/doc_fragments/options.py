@@ -15,6 +15,7 @@ from ..module_utils._fleet.options import OPTIONS as PREFLIGHT_OPTIONS
 from ..module_utils._fleet.options import PLAN_OPTIONS, PROVISION_OPTIONS
 from ..module_utils._image.options import OPTIONS as IMAGE_OPTIONS
 from ..module_utils._roll.options import ROLL_OPTIONS
+from ..module_utils._snapshot.options import INFO_OPTIONS as SNAPSHOT_INFO_OPTIONS
 from ..module_utils._snapshot.options import OPTIONS as SNAPSHOT_OPTIONS
 from ..module_utils._snippet.info_options import OPTIONS as SNIPPET_INFO_OPTIONS
 from ..module_utils._snippet.options import OPTIONS as SNIPPET_OPTIONS
@@ -60,6 +61,7 @@ class ModuleDocFragment:
     ROLL: str = json.dumps({"options": documented((*VM_OPTIONS, *HOST_OPTIONS, *ROLL_OPTIONS))})
     PREFLIGHT: str = json.dumps({"options": documented(PREFLIGHT_OPTIONS)})
     SNAPSHOT: str = json.dumps({"options": documented(SNAPSHOT_OPTIONS)})
+    SNAPSHOT_INFO: str = json.dumps({"options": documented(SNAPSHOT_INFO_OPTIONS)})
     SNIPPET: str = json.dumps({"options": documented(SNIPPET_OPTIONS)})
     SNIPPET_INFO: str = json.dumps({"options": documented(SNIPPET_INFO_OPTIONS)})
     VM: str = json.dumps({"options": documented(VM_OPTIONS)})

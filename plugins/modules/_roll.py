@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _roll
-short_description: Private to the playbooks up, restart and rebuild
+short_description: Private to the playbooks up, restart, rebuild and patch
 description:
   - B(Not part of the collection's interface.) One stage of a host's turn in a roll.
 author: The drawbridge.proxmox maintainers (!UNKNOWN)

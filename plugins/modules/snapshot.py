@@ -6,15 +6,17 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: snapshot
-short_description: Take, roll back to and remove snapshots of a Proxmox VE VM
+short_description: Take, roll back to, remove and expire snapshots of a Proxmox VE VM
 description:
-  - Manages one snapshot of one VM through the API.
+  - Manages one snapshot of one VM through the API, and expires those that share a prefix.
+    M(drawbridge.proxmox.snapshot_info) lists them.
   - An existing snapshot is never replaced. Only its description is brought in line. Keeping one, or rolling back to
     one, states its age, from an hour on as a warning.
   - A rollback always reports a change, because Proxmox cannot tell whether a disk was written to. Its diff shows the
     config that comes back. Disks that were added since stay with the VM as unused disks.
   - It needs C(VM.Audit) and C(VM.Snapshot). For a rollback, C(VM.Snapshot.Rollback) will do in place of
-    C(VM.Snapshot), and starting the VM again needs C(VM.PowerMgmt).
+    C(VM.Snapshot), and starting the VM again needs C(VM.PowerMgmt). So does a VM under HA, which
+    is stopped through HA first.
 author:
   - The drawbridge.proxmox maintainers (!UNKNOWN)
 version_added: 0.1.0
@@ -24,18 +26,19 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = r"""
-# A snapshot that exists is kept, so last month's has to go first. Only what follows the new one is rescued.
-- name: Remove the snapshot of the last upgrade
-  drawbridge.proxmox.snapshot:
-    name: "{{ inventory_hostname }}"
-    snapshot: before-upgrade
-    state: absent
+# A snapshot that exists is kept, so each run takes one with a name of its own.
+# For a whole fleet, and for a guest that stops answering, use the playbook drawbridge.proxmox.patch.
+- name: Name this run's snapshot
+  ansible.builtin.set_fact:
+    way_back: "upgrade-{{ now(utc=true, fmt='%Y%m%d-%H%M%S') }}"
 
-- name: Take a snapshot
+- name: Take it, and keep the last two
   drawbridge.proxmox.snapshot:
     name: "{{ inventory_hostname }}"
-    snapshot: before-upgrade
+    snapshot: "{{ way_back }}"
     description: Before the monthly upgrade
+    prefix: upgrade-
+    keep: 2
 
 - name: Upgrade with a way back
   block:
@@ -43,11 +46,20 @@ EXAMPLES = r"""
       ansible.builtin.apt:
         upgrade: dist
   rescue:
-    - name: Go back, and start the VM again
+    - name: Go back, and wait for the guest
       drawbridge.proxmox.snapshot:
         name: "{{ inventory_hostname }}"
-        snapshot: before-upgrade
+        snapshot: "{{ way_back }}"
         state: rolled_back
+        wait: true
+
+- name: Expire the nightly snapshots after two weeks, but never the last three
+  drawbridge.proxmox.snapshot:
+    name: db1
+    state: absent
+    prefix: nightly-
+    older_than: 14d
+    keep: 3
 
 - name: Remove a snapshot
   drawbridge.proxmox.snapshot:
@@ -74,17 +86,10 @@ status:
   returned: success
   type: str
 snapshots:
-  description: All the VM's snapshots after the task, oldest first.
+  description: All the VM's snapshots after the task, as in RV(drawbridge.proxmox.snapshot_info#module:snapshots).
   returned: success
   type: list
   elements: dict
-  contains:
-    name: {description: The snapshot's name., type: str}
-    description: {description: Its notes., type: str}
-    ram: {description: Whether it holds the VM's memory., type: bool}
-    parent: {description: The snapshot that it descends from., type: str}
-    time: {description: Unix time at which it was taken. Null if check mode only predicts it., type: int}
-    complete: {description: False if it is half taken or half removed., type: bool}
 current:
   description: The snapshot that the VM's present state descends from, or null.
   returned: success

@@ -232,6 +232,12 @@ def test_the_jobs_of_a_fleets_later_life(start_lab, tmp_path):
     before = config_of(lab, web, current=1)
     assert before["cores"] == 2
 
+    tasks = tmp_path / "upgrade.yml"
+    tasks.write_text("- ansible.builtin.debug:")
+    fleet["all"]["vars"] = {"patch_tasks": str(tasks)}
+    dry, written = job("patch", {}, hosts=Job(tmp_path / "more", {}).export("declared", fleet=fleet), job_type="check")
+    assert ("web01: take a snapshot" in dry.output, written) == (True, [])
+
     assert job("rebuild", {"confirm": "true"})[1] == []
     job("rebuild", {"confirm": "true", "rebuild_hosts": "web01"})
     assert config_of(lab, web)["scsi0"] != before["scsi0"]

@@ -68,3 +68,15 @@ class Hypervisor(Protocol):
 
     def discard(self, disk_id: str) -> None:
         """Forget what was stored on a destroyed disk."""
+
+
+@runtime_checkable
+class Snapshotting(Protocol):
+    """A hypervisor whose guests write to their disks."""
+
+    def save(self, disk_id: str, snapshot: str) -> None: ...
+
+    def restore(self, disk_id: str, snapshot: str) -> None:
+        """The guest is off."""
+
+    def forget(self, disk_id: str, snapshot: str) -> None: ...

@@ -20,7 +20,7 @@ from support.modules import both_versions, call, vm, writes
 
 ROOT = Path(__file__).parents[2]
 OPTIONS = {option.name: option.default for option in ACCESS.options if option.default is not None}
-DEFAULT_USES, WITH_WINDOWS = ["vms", "images"], ["vms", "windows", "images"]
+DEFAULT_USES, WITH_WINDOWS = ["vms", "images", "snapshots"], ["vms", "windows", "images", "snapshots"]
 TOKEN = "fleet@pve!fleet"
 
 

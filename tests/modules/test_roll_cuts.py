@@ -1,11 +1,9 @@
 """A restart, a rebuild and its undoing, cut off at each of their requests. The next run finishes."""
 
-import copy
-
 import pytest
 
-from support.cuts import each_cut
-from support.modules import in_this_process, vm, writes
+from support.cuts import between_writes
+from support.modules import in_this_process, vm
 from support.rebuilt import DB, NEW, assert_tidy, contents, create, rebuild, with_templates
 from support.roll import fail, forecast, interrupt, take_turn
 
@@ -19,29 +17,6 @@ def site(tmp_path):
         yield pve
 
 
-def resetting(pve):
-    """A function that makes the cluster as it is now, and forgets its tasks."""
-    state = pve.cluster.state
-    saved = copy.deepcopy((state.vms, state.storages._volumes))
-
-    def reset():
-        with state.locked():
-            state.changed.wait_for(lambda: all(task.result for task in state.tasks.values()))
-            state.vms, state.storages._volumes = copy.deepcopy(saved)
-            state.tasks.clear()
-
-    return reset
-
-
-def cuts(pve, run):
-    """Every request is cut at. Reads change nothing, so of the cuts between two writes only the first is yielded."""
-    reset, marks, seen = resetting(pve), [], set()
-    for requests in each_cut(lambda: (reset(), marks.append(len(pve.requests()))), run):
-        if (written := len(writes(pve, marks[-1]))) not in seen:
-            seen.add(written)
-            yield requests
-
-
 def test_a_restart(site):
     create(site)
     vm(site, name="db", cpu={"cores": 2})
@@ -50,7 +25,7 @@ def test_a_restart(site):
     def run(entry=entry):
         take_turn(site, "restart", DB, entry, after=lambda: checks.append(site.cluster.state.vms[100].config["cores"]))
 
-    for requests in cuts(site, run):
+    for requests in between_writes(site, run):
         if (again := forecast(site, "restart", DB))["roll"]:
             run(again)
         assert (checks[-1:], contents(site)) == (["2"], held), requests
@@ -67,7 +42,7 @@ def test_a_rebuild(site):
         assert old["scsi0"] in [each.disk_id for each in site.cluster.state.storages.volumes("pve2", "shared").values()]
         checked.append(contents(site)[0])
 
-    for requests in cuts(site, lambda: take_turn(site, "rebuild", TPM, entry, after=check)):
+    for requests in between_writes(site, lambda: take_turn(site, "rebuild", TPM, entry, after=check)):
         again, job = rebuild(site, TPM, after=check)
         assert job is None or (job.failure, job.steps) == (None, again["roll"]), requests
         new = contents(site)[0]
@@ -83,7 +58,7 @@ def test_the_way_back(site):
     with pytest.raises(KeyboardInterrupt):
         take_turn(site, "rebuild", TPM, entry, after=interrupt)
     entry, reverted = forecast(site, "rebuild", TPM), {**TPM, "clone": "old"}
-    for requests in cuts(site, lambda: take_turn(site, "rebuild", TPM, entry, after=fail)):
+    for requests in between_writes(site, lambda: take_turn(site, "rebuild", TPM, entry, after=fail)):
         on_the_new_disk = "stage=check" in site.cluster.state.vms[100].config["description"]
         rebuild(site, reverted, after=fail if on_the_new_disk else lambda: None)
         assert contents(site) == held, requests

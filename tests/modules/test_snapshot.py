@@ -47,7 +47,8 @@ def snapshot(site, **options):
 
 
 def timeless(result):
-    return {**result, "snapshots": [{**each, "time": None} for each in result.get("snapshots", [])]}
+    blank = {"time": None, "age_seconds": None}
+    return {**result, "snapshots": [each | blank for each in result.get("snapshots", [])]}
 
 
 def stored(site):

@@ -1,5 +1,6 @@
 """Ends a run in this process as a killed controller would: from some request on, it sends nothing more."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
@@ -7,6 +8,7 @@ from typing import Any
 from unittest.mock import patch
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.client import HttpClient
+from support.modules import writes
 
 
 class Cut(BaseException):
@@ -35,3 +37,26 @@ def each_cut(set_up: Callable[[], Any], run: Callable[[], Any]) -> Iterator[int]
         if not cut_after(requests, run):
             return
         yield requests
+
+
+def _resetting(pve):
+    """A function that makes the cluster as it is now, and forgets its tasks."""
+    state = pve.cluster.state
+    saved = copy.deepcopy((state.vms, state.storages._volumes))
+
+    def reset():
+        with state.locked():
+            state.changed.wait_for(lambda: all(task.result for task in state.tasks.values()) and not state.ha_at_work)
+            state.vms, state.storages._volumes = copy.deepcopy(saved)
+            state.tasks.clear()
+
+    return reset
+
+
+def between_writes(pve, run):
+    """Every request is cut at. Reads change nothing, so of the cuts between two writes only the first is yielded."""
+    reset, marks, seen = _resetting(pve), [], set()
+    for requests in each_cut(lambda: (reset(), marks.append(len(pve.requests()))), run):
+        if (written := len(writes(pve, marks[-1]))) not in seen:
+            seen.add(written)
+            yield requests

@@ -29,7 +29,7 @@ OPTIONS = (
         "What the token is for. V(vms) is always included. V(windows) lets it run any command in any guest with an "
         "agent. V(windows_iso), for building a Windows template, opens the VMs' consoles. "
         "V(ha) is Sys.Console on /, which also opens the nodes' login consoles.\n"
-        "Without it, a token gets V(vms) and V(images), and one that has V(windows) keeps that.",
+        "Without it, a token gets V(vms), V(images) and V(snapshots), and one that has V(windows) keeps that.",
         elements="str",
         choices=USES,
     ),

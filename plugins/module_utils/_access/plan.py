@@ -12,7 +12,7 @@ from .._pve.privileges import role_for
 from .steps import AccessStep, AclEntry, AddToken, AddUser, RemoveToken, SetEntry, SetRole
 from .token_file import StoredToken, serial_in
 
-_DEFAULT_USES = ("vms", "images")
+_DEFAULT_USES = ("vms", "images", "snapshots")
 _FORMS = {
     "user": (r"[^\s:/!,;]+@[A-Za-z][\w.-]+", "Write it as ansible@pve."),
     "token": (r"[A-Za-z][\w.-]+", "Use a letter, then letters, digits and _.-."),

@@ -13,7 +13,7 @@ from .._pve.guest.mark import owner_of
 from .._pve.guest.model import Vm
 from .._pve.session import Session
 from .._roll.look import look
-from .._roll.record import SPARE, TAKE, roll_of, unfinished_rebuild
+from .._roll.record import SPARE, TAKE, refuse_unfinished_patch, roll_of, unfinished_rebuild
 from .._roll.spare import drop_spare
 from .._roll.steps import DropSpare
 from .._runner import Module, Overtaken, Plan
@@ -40,6 +40,8 @@ def prepare(session: Session, params: Params) -> Plan[VmStep]:
         roll = roll_of(vm.before) if vm.before else None
         if roll and roll.stage and not params["rolling"] and params["state"] != "absent":
             raise unfinished_rebuild(vm.before)
+        if vm.before and not params["rolling"]:
+            refuse_unfinished_patch(vm.before, params["state"])
         plan = plan_as_placed(session, vm)
         if params["planned"]:
             refuse_unplanned(params["planned"], vm.before, plan, bound=params["bound"])

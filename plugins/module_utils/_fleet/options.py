@@ -32,7 +32,8 @@ PLAN_OPTIONS = (
     Option("template_owner", "str", "Whose O(templates) these are."),
     Option("ask_guests", "bool", "Whether to ask the running guests for their addresses and keys.", default=False),
     Option("owners", "list", "The owners whose other VMs are listed as orphans.", elements="str"),
-    Option("job", "str", "The roll whose steps are planned too.", choices=("restart", "rebuild")),
+    Option("job", "str", "The roll whose steps are planned too.", choices=("restart", "rebuild", "patch")),
+    Option("patch", "list", "Names of the VMs that have tasks to be patched with.", elements="str"),
     Option("rebuild", "list", "Names of VMs that are to be rebuilt although they are not due.", elements="str"),
     Option("fingerprints", "bool", "Whether a digest will be made of the plan.", default=False),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,9 +19,11 @@ from .._pve.guest.model import Vm
 from .._pve.guest.source import identity_of
 from .._pve.session import Session
 from .._roll.due import knows_its_source, why_due
-from .._roll.forecast import Forecast, forecast_rebuild, forecast_restart, forecast_undo
+from .._roll.forecast import Forecast, forecast_patch, forecast_rebuild, forecast_restart, forecast_undo
 from .._roll.look import look
-from .._roll.record import BEFORE_THE_NEW_DISK, Roll, roll_of
+from .._roll.patch.marks import interrupted
+from .._roll.record import BEFORE_THE_NEW_DISK, GIVEN_UP, Roll, roll_of
+from .._snapshot.remote import history_of
 from .._vm.seed.steps import WriteSnippets
 from .._vm.sources import CloneSources
 from .checks.needs import THE_VM, needs_of, on
@@ -31,6 +34,7 @@ from .findings import Findings, check_of
 _PRIVILEGES = {
     "restart": ("VM.PowerMgmt", "VM.Config.Options"),
     "rebuild": ("VM.PowerMgmt", "VM.Config.Options", "VM.Config.Disk"),
+    "patch": ("VM.PowerMgmt", "VM.Config.Options", "VM.Snapshot"),
 }
 
 
@@ -43,6 +47,7 @@ class Rolling:
     reach: dict[str, Any] | None = None
     takes_back: bool = False  # whether a rebuild that was cut off before its swap is undone first
     failure: Failure | None = None
+    notice: Failure | None = None
 
 
 def examine_rolls(
@@ -50,6 +55,7 @@ def examine_rolls(
 ) -> list[Rolling]:
     """In the order of `found`."""
     job, named = params.get("job"), set(params.get("rebuild") or ())
+    patched = set(params.get("patch") or ())
     unbuilt = {each.declared.label: each for each in found if each.is_new}
 
     def examine(each: Examined) -> Rolling:
@@ -60,9 +66,14 @@ def examine_rolls(
         try:
             rolling.unfinished = roll.job if (roll := roll_of(vm)) else None
             _note_sources(session, each, vm, source, rolling, is_named=each.declared.label in named)
+            if roll and roll.patch:
+                rolling.notice = interrupted(roll.patch, history_of(session.cluster.api, vm), time.time())
             if job:
                 rolling.takes_back = _is_outdated(roll, rolling, each.declared.label in named)
                 rolling.reach = None if each.is_settled and not roll else look(session, each.declared.params, vm)
+            if job == "patch" and each.declared.label in patched:
+                rolling.forecast = _forecast_patch(session, each, vm, rolling)
+            elif job in ("restart", "rebuild"):
                 rolling.forecast = _forecast(session, job, each, vm, source, rolling, each.declared.label in named)
         except Failure as failure:
             rolling.failure = failure
@@ -71,6 +82,8 @@ def examine_rolls(
     with ThreadPoolExecutor(CONNECTIONS) as threads:
         rollings = list(threads.map(examine, found))
     for each, rolling in zip(found, rollings, strict=True):
+        if rolling.notice:
+            findings.add("vms", rolling.notice, each.declared.label, fatal=False)
         if rolling.failure:
             findings.add(check_of(rolling.failure), each.declared.explained(rolling.failure), each.declared.label)
         elif rolling.forecast and each.before:
@@ -117,6 +130,14 @@ def _forecast(
         writes = found.plan and any(isinstance(step, WriteSnippets) for step in found.plan.steps)
         return forecast_restart(quiet, params, vm, restarts=job == "restart", may_lack_snippets=bool(writes))
     return None
+
+
+def _forecast_patch(session: Session, found: Examined, vm: Vm, rolling: Rolling) -> Forecast | None:
+    """A VM that is off is started only if a roll has left it so."""
+    quiet, params = replace(session, warn=lambda _line: None), {**found.declared.params, "timeout": 0}
+    if params["state"] in GIVEN_UP or rolling.unfinished == "rebuild":
+        return None
+    return forecast_patch(quiet, params, vm) if vm.status == "running" or rolling.unfinished else None
 
 
 def _verify(verifier: Verifier, job: str, found: Examined, vm: Vm, forecast: Forecast) -> None:

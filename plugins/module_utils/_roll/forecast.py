@@ -10,16 +10,23 @@ from .._core.options import Params
 from .._pve.guest.model import Vm
 from .._pve.guest.values import fields_of, value_of
 from .._pve.session import Session
+from .._pve.tasks import tasks_of
+from .._snapshot.model import RemoveSnapshot
+from .._snapshot.remote import history_of, require_support
 from .._vm.managed import ManagedVm
 from .._vm.plan import VmPlan, check_owner
 from .._vm.seed.files import SeedFiles
 from .._vm.seed.model import own_snippets
+from .._vm.signs import is_observable
 from .._vm.steps import GrowDisk, MoveDisk, VmStep
 from .disks import NewDisks
 from .options import as_params, provisioning, restarting
-from .plan import CHECKED, plan_rebuild, plan_undo
+from .patch.marks import of_patches
+from .patch.stages import spent
+from .plan import CHECKED, PATCHED, plan_rebuild, plan_undo
 from .record import COMMIT, RESTORE, SPARE, Roll, Side, roll_of
-from .signs import is_observable
+
+_LEFT_BY_A_FAILURE = ("snapshot", "snapshot-delete", "rollback")
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,25 @@ def forecast_restart(session: Session, params: Params, vm: Vm, *, restarts: bool
         _refuse_without_snippets(SeedFiles(session.cluster, session.snippets, params), vm)
     options = {**restarting(params), "vmid": vm.vmid, "restart_if_pending": restarts}
     return Forecast([*_summaries(ManagedVm(session, as_params(options)).plan().steps), CHECKED])
+
+
+def forecast_patch(session: Session, params: Params, vm: Vm) -> Forecast:
+    check_owner({**params, "adopt": False}, vm)
+    if (lock := vm.config.get("lock")) in _LEFT_BY_A_FAILURE and not _is_at_work(session, vm):
+        fix = f"See its task history for why, and remove the cause. Then run on {vm.node}: qm unlock {vm.vmid}"
+        raise Failure("vm_locked", f"{vm} is locked ({lock}) by a task that has failed.", fix=fix)
+    require_support(session.cluster.api, vm)
+    history = history_of(session.cluster.api, vm)
+    first = spent(session, history, (roll_of(vm) or Roll()).patch)
+    last = [each for each in reversed(of_patches(history).values()) if each not in first]
+    *start, _checked = forecast_restart(session, params, vm, restarts=False, may_lack_snippets=False).steps
+    early, late = ([RemoveSnapshot(each).summary for each in some] for some in (first, last))
+    return Forecast([*early, *start, "take a snapshot", PATCHED, CHECKED, "remove that snapshot", *late])
+
+
+def _is_at_work(session: Session, vm: Vm) -> bool:
+    kinds = ("qmsnapshot", "qmdelsnapshot", "qmrollback")
+    return any("RUNNING" in tasks_of(session.cluster.api, vm.node, int(vm.vmid or 0), kind).values() for kind in kinds)
 
 
 def forecast_undo(session: Session, params: Params, vm: Vm) -> Forecast:

@@ -1,4 +1,4 @@
-"""The module _roll: the stages of one host's restart or rebuild, around the module _provision that starts it."""
+"""The module _roll: the stages of one host's turn in a roll, around the module _provision that starts it."""
 
 from __future__ import annotations
 
@@ -10,34 +10,69 @@ from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.guest.cloud_record import waiting_for_restart
 from .._pve.session import Session
-from .._runner import Module, Plan, without_steps
+from .._runner import Module, Plan, Step, without_steps
 from .._vm.arrival.evidence import known_record
 from .._vm.host_options import HOST_OPTIONS
 from .._vm.options import OPTIONS
+from .._vm.signs import NETWORK, await_signs, signs_of, signs_of_a_new_system, unobservable
 from .._vm.steps import VmStep
 from .disks import NewDisks, check_replaceable
 from .options import ROLL_OPTIONS
+from .patch.stages import PatchedVm
 from .peers import refuse_unchecked_peers
 from .plan import CHECKED, plan_rebuild, plan_undo
-from .record import BEFORE_THE_NEW_DISK, CHECK, COMMIT, READY, RESTORE, SPARE, SWAP, Roll
+from .record import (
+    BEFORE_THE_NEW_DISK,
+    CHECK,
+    COMMIT,
+    DRAIN,
+    READY,
+    RESTORE,
+    SPARE,
+    SWAP,
+    Patch,
+    Roll,
+    refuse_unfinished_patch,
+    unfinished_rebuild,
+)
 from .remote import RolledVm
-from .signs import NETWORK, await_signs, signs_of, signs_of_a_new_system, unobservable
 from .steps import DropVolume, MakeDisks, keep
 
 
-def prepare(session: Session, params: Params) -> Plan[VmStep]:
+def prepare(session: Session, params: Params) -> Plan[Any]:
     stage = params["stage"]
     # A system that has failed may not hear the power button.
     rolled = RolledVm(session, params, force_stop=stage == "undo")
     if stage != "undo" and rolled.roll and rolled.roll.stage == RESTORE:
         rolled = RolledVm(session, params, force_stop=True)
+    if params["job"] == "patch" and stage != "back":
+        return _of_a_patch(session, params, rolled)
+    if stage == "begin":
+        refuse_unfinished_patch(rolled.vm, params["state"])
     stages = {"begin": _begin, "swap": _swap, "back": _back, "finish": _finish, "undo": _undo}
     return stages[stage](session, params, rolled)
+
+
+def _of_a_patch(session: Session, params: Params, rolled: RolledVm) -> Plan[Step]:
+    patched = PatchedVm(session, params, rolled)
+    if params["stage"] != "begin":
+        stage: Callable[[], Plan[Step]] = getattr(patched, params["stage"])
+        return stage()
+    if rolled.roll and rolled.roll.stage:
+        raise unfinished_rebuild(rolled.vm)
+    plan: Plan[Any] = _begin(session, params, rolled)
+    return replace(
+        plan,
+        steps=[*patched.tidying(), *plan.steps],
+        apply=lambda step: plan.apply(step) if isinstance(step, VmStep) else patched.apply(step),
+    )
 
 
 def _begin(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
     vm, former = rolled.vm, None if rolled.roll and rolled.roll.tentative else rolled.roll
     roll = replace(former or Roll(signs=signs_of(session, vm)), spread=params["spread"])
+    if params["job"] == "patch":
+        roll = replace(roll, patch=Patch(DRAIN, params["snapshot"]))
     if params["job"] == "rebuild" and roll.stage is None:
         roll = replace(roll, stage=SPARE, owed=former is not None)
     elif not (former or roll.signs or params["has_checks"]):

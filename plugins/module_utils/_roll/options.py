@@ -10,9 +10,13 @@ from .._core.validation import validated
 from .._vm.host_options import HOST_OPTIONS
 from .._vm.options import OPTIONS
 
+_JOBS = ("up", "restart", "rebuild", "patch", "check")
+_STAGES = ("begin", "swap", "back", "finish", "undo", "snapshot", "patched", "roll_back", "resume", "release")
 ROLL_OPTIONS = (
-    Option("job", "str", "What the roll is for.", required=True, choices=("up", "restart", "rebuild", "check")),
-    Option("stage", "str", "What is done now.", required=True, choices=("begin", "swap", "back", "finish", "undo")),
+    Option("job", "str", "What the roll is for.", required=True, choices=_JOBS),
+    Option("stage", "str", "What is done now.", required=True, choices=_STAGES),
+    Option("snapshot", "str", "The name of this run's snapshot, in a patch."),
+    Option("saved", "dict", "What the stage V(snapshot) returned, for V(roll_back) and V(resume)."),
     Option("has_checks", "bool", "Whether the host has a C(roll_after).", default=False),
     Option("spare_vmid", "int", "The id of a rebuild's spare."),
     Option("is_unread", "bool", "Whether the guest's files, and so cloud-init's report, could not be read."),

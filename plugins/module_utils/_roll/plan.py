@@ -14,7 +14,7 @@ from .record import CHECK, COMMIT, HARDWARE, READY, RESTORE, SPARE, SWAP, TAKE, 
 from .slots import FIRMWARE
 from .steps import DropSpare, DropVolume, MakeDisks, commit, exchange, keep
 
-CHECKED = "pass its checks"
+CHECKED, PATCHED = "pass its checks", "run patch_tasks"
 
 
 @dataclass(frozen=True)

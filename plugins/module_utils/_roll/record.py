@@ -22,8 +22,11 @@ SPARE, TAKE, READY, SWAP, CHECK, COMMIT, RESTORE = (
     "restore",
 )
 BEFORE_THE_NEW_DISK = (SPARE, TAKE, READY, SWAP)
+# A patch's stages, each written before it begins.
+DRAIN, TASKS, PASSED, ROLLBACK = "drain", "tasks", "passed", "rollback"
 # A new template may need others, with which the old system would not boot, or would have the wrong time.
 HARDWARE = ("bios", "machine", "scsihw", "localtime")
+GIVEN_UP = ("stopped", "template", "absent")
 _NESTED = ("source", "boot", "hardware")
 
 
@@ -42,6 +45,12 @@ class Side:
 
 
 @dataclass(frozen=True)
+class Patch:
+    stage: str
+    snapshot: str  # the name that the run has chosen, whether or not it has taken it yet
+
+
+@dataclass(frozen=True)
 class Roll:
     stage: str | None = None  # None unless a rebuild is under way
     spread: str | None = None
@@ -53,15 +62,17 @@ class Roll:
     parked: Mapping[str, str] = field(default_factory=dict)  # the unused slot for each new disk
     old: Side = Side()
     new: Side = Side()
+    patch: Patch | None = None
 
     @property
     def job(self) -> str:
-        return "rebuild" if self.stage else "restart"
+        return "rebuild" if self.stage else "patch" if self.patch else "restart"
 
     def as_fields(self) -> dict[str, str | None]:
         fields = {"job": self.job, "stage": self.stage, "spread": self.spread, "signs": ".".join(self.signs)}
         fields |= {"owed": "1" * self.owed, "repair": "1" * self.repair, "node": self.node}
         fields |= {"tentative": "1" * self.tentative}
+        fields |= {"patch": self.patch.stage, "snapshot": self.patch.snapshot} if self.patch else {}
         fields |= {f"parked_{slot}": unused for slot, unused in self.parked.items()}
         for name, side in (("old", self.old), ("new", self.new)):
             records = {kind: join_fields(getattr(side, kind)) for kind in _NESTED}
@@ -91,6 +102,7 @@ def roll_of(vm: Vm) -> Roll | None:
         parked=by_slot("parked"),
         old=side("old"),
         new=side("new"),
+        patch=Patch(fields["patch"], fields.get("snapshot", "")) if "patch" in fields else None,
     )
 
 
@@ -100,3 +112,17 @@ def unfinished_rebuild(vm: object) -> Failure:
         f"A rebuild of {vm} is under way, or was cut off.",
         fix="Let it end, or finish it with drawbridge.proxmox.rebuild and -e confirm=true.",
     )
+
+
+def unfinished_patch(vm: object) -> Failure:
+    return Failure(
+        "patch_unfinished",
+        f"A patch of {vm} is under way, or was cut off.",
+        fix="Let it end, or finish it with drawbridge.proxmox.patch.",
+    )
+
+
+def refuse_unfinished_patch(vm: Vm, state: str) -> None:
+    """A host is given up by declaring it off."""
+    if (roll := roll_of(vm)) and roll.patch and state not in GIVEN_UP:
+        raise unfinished_patch(vm)

@@ -81,6 +81,27 @@ class RollBack:
 
 
 @dataclass(frozen=True)
+class StopThroughHa:
+    """A rollback pulls the plug behind HA's back. HA would try to start the locked VM, and end in its error state."""
+
+    summary = "stop through HA"
+
+    @property
+    def changes(self) -> Changes:
+        return {"status": ("running", "stopped")}
+
+
+@dataclass(frozen=True)
+class AwaitGuest:
+    signs: tuple[str, ...]
+    summary = "wait for the guest"
+
+    @property
+    def changes(self) -> Changes:
+        return {}
+
+
+@dataclass(frozen=True)
 class Start:
     summary = "start"
 
@@ -89,7 +110,7 @@ class Start:
         return {"status": ("stopped", "running")}
 
 
-SnapshotStep: TypeAlias = Take | DescribeSnapshot | RemoveSnapshot | RollBack | Start
+SnapshotStep: TypeAlias = Take | DescribeSnapshot | RemoveSnapshot | StopThroughHa | RollBack | Start | AwaitGuest
 
 
 def _shown(snapshot: Snapshot) -> dict[str, str]:

@@ -3,78 +3,53 @@
 from __future__ import annotations
 
 import time
-from dataclasses import asdict
 from functools import reduce
 from typing import Any
 
-from .._core.errors import Failure
 from .._core.options import Params
-from .._pve.guest.identity import refuse_other_uuid
-from .._pve.guest.lookup import Lookup, refuse_other_name
-from .._pve.guest.mark import owner_of
+from .._pve.guest.lookup import Lookup
 from .._pve.guest.sight import absence
-from .._pve.guest.tracker import Tracker
 from .._pve.session import Session
 from .._runner import Module, Plan, without_steps
-from .model import SnapshotHistory, SnapshotStep, Take
-from .options import OPTIONS
-from .plan import age_of, check_params, diff, notices, plan_snapshot, predict
-from .remote import RemoteSnapshots
+from .ages import age_of, as_listed
+from .finding import named_vm, not_found
+from .model import SnapshotStep, Take
+from .options import OPTIONS, check_params
+from .plan import diff, notices, plan_expiry, plan_snapshot, predict
+from .remote import RemoteSnapshots, require_support
 
 
 def prepare(session: Session, params: Params) -> Plan[SnapshotStep]:
     check_params(params)
-    lookup = Lookup(session.cluster, params["timeout"])
-    vm = lookup.find(params["name"], params["vmid"], owner=params["owner"])
-    refuse_other_uuid(vm, params)
+    vm = named_vm(Lookup(session.cluster, params["timeout"]), params)
     if vm is None:
         return _without_vm(session, params)
-    refuse_other_name(vm, params["name"])
-    if params["owner"] and owner_of(vm) != params["owner"]:
-        raise Failure("vm_not_owned", f"{vm} lacks the mark of {params['owner']}.", fix="Correct owner, name or vmid.")
-    api, name = session.cluster.api, params["snapshot"]
-    remote = RemoteSnapshots(api, Tracker(api, lookup, vm, params["timeout"]), params["timeout"])
-    before = remote.read_settled(name)
+    remote, name = RemoteSnapshots(session, vm, params["timeout"], params["owner"]), params["snapshot"]
+    before, now = remote.read_settled(name), time.time()
     rolls_back = params["state"] == "rolled_back" and name in before.snapshots
     steps = plan_snapshot(params, before, remote.saved_config(name) if rolls_back else {})
     if any(isinstance(step, Take) for step in steps):
-        remote.require_support()
-    now = time.time()
-    age = age_of(params, before, now)
+        require_support(session.cluster.api, vm)
+    steps += plan_expiry(params, reduce(predict, steps, before), now)
+    kept = before.snapshots.get(name) if params["state"] != "absent" else None
+    age = {"age": age_of(kept, now)} if kept else {}
     for notice in notices(params, before, now):
         session.warn(notice)
     return Plan(
         steps,
         remote.apply,
         diff,
-        predict=lambda: {**_facts(reduce(predict, steps, before)), **age},
-        report=lambda: {**_facts(remote.reread() if steps else before), **age},
+        predict=lambda: {**as_listed(reduce(predict, steps, before), now), **age},
+        report=lambda: {**as_listed(remote.reread() if steps else before, now), **age},
     )
 
 
 def _without_vm(session: Session, params: Params) -> Plan[SnapshotStep]:
     if params["state"] != "absent":
-        wanted = f"with the id {params['vmid']}" if params["vmid"] is not None else f"named {params['name']}"
-        raise Failure(
-            "vm_not_found",
-            f"There is no VM {wanted} that {session.cluster.api.login.identity} can see.",
-            fix="Correct name or vmid, or grant VM.Audit on the VM.",
-        )
+        raise not_found(session.cluster, params)
     facts: dict[str, Any] = {"vmid": None, "name": None, "node": None, **absence(session.cluster, params)}
     facts.update(snapshots=[], current=None)
     return without_steps(facts)
-
-
-def _facts(history: SnapshotHistory) -> dict[str, Any]:
-    vm = history.vm
-    return {
-        "vmid": vm.vmid,
-        "name": vm.name,
-        "node": vm.node,
-        "status": vm.status,
-        "snapshots": [asdict(snapshot) for snapshot in history.snapshots.values()],
-        "current": history.current,
-    }
 
 
 SNAPSHOT = Module("snapshot", OPTIONS, prepare)

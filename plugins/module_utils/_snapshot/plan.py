@@ -9,8 +9,13 @@ from typing import Any
 
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
+from .._pve.guest.model import Vm
+from .._pve.guest.records import ROLL
 from .._pve.guest.values import same
+from .._vm.signs import AGENT, NETWORK, is_observable
+from .ages import age_of, expired, seconds_of
 from .model import (
+    AwaitGuest,
     Changes,
     DescribeSnapshot,
     RemoveSnapshot,
@@ -19,30 +24,16 @@ from .model import (
     SnapshotHistory,
     SnapshotStep,
     Start,
+    StopThroughHa,
     Take,
 )
 
-_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_-]{1,39}")
 # What a rollback keeps, Proxmox's own bookkeeping, and secrets: a snapshot's config does not mask the password.
 _NOT_IN_DIFF = re.compile(
     r"description|unused\d+|digest|lock|parent|snaptime|vmstate|vmgenid|running.*|cipassword|args"
 )
-_UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 _NOT_OF_THIS_RUN = 3600
-
-
-def check_params(params: Params) -> None:
-    """What can be refused without asking the cluster."""
-    name = params["snapshot"]
-    if params["name"] is None and params["vmid"] is None:
-        raise invalid_option("Neither name nor vmid is given.", fix="Give the VM's name.")
-    if not _NAME.fullmatch(name):
-        raise invalid_option(
-            f"A snapshot cannot be named {name!r}.",
-            fix="Use 2 to 40 letters, digits, _ and -, starting with a letter, such as before-upgrade.",
-        )
-    if name == "current" or name.lower() == "pending":
-        raise invalid_option(f"Proxmox VE reserves the snapshot name {name}.", fix="Use another name.")
+_LEFT_ALONE_BY_HA = (None, "stopped", "disabled", "ignored", "error")
 
 
 def plan_snapshot(params: Params, history: SnapshotHistory, saved_config: Mapping[str, str]) -> list[SnapshotStep]:
@@ -61,8 +52,29 @@ def plan_snapshot(params: Params, history: SnapshotHistory, saved_config: Mappin
     if params["description"] is not None and not same("description", params["description"], snapshot.description):
         steps.append(DescribeSnapshot(snapshot, params["description"].rstrip()))
     if params["state"] == "rolled_back":
-        steps += _roll_back(params["start"], history, snapshot, saved_config)
+        steps += plan_rollback(params["wait"] or params["start"], history, snapshot, saved_config)
+    if params["wait"]:
+        steps.append(_await_guest(replace(history.vm, config=saved_config), params["wait_for_network"]))
     return steps
+
+
+def plan_expiry(params: Params, history: SnapshotHistory, now: float) -> list[SnapshotStep]:
+    """The way back of a patch that has not finished stays."""
+    due = expired(params, history, now)
+    return [RemoveSnapshot(each) for each in due if each.name != ROLL.of(history.vm).get("snapshot")]
+
+
+def _await_guest(restored: Vm, by_network: bool) -> AwaitGuest:
+    """By the config that comes back, since a guest that needs a rollback may answer nothing now."""
+    shown = {AGENT: restored.has_agent, NETWORK: by_network and bool(restored.nics) and is_observable(restored)}
+    if not any(shown.values()):
+        raise Failure(
+            "guest_not_observable",
+            f"Nothing would show that {restored} is back: the snapshot has no guest agent, and no static address "
+            "that is waited for.",
+            fix="Leave wait out, and follow the task with wait_for_connection.",
+        )
+    return AwaitGuest(tuple(sign for sign, is_shown in shown.items() if is_shown))
 
 
 def _take(params: Params, history: SnapshotHistory) -> Take:
@@ -88,7 +100,7 @@ def _refuse_incomplete(history: SnapshotHistory, snapshot: Snapshot) -> None:
         )
 
 
-def _roll_back(
+def plan_rollback(
     start: bool | None, history: SnapshotHistory, snapshot: Snapshot, saved: Mapping[str, str]
 ) -> list[SnapshotStep]:
     vm = history.vm
@@ -103,8 +115,9 @@ def _roll_back(
         "status": (vm.status, "running" if snapshot.ram else "stopped"),
         **_config_changes(vm.config, saved),
     }
-    rollback = RollBack(snapshot, boots, changes)
-    return [rollback, Start()] if boots else [rollback]
+    # Saved RAM is resumed behind HA's back too, and HA would stop it again.
+    stops = vm.ha_state not in _LEFT_ALONE_BY_HA and not snapshot.ram
+    return [*([StopThroughHa()] if stops else []), RollBack(snapshot, boots, changes), *([Start()] if boots else [])]
 
 
 def _config_changes(now: Mapping[str, str], saved: Mapping[str, str]) -> Changes:
@@ -123,8 +136,9 @@ def predict(history: SnapshotHistory, step: SnapshotStep) -> SnapshotHistory:
             return _without(history, snapshot)
         case RollBack(snapshot):
             return replace(history, vm=replace(history.vm, running=snapshot.ram, run_state=None), current=snapshot.name)
-        case _:
+        case Start():
             return replace(history, vm=replace(history.vm, running=True))
+    return history
 
 
 def _without(history: SnapshotHistory, gone: Snapshot) -> SnapshotHistory:
@@ -136,21 +150,14 @@ def _without(history: SnapshotHistory, gone: Snapshot) -> SnapshotHistory:
     return replace(history, snapshots=snapshots, current=relinked(history.current))
 
 
-def age_of(params: Params, before: SnapshotHistory, now: float) -> dict[str, str]:
-    """The return value for a snapshot that is kept or rolled back to, which may be older than its user thinks."""
-    snapshot = before.snapshots.get(params["snapshot"])
-    if snapshot is None or params["state"] == "absent":
-        return {}
-    counts = ((int(now - (snapshot.time or 0)) // seconds, unit) for seconds, unit in _UNITS)
-    said = (f"{count} {unit}{'s' if count > 1 else ''}" for count, unit in counts if count > 0)
-    return {"age": next(said, "less than a minute")}
-
-
 def notices(params: Params, before: SnapshotHistory, now: float) -> Iterator[str]:
     existing = before.snapshots.get(params["snapshot"])
-    if existing and (age := age_of(params, before, now)) and now - (existing.time or 0) >= _NOT_OF_THIS_RUN:
+    for each in before.snapshots.values():
+        if params["prefix"] and each.name.startswith(params["prefix"]) and not each.complete:
+            yield f"The snapshot {each.name} of {before.vm} is half taken or half removed. It expires only by its name."
+    if existing and params["state"] != "absent" and seconds_of(existing, now) >= _NOT_OF_THIS_RUN:
         fate = "is kept, not taken again" if params["state"] == "present" else "the VM goes back to that time"
-        yield f"The snapshot {existing.name} of {before.vm} is {age['age']} old, and {fate}."
+        yield f"The snapshot {existing.name} of {before.vm} is {age_of(existing, now)} old, and {fate}."
     if params["state"] != "present" or not params["ram"]:
         return
     if existing and not existing.ram:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,35 +10,70 @@ from typing import Any
 from .._core.errors import Failure
 from .._core.waiting import attempts
 from .._pve.api import Api
-from .._pve.guest.lookup import vm_path
+from .._pve.guest.lookup import Lookup, vm_path
 from .._pve.guest.model import Vm
 from .._pve.guest.tracker import Tracker
 from .._pve.guest.values import same
-from .._pve.refusals import task_failure
+from .._pve.refusals import Refused, task_failure
+from .._pve.session import Session
 from .._pve.tasks import await_running_tasks, tasks_of
 from .._runner import PlanOutdated
-from .model import DescribeSnapshot, RemoveSnapshot, RollBack, Snapshot, SnapshotHistory, SnapshotStep, Start, Take
+from .._vm.ha import await_ha, await_outcome
+from .._vm.signs import await_signs
+from .._vm.steps import Power
+from .model import (
+    AwaitGuest,
+    DescribeSnapshot,
+    RemoveSnapshot,
+    RollBack,
+    Snapshot,
+    SnapshotHistory,
+    SnapshotStep,
+    Start,
+    StopThroughHa,
+    Take,
+)
 
 _TRIES = 3
 # How long a request whose answer was lost gets to show up as a task.
 _LATE_SECONDS = 1
 
 
+def history_of(api: Api, vm: Vm) -> SnapshotHistory:
+    entries = {entry["name"]: entry for entry in api.get(vm_path(vm, "snapshot"))}
+    current = entries.pop("current", {}).get("parent")
+    snapshots = sorted(map(_parse, entries.values()), key=lambda each: (each.time or 0, _depth(each.name, entries)))
+    return SnapshotHistory(vm, {each.name: each for each in snapshots}, current)
+
+
+def require_support(api: Api, vm: Vm) -> None:
+    if not int(api.get(vm_path(vm, "feature"), feature="snapshot")["hasFeature"]):
+        disks = ", ".join(f"{slot}: {disk.volume}" for slot, disk in vm.drives.items() if disk.holds_data)
+        raise Failure(
+            "snapshot_unsupported",
+            f"At least one disk of {vm} cannot have snapshots ({disks}).",
+            fix="Give raw files format: qcow2 in disks. Move TPM state and thick LVM to LVM-thin, ZFS or Ceph. "
+            "A device that is passed through as a disk has none.",
+        )
+
+
 class RemoteSnapshots:
-    def __init__(self, api: Api, tracker: Tracker, timeout: float) -> None:
-        self._api = api
-        self._tracker = tracker
+    def __init__(self, session: Session, vm: Vm, timeout: float, owner: str | None) -> None:
+        self._session = session
+        self._api = session.cluster.api
+        self._tracker = Tracker(self._api, Lookup(session.cluster, timeout), vm, timeout, owner)
         self._timeout = timeout
+        self._was_stopped_for_it = False
 
     @property
     def _vm(self) -> Vm:
         return self._tracker.last
 
-    def read_settled(self, name: str) -> SnapshotHistory:
+    def read_settled(self, name: str | None) -> SnapshotHistory:
         """The history once nobody is taking or removing this snapshot."""
         for attempt in attempts(self._timeout, first_pause=0.2):
             history = self.reread() if attempt else self._read()
-            snapshot = history.snapshots.get(name)
+            snapshot = history.snapshots.get(name or "")
             # A VM that was read just before the task began does not show the lock yet.
             if snapshot is None or snapshot.complete or (attempt and "lock" not in history.vm.config):
                 return history
@@ -54,19 +90,53 @@ class RemoteSnapshots:
     def saved_config(self, name: str) -> dict[str, str]:
         return {key: str(value) for key, value in self._api.get(vm_path(self._vm, "snapshot", name, "config")).items()}
 
-    def require_support(self) -> None:
-        if not int(self._api.get(vm_path(self._vm, "feature"), feature="snapshot")["hasFeature"]):
-            disks = ", ".join(f"{slot}: {disk.volume}" for slot, disk in self._vm.drives.items() if disk.holds_data)
-            raise Failure(
-                "snapshot_unsupported",
-                f"At least one disk of {self._vm} cannot have snapshots ({disks}).",
-                fix="Give raw files format: qcow2 in disks. Move TPM state and thick LVM to LVM-thin, ZFS or Ceph.",
-            )
-
     def apply(self, step: SnapshotStep) -> None:
-        if isinstance(step, Start):
-            return self._start()
-        earlier = self._rollbacks() if isinstance(step, RollBack) else {}
+        match step:
+            case Start():
+                self._start()
+            case StopThroughHa():
+                self._stop_through_ha()
+            case AwaitGuest():
+                await_signs(self._session, self._tracker.read(), step.signs, self._timeout)
+            case RollBack():
+                self._roll_back(step)
+            case _:
+                self._bring_about(step)
+
+    def _roll_back(self, step: RollBack) -> None:
+        try:
+            self._bring_about(step)
+        except Refused as refused:
+            # One that has begun leaves its lock.
+            with suppress(Failure):
+                if self._was_stopped_for_it and "lock" not in self._tracker.read().config:
+                    self._start()
+            if "is not most recent snapshot" not in refused.text:
+                raise
+            raise _not_newest(self._read(), step.snapshot) from refused
+
+    def _stop_through_ha(self) -> None:
+        await_ha(self._api, self._tracker, self._timeout)
+        self._tracker.when_free(self._refuse_locked)
+        self._was_stopped_for_it = self._vm.running
+        earlier = self._tasks("hastop")
+        try:
+            self._perform("POST", "status", "stop")
+        except Failure as failure:
+            if failure.code != "api_answer_lost":
+                raise
+            if not self._tasks_since("hastop", earlier):
+                self._perform("POST", "status", "stop")
+        await_outcome(self._api, self._tracker, self._timeout, Power("stop"), by_ha=True)
+
+    def _refuse_locked(self) -> None:
+        """HA takes the request whatever the lock, and fails at it later."""
+        if lock := self._tracker.read().config.get("lock"):
+            fix = "Let the task that holds the lock finish, or raise timeout."
+            raise Refused("vm_locked", f"{self._vm} is locked ({lock}).", fix=fix, text=f"VM is locked ({lock})")
+
+    def _bring_about(self, step: Take | DescribeSnapshot | RemoveSnapshot | RollBack) -> None:
+        earlier = self._tasks("qmrollback") if isinstance(step, RollBack) else {}
         for tries_left in reversed(range(_TRIES)):
             try:
                 return self._tracker.when_free(partial(self._send, step))
@@ -81,10 +151,7 @@ class RemoteSnapshots:
         return None
 
     def _read(self) -> SnapshotHistory:
-        entries = {entry["name"]: entry for entry in self._api.get(vm_path(self._vm, "snapshot"))}
-        current = entries.pop("current", {}).get("parent")
-        snapshots = sorted(map(_parse, entries.values()), key=lambda each: (each.time or 0, _depth(each.name, entries)))
-        return SnapshotHistory(self._vm, {each.name: each for each in snapshots}, current)
+        return history_of(self._api, self._vm)
 
     def _send(self, step: Take | DescribeSnapshot | RemoveSnapshot | RollBack) -> None:
         snapshot = step.snapshot
@@ -97,11 +164,20 @@ class RemoteSnapshots:
             case DescribeSnapshot():
                 self._perform("PUT", "snapshot", snapshot.name, "config", description=step.description)
             case RemoveSnapshot():
-                self._perform("DELETE", "snapshot", snapshot.name)
+                self._remove(snapshot)
             case RollBack():
                 self._tracker.expect(replace(self._vm, config=self.saved_config(snapshot.name)))
                 # Proxmox starts the VM itself, so it comes back even if this run is cut off.
                 self._perform("POST", "snapshot", snapshot.name, "rollback", start=step.start)
+
+    def _remove(self, snapshot: Snapshot) -> None:
+        try:
+            self._perform("DELETE", "snapshot", snapshot.name)
+        except Refused as refused:
+            if "Failed to obtain guest migration lock" not in refused.text:
+                raise
+            fix = "Let the VM's replication finish, or raise timeout."
+            raise Refused("vm_locked", refused.cause, fix=fix, text="VM is locked (replication)") from refused
 
     def _refuse_retaken(self, planned: Snapshot) -> None:
         """A snapshot's name can be used again too."""
@@ -126,19 +202,22 @@ class RemoteSnapshots:
 
     def _rolled_back(self, step: RollBack, earlier: dict[str, str]) -> bool:
         """A rollback may leave no trace in the VM, so only a new task tells that it happened."""
-        for _attempt in attempts(_LATE_SECONDS, first_pause=0.2):
-            self._await_tasks()
-            if new := {upid: outcome for upid, outcome in self._rollbacks().items() if upid not in earlier}:
-                break
-        else:
+        if not (new := self._tasks_since("qmrollback", earlier)):
             return False
         for upid, outcome in new.items():
             if not outcome.startswith(("OK", "WARNINGS", "RUNNING")):
                 raise task_failure(upid, outcome, [])
         return self.reread().current == step.snapshot.name
 
-    def _rollbacks(self) -> dict[str, str]:
-        return tasks_of(self._api, self._vm.node, int(self._vm.vmid or 0), "qmrollback")
+    def _tasks(self, kind: str) -> dict[str, str]:
+        return tasks_of(self._api, self._vm.node, int(self._vm.vmid or 0), kind)
+
+    def _tasks_since(self, kind: str, earlier: dict[str, str]) -> dict[str, str]:
+        for _attempt in attempts(_LATE_SECONDS, first_pause=0.2):
+            self._await_tasks()
+            if new := {upid: outcome for upid, outcome in self._tasks(kind).items() if upid not in earlier}:
+                return new
+        return {}
 
     def _start(self) -> None:
         """The start that a rollback asks for is a task of its own. If it failed, a second one says why."""
@@ -177,6 +256,17 @@ class RemoteSnapshots:
     def _perform(self, method: str, /, *parts: str, **params: Any) -> None:
         """No request about snapshots takes a digest."""
         self._tracker.write(method, vm_path(self._tracker.confirmed(), *parts), **params)
+
+
+def _not_newest(history: SnapshotHistory, snapshot: Snapshot) -> Failure:
+    names = list(history.snapshots)
+    newer = ", ".join(names[names.index(snapshot.name) + 1 :]) if snapshot.name in names else ""
+    return Failure(
+        "snapshot_not_newest",
+        f"The storage of {history.vm} rolls back only to its newest snapshot, and {snapshot.name} has been followed "
+        f"by {newer or 'one that was taken on the storage itself'}.",
+        fix="Remove the newer ones if they can go, then roll back.",
+    )
 
 
 def _parse(entry: dict[str, Any]) -> Snapshot:

@@ -15,6 +15,13 @@ def rescue_the_unreachable(running: RunningTask) -> None:
     callbacks[:] = [*(each for each in callbacks if not isinstance(each, _Rescuer)), _Rescuer(running)]
 
 
+def forget_handlers(running: RunningTask) -> None:
+    """Those that the host's failed tasks have notified would run on the system that has come back."""
+    running.iterator.get_state_for_host(running.host.name).handler_notifications.clear()
+    for handler in (each for each in running.iterator.handlers if each.is_host_notified(running.host)):
+        handler.remove_host(running.host)
+
+
 class _Rescuer(CallbackBase):
     CALLBACK_VERSION = 2.0
     _load_name = "drawbridge.proxmox roll"

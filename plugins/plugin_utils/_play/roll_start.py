@@ -1,4 +1,4 @@
-"""From the fleet's plan to the turns of the playbooks restart and rebuild, and what keeps a run from rolling."""
+"""From the fleet's plan to the turns of the playbooks restart, rebuild and patch, and what keeps a run from rolling."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from typing import Any
 
 from ...module_utils._core.errors import Failure, invalid_option
 from ...module_utils._fleet.plan import PlannedVm
-from ...module_utils._roll.record import unfinished_rebuild
-from ...module_utils._roll.signs import unobservable
+from ...module_utils._roll.record import GIVEN_UP, unfinished_patch, unfinished_rebuild
+from ...module_utils._vm.signs import unobservable
 from .engine import Engine
 from .hosts import FleetHost
+from .patch_start import passed_over, patch_of
 from .roll_options import RollOptions, is_named_for_rebuild, roll_options
 from .turns import Job
 
@@ -40,12 +41,36 @@ def gather_jobs(engine: Engine, playbook: str, named: Sequence[FleetHost], loade
                 continue
             if planned["unfinished"] == "rebuild" and playbook != "rebuild" and planned["action"] != "remove":
                 raise unfinished_rebuild(host.label)
+            if planned["unfinished"] == "patch" and host.declaration.options["state"] not in GIVEN_UP:
+                raise unfinished_patch(host.label)
             if playbook == "up" and (planned["unfinished"] or _restarts(planned)):
                 roll_options(host.variables, loader)
             elif planned["roll"] and (playbook == "restart" or planned["rebuild"] or planned["unfinished"]):
                 jobs.append(_job(host, planned, playbook, roll_options(host.variables, loader)))
             elif playbook == "rebuild" and planned["rebuild"] and planned["planned"]:
                 _note_stopped(engine, host)
+        except Failure as failure:
+            engine.findings.add("vms", failure, host.name)
+    return jobs
+
+
+def gather_patches(engine: Engine, patched: Sequence[FleetHost], loader: Any) -> list[Job]:
+    """Adds to the findings."""
+    jobs, names = [], {host.name for host in patched}
+    refused = {name for problem in engine.findings.result()["problems"] for name in problem["vms"]}
+    for host in engine.hosts:
+        planned = host.planned
+        try:
+            if planned and planned["unfinished"] == "rebuild" and planned["action"] != "remove":
+                raise unfinished_rebuild(host.label)
+            if host.name not in names:
+                continue
+            patch = patch_of(host, loader) if host.is_declared else {}
+            if planned and planned["roll"]:
+                job = _job(host, planned, "patch", roll_options(host.variables, loader))
+                jobs.append(replace(job, patch=patch))
+            elif host.label not in refused and (notice := passed_over(host)):
+                engine.findings.add("vms", notice, host.name, fatal=False)
         except Failure as failure:
             engine.findings.add("vms", failure, host.name)
     return jobs
@@ -76,7 +101,7 @@ def _job(host: FleetHost, planned: PlannedVm, playbook: str, options: RollOption
         raise unobservable(host.name)
     return Job(
         host=host.name,
-        kind="rebuild" if rebuilds else "restart" if playbook == "restart" else "check",
+        kind="rebuild" if rebuilds else "check" if playbook == "rebuild" else playbook,
         identity={"vmid": planned["vmid"], "uuid": planned["uuid"]},
         declaration=asdict(host.declaration) if host.declaration else {},
         options=asdict(options),

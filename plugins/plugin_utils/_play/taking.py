@@ -27,7 +27,7 @@ class Taking:
 
     @property
     def is_restored(self) -> bool:
-        """Whether the guest is the old system of a rebuild that was taken back."""
+        """Whether the guest is the old system, after a rebuild or a patch was taken back."""
         job = self._job
         return bool(job.failed_in) or (job.state["repair"] and not job.state["is_new"])
 
@@ -37,12 +37,14 @@ class Taking:
             self._stage("undo")
         found = self._stage("begin")
         job.state, job.phase = {key: found[key] for key in _STATE}, "roll_before"
-        stops = {"up": job.restarts, "restart": found["pending"], "rebuild": found["swaps"]}.get(job.kind)
+        stops = {"up": job.restarts, "restart": found["pending"], "rebuild": found["swaps"], "patch": True}.get(
+            job.kind
+        )
         return bool(found["running"] and stops)
 
     def act(self) -> dict[str, Any] | None:
         job, options = self._job, self._options
-        job.phase = "its rebuild" if job.kind == "rebuild" else "its restart"
+        job.phase = {"rebuild": "its rebuild", "patch": "its preparation"}.get(job.kind, "its restart")
         if job.state["is_checked"]:
             return None
         if job.kind == "up":
@@ -80,9 +82,10 @@ class Taking:
             self._stage("back", is_unread=result["host_key_trust"] == "first_use")
         return result
 
-    def _stage(self, stage: str, **more: bool) -> dict[str, Any]:
+    def _stage(self, stage: str, **more: Any) -> dict[str, Any]:
         own = {"job": self._job.kind, "stage": stage, "has_checks": bool(self._job.options["after"])}
-        return self._call(ROLL_MODULE, {**self._options, **own, **more, "spare_vmid": self._job.options["spare_vmid"]})
+        own |= {"spare_vmid": self._job.options["spare_vmid"], "snapshot": self._job.patch.get("snapshot")}
+        return self._call(ROLL_MODULE, {**self._options, **own, **more})
 
     def _call(self, module: Module, options: dict[str, Any]) -> dict[str, Any]:
         result = self._run(module, {**options, **self._job.identity})

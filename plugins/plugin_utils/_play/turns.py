@@ -17,7 +17,7 @@ class Job:
     """It holds the declaration, and so secrets."""
 
     host: str
-    kind: str  # up, restart, rebuild, or check for one that only owes its checks
+    kind: str  # up, restart, rebuild, patch, or check for one that only owes its checks
     identity: dict[str, Any]  # the VM's vmid and uuid
     declaration: dict[str, Any] = field(repr=False)
     options: dict[str, Any]  # RollOptions
@@ -26,6 +26,7 @@ class Job:
     takes_back: bool = False  # whether a rebuild that was cut off before its swap is undone first
     restarts: bool = False  # in up, whether its steps do
     binding: dict[str, Any] = field(default_factory=dict, repr=False)  # in up, its part of the fleet's plan
+    patch: dict[str, Any] = field(default_factory=dict, repr=False)  # its tasks, and the name of its snapshot
     refusal: dict[str, str] | None = None  # a failure that is known before its turn
     # What has happened so far:
     state: dict[str, bool] = field(default_factory=dict)  # as the roll found the VM
@@ -35,6 +36,7 @@ class Job:
     failed_in: str | None = None
     failure: dict[str, str] | None = None  # unless it was a task without a code
     outcome: str = ""  # of the attempt to undo it
+    advice: str = ""  # what that attempt adds to the failure's fix
 
     @property
     def spread(self) -> str | None:
@@ -80,7 +82,7 @@ def refuse_cut_short(hosts: Iterable[str]) -> None:
         raise Failure(
             "roll_failed",
             f"The turn of {job.host} was ended in {job.phase}, so it has not passed its checks.",
-            fix="Take meta: end_host, end_batch and end_play out of roll_before and roll_after. Then run again.",
+            fix="Take meta: end_host, end_batch and end_play out of the task files, and use when. Then run again.",
         )
 
 
@@ -91,4 +93,4 @@ def stopped_at(job: Job) -> Failure:
     cause = f"The roll stopped at {job.host}, in {job.failed_in}."
     parts = [cause, job.failure and job.failure["cause"], job.outcome, waiting and f"Not begun: {listed(waiting)}."]
     fix = job.failure["fix"] if job.failure else "See the task that failed in the output, and remove the cause."
-    return Failure("roll_failed", " ".join(map(str, filter(None, parts))), fix=fix)
+    return Failure("roll_failed", " ".join(map(str, filter(None, parts))), fix=f"{fix} {job.advice}".strip())

@@ -7,6 +7,7 @@ from ..installer import Installers
 from ..machine import Boot, Guest, Hypervisor
 from ..network import Acceptor
 from ..plan import Isolation
+from ..shelf import Shelf
 from .flatcar import FlatcarGuest
 from .linux import LinuxGuest, LinuxSite
 from .silent import BlankGuest, SilentWindowsGuest
@@ -14,6 +15,8 @@ from .wiring import Dhcp
 
 
 class Windows(Protocol):
+    shelf: Shelf
+
     def power_on(self, boot: Boot, dhcp_address: str) -> Guest: ...
 
     def discard(self, disk_id: str) -> None: ...
@@ -34,6 +37,8 @@ class LabHypervisor:
         self._windows = windows
         self._qemu = qemu
         self._installers = Installers(directory / "private" / "installers")
+        linux = Shelf(directory / "private" / "snapshots", self._linux.disks, self._linux.root)
+        self._shelves = [linux, *([windows.shelf] if windows else [])]
 
     def power_on(self, boot: Boot) -> Guest:
         if boot.image is None:
@@ -53,3 +58,15 @@ class LabHypervisor:
             self._qemu.discard(disk_id)
         if self._windows:
             self._windows.discard(disk_id)
+
+    def save(self, disk_id: str, snapshot: str) -> None:
+        for shelf in self._shelves:
+            shelf.save(disk_id, snapshot)
+
+    def restore(self, disk_id: str, snapshot: str) -> None:
+        for shelf in self._shelves:
+            shelf.restore(disk_id, snapshot)
+
+    def forget(self, disk_id: str, snapshot: str) -> None:
+        for shelf in self._shelves:
+            shelf.forget(disk_id, snapshot)

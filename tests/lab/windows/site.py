@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from ..machine import Boot, Guest
+from ..shelf import Shelf
 from .disk import Disk
 from .domains import DOMAIN, NETBIOS_DOMAIN, OU, Domains
 from .guest import WindowsGuest
@@ -22,6 +23,7 @@ class WindowsSite:
         self._disks: dict[str, Disk] = {}
         self._guests: dict[str, WindowsGuest] = {}
         self._logons = directory / "logons.tsv"
+        self.shelf = Shelf(directory / "snapshots", self._disks, self._folder_of)
         self.env = {
             "LAB_DOMAIN": DOMAIN,
             "LAB_DOMAIN_OU": OU,
@@ -49,8 +51,7 @@ class WindowsSite:
 
     def power_on(self, boot: Boot, dhcp_address: str) -> Guest:
         self._power_off(boot.disk_id)
-        folder = Path(self.env["LAB_WINDOWS_DISKS"], hashlib.sha256(boot.disk_id.encode()).hexdigest()[:12])
-        disk = self._disks.setdefault(boot.disk_id, Disk(folder))
+        disk = self._disks.setdefault(boot.disk_id, Disk(self._folder_of(boot.disk_id)))
         guest = WindowsGuest(boot, dhcp_address, disk, self._domains, self._shell, self._logons)
         self._guests[boot.disk_id] = guest
         return guest
@@ -60,6 +61,9 @@ class WindowsSite:
         if disk := self._disks.pop(disk_id, None):
             self._domains.promoted.pop(disk.directory, None)
             shutil.rmtree(disk.directory, ignore_errors=True)
+
+    def _folder_of(self, disk_id: str) -> Path:
+        return Path(self.env["LAB_WINDOWS_DISKS"], hashlib.sha256(disk_id.encode()).hexdigest()[:12])
 
     def _power_off(self, disk_id: str) -> None:
         if guest := self._guests.pop(disk_id, None):

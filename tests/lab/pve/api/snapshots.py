@@ -1,11 +1,12 @@
-"""Snapshots. They hold a VM's config; what a guest wrote to its disk is not rolled back, and saved RAM boots anew."""
+"""Snapshots. They hold a VM's config and its guest's files. Saved RAM boots anew."""
 
 import time
 import uuid
 from dataclasses import replace
 from typing import Any
 
-from .. import qemu
+from ...machine import Snapshotting
+from .. import ha, qemu
 from ..devices import drives
 from ..errors import ApiError
 from ..request import Request
@@ -43,6 +44,14 @@ def _can_snapshot(state: State, config: Section) -> bool:
     return all(
         disk.storage and (state.storages[disk.storage].path is None or disk.file.endswith(".qcow2")) for disk in disks
     )
+
+
+def _on_each_disk(state: State, vm: Vm, name: str, action: str) -> None:
+    """`action` is a method of Snapshotting."""
+    if isinstance(state.hypervisor, Snapshotting):
+        for drive in drives(vm.snapshots[name]).values():
+            if not drive.is_cdrom and (volume := state.storages.find(vm.node, drive.file)):
+                getattr(state.hypervisor, action)(volume.disk_id, name)
 
 
 def _can_link(state: State, config: Section) -> bool:
@@ -103,6 +112,7 @@ def take(request: Request) -> str:
             worker.say("snapshot create failed: starting cleanup")
             _forget(request.state, vm, name)
             raise
+        _on_each_disk(request.state, vm, name, "save")
         del vm.snapshots[name]["snapstate"], vm.config["lock"]
         vm.config["parent"] = name
 
@@ -132,6 +142,7 @@ def _prepare(request: Request, name: str) -> Vm:
 
 
 def _forget(state: State, vm: Vm, name: str) -> None:
+    _on_each_disk(state, vm, name, "forget")
     section = vm.snapshots.pop(name)
     if "vmstate" in section:
         state.storages.free(vm.node, section["vmstate"])
@@ -171,6 +182,7 @@ def roll_back(request: Request) -> str:
             vm = _halt(request, name)
         worker.labour()
         with state.file_lock(request.node, request.vmid):
+            _on_each_disk(state, vm, name, "restore")
             _restore(vm, name)
             if "vmstate" in _section(vm, name):
                 qemu.start(worker, vm)
@@ -184,12 +196,25 @@ def _halt(request: Request, name: str) -> Vm:
     vm = request.vm()
     if vm.is_template:
         raise ApiError("you can't rollback if vm is a template")
+    _refuse_behind_a_newer(request.state, vm, name)
     if unfinished := _section(vm, name).get("snapstate"):
         raise ApiError(f"unable to rollback to incomplete snapshot (snapstate = {unfinished})")
     vm.check_lock()
     qemu.power_off(request.state, vm)
     vm.config["lock"] = "rollback"
+    # HA is not told, and tries to start a VM that is to run.
+    ha.wake(request.state)
     return vm
+
+
+def _refuse_behind_a_newer(state: State, vm: Vm, name: str) -> None:
+    disks = [drive for drive in drives(_section(vm, name)).values() if drive.storage and not drive.is_cdrom]
+    for disk in (each for each in disks if state.storages[str(each.storage)].type == "zfspool"):
+        holding = [
+            each for each, saved in vm.snapshots.items() if disk.file in (d.file for d in drives(saved).values())
+        ]
+        if holding[-1] != name:
+            raise ApiError(f"can't rollback, '{name}' is not most recent snapshot on '{disk.file}'")
 
 
 def _restore(vm: Vm, name: str) -> None:

@@ -10,8 +10,8 @@ from .._pve.guest.addresses import reported_addresses, static_addresses
 from .._pve.guest.model import Vm
 from .._pve.refusals import Refused
 from .._pve.session import Session
-from .._vm.boot.watch import GuestWatch
-from .._vm.knocking import answers
+from .boot.watch import GuestWatch
+from .knocking import answers
 
 AGENT, NETWORK = "agent", "network"
 

@@ -1,0 +1,11 @@
+# Copyright: the drawbridge.proxmox maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from ..module_utils._snapshot.info import SNAPSHOT_INFO
+from ..plugin_utils._controller.module_action import ModuleAction
+
+
+class ActionModule(ModuleAction):
+    module = SNAPSHOT_INFO
