@@ -45,8 +45,8 @@ class PlannedVm(TypedDict):
     broken: bool  # whether its guest has failed to set itself up
     rebuild: str | None  # why it waits for one
     sources: list[str]  # the identities of what it would be rebuilt from
-    unfinished: str | None  # restart or rebuild, if one has left its record
-    roll: list[str] | None  # the steps of the playbook restart or rebuild, if it has any for this VM
+    unfinished: str | None  # restart, rebuild or patch, if one has left its record
+    roll: list[str] | None  # the steps of the playbook restart, rebuild or patch, if it has any for this VM
     takes_back: bool  # whether those begin by undoing a rebuild that was cut off before its swap
     observable: bool  # whether anything but roll_after could show that its rebuild has worked
     reach: dict[str, Any] | None  # in those playbooks, `result` as it would be without the steps

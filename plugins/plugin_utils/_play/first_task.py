@@ -14,12 +14,13 @@ from .engine import Engine
 from .hosts import FleetHost, hosts_of_the_play, refuse_ownerless
 from .options import PLAN, PREFLIGHT, given_digests
 from .orphans import look_for_orphans, orphans_of
+from .patch_start import to_be_patched
 from .report import roll_report, totals
-from .roll_start import as_they_are, gather_jobs, mark_named, named_for_rebuild
+from .roll_start import as_they_are, gather_jobs, gather_patches, mark_named, named_for_rebuild
 from .showing import show_checks
 from .turns import Job, line_up
 
-_ROLLS = ("restart", "rebuild")
+_ROLLS = ("restart", "rebuild", "patch")
 
 
 def plan_run(action: ModuleAction, playbook: str, task_vars: dict[str, Any]) -> dict[str, Any]:
@@ -38,14 +39,19 @@ def plan_run(action: ModuleAction, playbook: str, task_vars: dict[str, Any]) -> 
     if whole and "ansible_limit" not in task_vars and len(engine.hosts) == len(task_vars["groups"]["all"]):
         look_for_orphans(action, engine)
     named = named_for_rebuild(engine, task_vars["groups"]["all"])
+    patched = to_be_patched(engine) if playbook == "patch" else []
     rolling: dict[str, Any] = {
         "job": playbook if playbook in _ROLLS else None,
         "rebuild": [host.label for host in named],
+        "patch": [host.label for host in patched],
     }
     if broken := engine.plan(ask_guests=playbook != "preflight", fingerprints=whole, **rolling):
         return broken
     mark_named(named)
-    jobs = gather_jobs(engine, playbook, named, action._loader) if playbook in ("up", *_ROLLS) else []
+    if playbook == "patch":
+        jobs = gather_patches(engine, patched, action._loader)
+    else:
+        jobs = gather_jobs(engine, playbook, named, action._loader) if playbook in ("up", *_ROLLS) else []
     findings = engine.findings.result(preflight["ignore"])
     orphans = orphans_of(engine)
     vms = {host.name: host.planned for host in engine.hosts if host.is_declared}
