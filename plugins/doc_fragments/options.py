@@ -33,7 +33,7 @@ def _with_sources(setting: Option, variable: str = "variable") -> Option:
 
 def _unchecked(option: Option) -> Option:
     """Ansible would check a type or a choice before the plugin has rendered the template that gives the value."""
-    return replace(option, type=option.type if option.options else "raw", choices=())
+    return option if option.options else replace(option, type="raw", elements=None, choices=())
 
 
 _INVENTORY = (*INVENTORY_OPTIONS, *(_with_sources(setting, "extra variable") for setting in SETTINGS))

@@ -54,11 +54,12 @@ class Engine:
                 site.hosts.append((host, declaration))
         self._join_spreads()
 
-    def plan(self, rebuild: Collection[str], **options: Any) -> dict[str, Any] | None:
-        """`options` are those of the module _plan, and `rebuild` has hosts. Returns its result if it broke off."""
+    def plan(self, rebuild: Collection[str], patch: Collection[str], **options: Any) -> dict[str, Any] | None:
+        """`options` are those of the module _plan, and the others have hosts. Returns its result if it broke off."""
         for site in self.sites.values():
-            named = [host.label for host, _each in site.hosts if host.name in rebuild]
-            given = {**_fleet_of(site, self.hosts), **options, "rebuild": named}
+            given = {**_fleet_of(site, self.hosts), **options}
+            for option, names in (("rebuild", rebuild), ("patch", patch)):
+                given[option] = [host.label for host, _each in site.hosts if host.name in names]
             result = self._action.run_module(given, site.settings)
             if "checks" not in result and "code" not in result:
                 return result

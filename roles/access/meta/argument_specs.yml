@@ -60,7 +60,7 @@ argument_specs:
           - What the token is for. V(vms) is always included. V(windows) lets it run any command in any guest with
             an agent. V(windows_iso), for building a Windows template, opens the VMs' consoles. V(ha) is Sys.Console
             on /, which also opens the nodes' login consoles.
-          - Without it, a token gets V(vms) and V(images), and one that has V(windows) keeps that.
+          - Without it, a token gets V(vms), V(images) and V(snapshots), and one that has V(windows) keeps that.
       access_extra_privileges:
         type: list
         default: []
