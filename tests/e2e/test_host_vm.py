@@ -9,6 +9,7 @@ import sys
 import pytest
 import yaml
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
 from lab.pve import standalone
 from support.ansible import QUICKSTART, playbook
 from support.facts import Liar
@@ -84,7 +85,7 @@ def test_a_command_line_needs_no_json_and_tells_of_a_size_that_the_inventory_lac
     hosts = {"db1": {"provision_vm__host": {"disks": [{"slot": "scsi0", "size": 4}]}}, "db2": {}}
     source = written(tmp_path, inventory(hosts, provision_vm={"keep_other_tags": True}))
     arguments = (
-        "grow=scsi0:+2G memory=2G cpu=cores=2,numa=yes tags=a,b config=onboot=yes,net0.rate=1.5,scsi0.backup=no "
+        "grow=scsi0:+2G memory=2G cpu=cores=2,flags=+aes,-pcid,numa=yes tags=a,b config=onboot=yes,net0.rate=1.5,scsi0.backup=no "
         'disks=slot=scsi1,size=1G,slot=scsi2,size=2G,iops=50 nics=\'[{"slot": "net0", "vlan": 7}]\''
     )
     results, stderr = ansible(pve.env, source, "all", arguments)
@@ -92,6 +93,7 @@ def test_a_command_line_needs_no_json_and_tells_of_a_size_that_the_inventory_lac
     assert re.findall(r"(\w+) declares 4 for scsi0, which grows to 6G", stderr) == ["db1"]
     config = config_of(pve, made)
     assert [config[key] for key in ("memory", "cores", "numa", "onboot", "tags")] == ["2048", 2, 1, 1, "a;b;backup"]
+    assert config["cpu"] == "kvm64,flags=+aes;-pcid"
     ends = {"net0": "rate=1.5,tag=7", "scsi0": "backup=0,size=6G", "scsi1": "size=1G", "scsi2": "iops=50,size=2G"}
     assert [key for key, end in ends.items() if not config[key].endswith(end)] == []
 
@@ -105,11 +107,27 @@ def test_a_listed_host_goes_by_its_id_and_the_settings_of_its_source(pve, tmp_pa
     assert [each["vmid"] for each in guests(pve)] == [twins[0]["vmid"]]
 
 
+def test_a_host_of_another_cluster_leaves_the_vm_of_its_name_in_this_one(pve, tmp_path):
+    (tmp_path / "far").mkdir()
+    with standalone(tmp_path / "far") as far:
+        far.cluster.set_timing(task=0, fork=0, agent_ping=0, shutdown=0)
+        make(pve, db1="lab", db2="lab")
+        make(far, db1="lab")
+        way = resolve_settings({}, {}, far.env)
+        hosts = {f"{name}.far": {"provision_vm": {"name": name, **way}} for name in ("db1", "db2")}
+        source = written(tmp_path, inventory({"db1": {}, **hosts}, provision_vm={}))
+        results, _stderr = ansible(pve.env, source, "*.far", "state=stopped")
+        assert (results["db1.far"]["changed"], results["db2.far"]["code"]) == (True, "vm_not_found")
+        assert far.env["PROXMOX_PORT"] in results["db2.far"]["cluster"]
+        assert (running(pve), running(far)) == (["db1", "db2"], [])
+
+
 def test_in_a_play(pve, tmp_path):
     made, liar = make(pve, db1="lab", db2="lab", other="other"), Liar(tmp_path)
     tasks = {
         "unconfirmed": {VM: {"state": "absent"}, "vars": {"confirm": True}},
         "template": {VM: {"state": "template"}},
+        "disk": {VM: {"disks": ["slot=scsi0,state=destroyed"]}},
         "foreseen": {VM: {"state": "absent"}, "check_mode": True},
         "adopting": {VM: {"adopt": True}},
         "as another": {VM: {"owner": "other"}},
@@ -123,7 +141,7 @@ def test_in_a_play(pve, tmp_path):
     hosts["all"]["vars"]["ansible_python_interpreter"] = sys.executable
     run = playbook({**pve.env, **liar.env}, [{"hosts": "db1", "gather_facts": False, "tasks": steps}], inventory=hosts)
     assert {each.task: each.result.get("code") or each.result.get("vmid") for each in run.results[1:]} == {
-        **dict.fromkeys(("unconfirmed", "template"), "not_confirmed"),
+        **dict.fromkeys(("unconfirmed", "template", "disk"), "not_confirmed"),
         **dict.fromkeys(("adopting", "as another"), "invalid_option"),
         **dict.fromkeys(("foreseen", "snapshot", "delegated"), made["db1"]["vmid"]),
         "named": made["other"]["vmid"],

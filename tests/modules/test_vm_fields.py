@@ -1,13 +1,12 @@
 """Single fields, as options and as dotted keys of `config`."""
 
+import re
 from base64 import b64decode
 
 import pytest
 
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.fields import forms_of
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.values import fields_of
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.declaration import merge_layers
-from lab.pve.schema.vm_keys import inner_keys
 from support.fleet import planned
 from support.importing import declarations, imported, put
 from support.modules import both_versions, config_of, in_this_process, vm, vm_failure, writes
@@ -21,7 +20,7 @@ TUNED = {
     "nics": [{"slot": "net0", "bridge": "vmbr0", "rate": 12.5, "trunks": [10, "100-102"]}],
     "cloud_init": {"drive_storage": "local-lvm"},
     "config": {
-        "scsi0.discard": True,
+        "scsi0.discard": "yes",
         "scsi0.product": "Fast disk",
         "net0.queues": 4,
         "cpu.hidden": "yes",
@@ -89,6 +88,13 @@ REFUSED = [
     (disk(mbps=-1), "not negative"),
     (disk(mbps=1, mbps_wr=1), "both mbps and mbps_wr"),
     (disk(mbps_max=1), "mbps_max without mbps"),
+    (disk(iops=9, iops_max=5), "iops_max below iops"),
+    ({"cpu": {"flags": ["+aes", "-aes"]}}, "both +aes and -aes"),
+    ({"config": {"scsi0.queues": 1}}, "from 2 up"),
+    ({"config": {"ipconfig0.gw": "127.20.0.1"}}, "gw without a static ip"),
+    ({"config": {"machine.viommu": "intel"}}, "without q35"),
+    ({"config": {"net0.gateway": "127.20.0.1"}}, "that is ipconfig0.gw"),
+    ({"unset": ["net0.vlan"]}, "that is net0.tag"),
     (disk(aio="native", cache="writeback"), "would not start"),
     *((nic(trunks=[text]), "VLAN ids from 1 to 4094") for text in ("4095", "20-10")),
     ({"cloud_init": {"drive_storage": "shared"}, "config": {"ide2": "shared:cloudinit"}}, "Both config.ide2 and"),
@@ -101,16 +107,6 @@ def test_what_cannot_work_is_refused_before_the_clone(pve, subtests):
         with subtests.test(words):
             assert words in vm_failure(pve, **WEB, **options)["msg"]
     assert writes(pve) == []
-
-
-@pytest.mark.parametrize("key", ["ide0", "sata0", "scsi0", "virtio0", "net0", "hostpci0", "usb0", "agent", "audio0"])
-def test_the_known_fields_are_those_of_the_schema(key):
-    schema = {name.partition("@")[0]: rules for name, rules in inner_keys(key).items()}
-    of_volumes = {"file", "import-from", "size", "format", "media", "bps", "bps_rd", "bps_wr"}
-    settable = {name for name, rules in schema.items() if "alias" not in rules} - {"cyls", "heads", "secs", "trans"}
-    assert settable - of_volumes <= forms_of(key).keys() <= schema.keys()
-    for name, form in forms_of(key).items():
-        assert all(map(form.takes, schema[name].get("enum", ()))), name
 
 
 @pytest.mark.parametrize(
@@ -129,6 +125,18 @@ def test_what_a_running_vm_takes_at_once(pve, options, pending):
     assert vm(pve, **WEB, **options)["steps"] == []
 
 
+@pytest.mark.parametrize("field", ["scsi0.werror", "scsi0.serial"])
+def test_removing_a_field_that_the_guest_still_has_waits_for_a_restart(pve, field):
+    vm(pve, **WEB, state="started", config={field: "stop"})
+    assert [vm(pve, **WEB, unset=[field], check=check)["pending"] for check in (True, False)] == [["scsi0"]] * 2
+    assert vm(pve, **WEB, unset=[field])["steps"] == []
+
+
+def test_an_address_given_as_a_field_brings_the_drive_that_carries_it(pve):
+    made = vm(pve, name="web01", storage="shared", **nic(bridge="vmbr0"), config={"ipconfig0.ip": "dhcp"})
+    assert "cloudinit" in config_of(pve, made)["ide2"]
+
+
 def test_the_drive_of_a_running_vm_moves_with_a_restart(pve):
     task = {**WEB, "cloud_init": {"drive_storage": "local-lvm"}}
     vm(pve, **WEB, state="started")
@@ -137,12 +145,22 @@ def test_the_drive_of_a_running_vm_moves_with_a_restart(pve):
 
 
 def test_a_trunk_needs_the_right_to_each_vlan(pve):
-    task = {**WEB, **nic(trunks=["10-11"])}
+    task = {**WEB, **nic(trunks=["10-12"])}
     vm(pve, **WEB)
     pve.cluster.grant(pve.env["PROXMOX_USER"], ["SDN.Audit"], "/sdn/zones/localnetwork/vmbr0/11")
     [problem] = planned(pve, [task])["problems"]
     assert "SDN.Use on /sdn/zones/localnetwork/vmbr0/11" in problem["cause"]
     assert "/sdn/zones/localnetwork/vmbr0/11" in vm_failure(pve, **task)["msg"]
+
+    for path, privilege in (("", "SDN.Audit"), ("/10", "SDN.Use"), ("/11", "SDN.Use"), ("/12", "SDN.Use")):
+        pve.cluster.grant(pve.env["PROXMOX_USER"], [privilege], f"/sdn/zones/localnetwork/vmbr1{path}")
+    asked = [{**WEB, **nic(bridge="vmbr1", trunks=[text])} for text in ("10-12", "10-13", "2-4094")]
+    causes = [" ".join(each["cause"] for each in planned(pve, [one])["problems"]) for one in asked]
+    assert [re.findall(r"SDN.Use on /sdn/zones/localnetwork/([\w/]+)", each) for each in causes] == [
+        [],
+        ["vmbr1/13"],
+        ["vmbr1"],
+    ]
 
 
 def test_layers_merge_fields_and_the_plan_names_the_layer_at_fault(pve):

@@ -61,9 +61,10 @@ def refuse_unknown(options: Iterable[Option], given: Params, parent: str = "") -
     known = {option.name: option for option in options}
     for name, value in given.items():
         if name not in known:
-            nearest = difflib.get_close_matches(str(name), known, n=1)
+            taking = [each.name for each in known.values() if isinstance(value, str) and value in each.choices]
+            nearest = difflib.get_close_matches(str(name), known, n=1) if len(taking) != 1 else taking
             fix = f"Did you mean {parent}{nearest[0]}?" if nearest else f"Use one of: {', '.join(sorted(known))}."
-            raise invalid_option(f"There is no option {parent}{name}.", fix=_further_in(known.values(), name) or fix)
+            raise invalid_option(f"There is no option {parent}{name}.", fix=_further_in(known, str(name)) or fix)
         for item in value if isinstance(value, list) else [value]:
             if known[name].options and isinstance(item, Mapping):
                 refuse_unknown(known[name].options, item, f"{parent}{name}.")
@@ -73,14 +74,17 @@ def refuse_unknown(options: Iterable[Option], given: Params, parent: str = "") -
                 raise invalid_option(f"{parent}{name} takes a mapping of options.", fix=f"Give it some of: {names}.")
 
 
-def _further_in(options: Iterable[Option], name: str) -> str | None:
-    """For `cores` or `cpu.cores`, as a command line tempts one to write."""
-    places = [(outer, inner.name) for outer in options if outer.type == "dict" for inner in outer.options]
-    found = [(outer.name, inner) for outer, inner in places if name in (inner, f"{outer.name}.{inner}")]
+def _further_in(options: Mapping[str, Option], name: str) -> str | None:
+    """For `cores`, `cpu.cores`, `vlan` or `scsi0.aio`, as a command line tempts one to write."""
+    places = [(outer, inner.name) for outer in options.values() for inner in outer.options]
+    found = [(outer, inner) for outer, inner in places if name in (inner, f"{outer.name}.{inner}")]
+    if not found and "." in name and "config" in options:
+        found = [(options["config"], name)]
     if len(found) != 1:
         return None
     [(outer, inner)] = found
-    return f"Put {inner} under {outer}. On a command line, that is {outer}={inner}=VALUE."
+    slot = "slot=SLOT," * (outer.type == "list")
+    return f"Put {inner} under {outer.name}. On a command line, that is {outer.name}={slot}{inner}=VALUE."
 
 
 def secret_values(options: Iterable[Option], given: Params) -> Iterator[str]:

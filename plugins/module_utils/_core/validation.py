@@ -32,7 +32,7 @@ def with_mappings(options: Sequence[Option], given: Params) -> dict[str, Any]:
     for option in options:
         if isinstance(text := given.get(option.name), str) and (option.options or option.type == "dict"):
             try:
-                entries = list(map(check_type_dict, _devices(text) if option.type == "list" else [text]))
+                entries = list(map(_mapping, _devices(text) if option.type == "list" else [text]))
             except (TypeError, ValueError):
                 example = f"{option.options[0].name if option.options else 'key'}=VALUE"
                 fix = f"On a command line, write it as {option.name}={example}, with commas between the pairs."
@@ -42,7 +42,16 @@ def with_mappings(options: Sequence[Option], given: Params) -> dict[str, Any]:
 
 
 def _devices(text: str) -> list[Any]:
-    return list(json.loads(text)) if text.startswith("[") else re.split(r"[,\s]+(?=slot=)", text)
+    if text.startswith("["):
+        return list(json.loads(text))
+    return re.split(r"[,\s]+(?=slot=)", text) if text.count("slot=") > 1 else [text]
+
+
+def _mapping(entry: Any) -> Any:
+    """In flags=+aes,-pcid the second item begins no pair, so it belongs to the value before it."""
+    if isinstance(entry, str) and not entry.startswith("{"):
+        entry = re.sub(r"(?<!\\),(?=[^=,\s]+(?:[,\s]|$))", r"\\,", entry)
+    return check_type_dict(entry)
 
 
 def plain(value: object) -> Any:

@@ -70,6 +70,7 @@ def drive_edits(params: Params, edited: Vm) -> Iterator[Edit]:
     """Without a drive, Proxmox accepts cloud-init settings and ignores them."""
     wanted = params["cloud_init"]
     needed = wanted is not None or any(nic["ip"] or nic["ip6"] for nic in params["nics"] or ())
+    needed = needed or any(re.match(r"ipconfig\d+\.", str(name)) for name in params["config"] or ())
     edits: list[Edit] = []
     if is_new(edited) and (needed or (_names_board(params) and _had_drive(edited))):
         edits = list(_clear_way_to_scsi(params, edited))

@@ -52,7 +52,7 @@ def _field_edits(params: Params, vm: Vm, others: Sequence[Edit]) -> Iterator[Edi
     """They build on the `others`, which make the devices."""
     dotted = dotted_fields(params)
     of_cpu = [edit for edit in others if isinstance(edit, Merge) and edit.key == "cpu"]
-    if not (dotted or of_cpu):
+    if not (dotted or of_cpu or any(map(is_dotted, params["unset"] or ()))):
         return
     for edit in of_cpu:
         check_fields(edit.key, edit.fields, vm)
@@ -167,9 +167,10 @@ def _refuse_conflicts(params: Params, vm: Vm, named: list[Edit], disks: list[Edi
         clashes |= {"cicustom"} & wholly_unset
         clashes |= parts & {*_fields(unset), *dotted, *_raw_fields("cicustom", params)}
     if clashes:
+        is_a_default = params["state"] == "template" and bool(clashes & dotted)
         raise invalid_option(
             f"{', '.join(sorted(clashes))} is given twice, among the options, config and unset.",
-            fix="Keep one of them.",
+            fix="Keep one of them." + " A template has default options: there, give the option." * is_a_default,
             about=tuple(sorted(clashes & dotted)[:1]),
         )
 

@@ -31,11 +31,20 @@ _ELSEWHERE = {
     r"boot\..*": "Use boot_order.",
     r"machine\.type": "Use the option machine.",
     r"memory\..*": "Use the option memory.",
-    r"cpu\.type": "Give type under the option cpu. Proxmox calls the field cputype.",
-    r"cpu\.(cores|sockets|numa)": "Give it under the option cpu.",
+}
+# Options that Proxmox has under another name. In `unset`, theirs would remove nothing, and nothing would show that.
+_PROXMOX_NAMES = {
+    r"(net\d+)\.vlan": r"\1.tag",
+    r"(net\d+)\.mac": r"\1.macaddr",
+    r"net(\d+)\.(ip6?)": r"ipconfig\1.\2",
+    r"(?:net|ipconfig)(\d+)\.gateway(6?)": r"ipconfig\1.gw\2",
+    r"(hostpci\d+)\.primary_gpu": r"\1.x-vga",
+    r"(startup\.(?:up|down))_delay": r"\1",
+    r"cpu\.type": "cpu.cputype",
+    r"cpu\.(cores|sockets|numa)": r"\1",
 }
 # YAML reads on and off as booleans.
-_WORDS = {("discard", True): "on", ("discard", False): "ignore", ("videostreaming", False): "off"}
+_WORDS = {("discard", "1"): "on", ("discard", "0"): "ignore", ("videostreaming", "0"): "off"}
 _NOT_SMBIOS_TEXT = ("uuid", "base64")
 
 
@@ -70,6 +79,13 @@ def dotted_fields(params: Params) -> dict[str, dict[str, str]]:
             _check_name(str(name), key, params)
             found.setdefault(key, {})[field] = _text(key, field, value)
     return found
+
+
+def refuse_option_name(where: str, name: str) -> None:
+    for pattern, own in _PROXMOX_NAMES.items():
+        if match := re.fullmatch(pattern, name):
+            fix = f"It takes the names of qm config, where that is {match.expand(own)}."
+            raise invalid_option(f"{where} cannot hold {name}.", fix=fix, about=(name,))
 
 
 def dotted_edits(params: Params, edited: Vm) -> Iterator[Edit]:
@@ -107,6 +123,7 @@ def _edits(key: str, fields: Mapping[str, str]) -> Iterator[Edit]:
 def _check_name(name: str, key: str, params: Params) -> None:
     if not (_KEY.fullmatch(key) and is_property_string(key)):
         raise _refused(name, f"{key} is no key that has fields", "Name one such as scsi0, net0, cpu or agent.")
+    refuse_option_name("config", name)
     for pattern, fix in _ELSEWHERE.items():
         if re.fullmatch(pattern, name):
             raise invalid_option(f"config cannot hold {name}.", fix=fix, about=(name,))
@@ -120,8 +137,6 @@ def _refused(name: str, reason: str, fix: str) -> Failure:
 
 def _text(key: str, field: str, value: object) -> str:
     """Property strings have no quoting, so a comma would smuggle in another field."""
-    if isinstance(value, bool) and (field, value) in _WORDS:
-        return _WORDS[field, value]
     items = value if isinstance(value, list) else [value]
     is_plain = all(isinstance(item, (str, int, float)) for item in items)
     text = ";".join(wire_value(item).strip() for item in items) if is_plain else ""
@@ -131,4 +146,4 @@ def _text(key: str, field: str, value: object) -> str:
             fix="Give each field its own key, and several values as a list. To remove one, list it in unset.",
             about=(f"{key}.{field}",),
         )
-    return as_flag(text) if forms_of(key).get(field) is FLAG else text
+    return as_flag(text) if forms_of(key).get(field) is FLAG else _WORDS.get((field, as_flag(text)), text)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 
 from .._core.errors import Failure, invalid_option
 from .._pve.guest.fields import WAYS, forms_of
 from .._pve.guest.model import Vm
-from .._pve.guest.values import DRIVE, fields_of, is_property_string, is_zero, vlan_ranges
+from .._pve.guest.values import DRIVE, fields_of, is_property_string, split_list
+
+_ABOVE_ZERO = re.compile(r"(?=.*[1-9])\d+(\.\d+)?")
 
 
 def check_fields(key: str, fields: Mapping[str, str | None], vm: Vm, *, dotted: bool = False) -> None:
@@ -19,8 +22,7 @@ def check_fields(key: str, fields: Mapping[str, str | None], vm: Vm, *, dotted: 
         about = (f"{key}.{name}",) if dotted else (key, name)
         if name not in forms and name not in stored:
             raise _unknown(key, name, about)
-        is_backwards = name == "trunks" and not all(vlan_ranges(text))
-        if name in forms and (is_backwards or not forms[name].takes(text)):
+        if name in forms and not forms[name].takes(text):
             raise invalid_option(
                 f"{name} of {key} cannot be {text!r}.", fix=f"Give {forms[name].wording}.", about=about
             )
@@ -52,17 +54,28 @@ def _misfits(key: str, fields: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         if form.required and name not in fields:
             yield f"no {name}", f"Give {key}.{name} in config: {form.wording}."
     if DRIVE.fullmatch(key):
-        yield from _of_limits({name for name, text in fields.items() if not is_zero(text)})
+        yield from _of_limits(fields)
         if fields.get("aio") == "native" and fields.get("cache", "none") not in ("none", "directsync"):
             yield "aio=native with a host cache, and the VM would not start", "Use cache: none, or another aio."
+    for gateway, address in (("gw", "ip"), ("gw6", "ip6")):
+        if gateway in fields and "/" not in fields.get(address, ""):
+            yield f"{gateway} without a static {address}, and the guest would get no address", "Give both, or neither."
+    flags = split_list(fields.get("flags", ""))
+    for flag in (each[1:] for each in flags if each.startswith("+") and f"-{each[1:]}" in flags):
+        yield f"both +{flag} and -{flag}", "Keep one of them."
+    if fields.get("viommu") == "intel" and "q35" not in fields.get("type", ""):
+        yield "viommu=intel without q35", "Give machine: q35, or use viommu=virtio."
 
 
-def _of_limits(limits: set[str]) -> Iterator[tuple[str, str]]:
+def _of_limits(fields: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    limits = {name: float(text) for name, text in fields.items() if _ABOVE_ZERO.fullmatch(text)}
     for unit, of_bursts in (("mbps", "bps"), ("iops", "iops")):
         for way in WAYS:
             limit, burst, length = f"{unit}{way}", f"{unit}{way}_max", f"{of_bursts}{way}_max_length"
-            if way and {unit, limit} <= limits:
+            if way and {unit, limit} <= limits.keys():
                 yield f"both {unit} and {limit}", "Set one of them to 0."
             for name, needed in ((burst, limit), (length, burst)):
                 if name in limits and needed not in limits:
                     yield f"{name} without {needed}", f"Give {needed} too, or remove {name}."
+            if 0 < limits.get(burst, 0) < limits.get(limit, 0):
+                yield f"{burst} below {limit}, and the VM would not start", f"Raise {burst}, or set it to 0."

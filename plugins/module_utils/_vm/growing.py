@@ -16,8 +16,16 @@ _ENTRY = re.compile(r"\s*(\w+)\s*[:=]\s*(\+?)(.+)")
 
 def with_growth(params: Params, vm: Vm | None) -> Params:
     """Unlike an entry of `disks`, it never adds a disk."""
-    entries = [_entry(text, vm) for text in params.get("grow") or () if params["state"] != "absent"]
-    return {**params, "disks": [*(params["disks"] or ()), *entries]} if entries else params
+    if not params.get("grow") or params["state"] == "absent":
+        return params
+    disks = list(params["disks"] or ())
+    for entry in (_entry(text, vm) for text in params["grow"]):
+        own = next((disk for disk in disks if disk["slot"] == entry["slot"]), None)
+        if own and (own["size"] is not None or own["state"] != "present"):
+            fix = "Give its size once, in grow or in disks."
+            raise invalid_option(f"{entry['slot']} is to grow, and is given another size or state too.", fix=fix)
+        disks = [*(disk for disk in disks if disk is not own), {**(own or entry), "size": entry["size"]}]
+    return {**params, "disks": disks}
 
 
 def _entry(text: str, vm: Vm | None) -> Params:

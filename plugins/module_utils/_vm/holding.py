@@ -11,11 +11,9 @@ from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.guest.model import Vm
 from .._pve.guest.values import same
-from .dotted import dotted_fields
 from .edits import Edit, Merge
 
-# The serial is one too.
-_NOT_HELD = ("detect_zeroes", "model", "rerror", "scsiblock", "snapshot", "werror", "wwn")
+_NOT_HELD = ("detect_zeroes", "model", "rerror", "scsiblock", "serial", "snapshot", "werror", "wwn")
 _HELD = ("aio", "cache", "discard", "iothread", "product", "queues", "ro", "ssd", "vendor")
 # Those of them that have a default, with the buses that have them.
 _DEFAULTS = (
@@ -27,20 +25,18 @@ _DEFAULTS = (
 
 
 def holding_edits(params: Params, vm: Vm, after: Vm) -> Iterator[Edit]:
-    """For the single fields in `config`."""
-    running = vm.as_running()
-    for slot, fields in dotted_fields(params).items():
-        if slot not in running.drives or not running.drives[slot].holds_data:
-            continue
+    """For the single fields in `config` and `unset`."""
+    running, named = vm.as_running(), {*(params["config"] or ()), *(params["unset"] or ())}
+    for slot in (slot for slot in running.drives if slot in after.config):
+        fields = (name for name in _NOT_HELD if f"{slot}.{name}" in named)
         changed = [name for name in fields if all(_differs(slot, name, each, after) for each in (vm, running))]
-        if not any(_differs(slot, name, running, after) for name in _HELD):
-            for name in sorted(set(changed).intersection(_NOT_HELD))[:1]:
-                yield from held_back(params, vm, after, slot, f"a new {name}")
+        if changed and not any(_differs(slot, name, running, after) for name in _HELD):
+            yield from held_back(params, vm, after, slot, f"another {changed[0]}")
 
 
 def held_back(params: Params, vm: Vm, after: Vm, slot: str, what: str) -> Iterator[Edit]:
     running = vm.as_running()
-    if not vm.running or slot not in running.drives:
+    if not vm.running or slot not in running.drives or not running.drives[slot].holds_data:
         return
     if params["restart_if_pending"] or params["state"] not in ("present", "started"):
         return

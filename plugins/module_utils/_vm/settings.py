@@ -14,7 +14,7 @@ from .._pve.guest.fields import FLAG_KEYS, as_flag
 from .._pve.guest.model import Vm
 from .._pve.guest.values import DRIVE, NIC, fields_of, is_limit, is_property_string, machine_family
 from .device_options import PCI, USB
-from .dotted import is_dotted
+from .dotted import is_dotted, refuse_option_name
 from .edits import Edit, Merge, Put
 from .options import OPTIONS
 from .setting import Setting
@@ -161,6 +161,7 @@ def _refuse_rewritten_drive(slot: str, value: str, vm: Vm) -> None:
 
 def unset_edits(names: Iterable[str]) -> Iterator[Edit]:
     for name in names:
+        refuse_option_name("unset", name)
         key, _dot, field = name.partition(".")
         if key.startswith("unused"):
             raise invalid_option(

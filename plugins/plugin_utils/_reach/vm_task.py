@@ -10,11 +10,14 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ...module_utils._core.errors import Failure, invalid_option
 from ...module_utils._core.options import Params
 from ...module_utils._core.properties import GIB, parse_size
+from ...module_utils._core.validation import validated
+from ...module_utils._vm.device_options import DEVICES
 from ...module_utils._vm.steps import ROUNDING
 from .._controller.confirmation import is_confirmed
 from .host import GuestHost
 
 _FOR_GOOD = {"absent": "destroy", "template": "make a template of"}
+_DISKS = [option for option in DEVICES if option.name == "disks"]
 
 
 def check_task(host: GuestHost, options: Params, *, check_mode: bool) -> None:
@@ -24,12 +27,19 @@ def check_task(host: GuestHost, options: Params, *, check_mode: bool) -> None:
                 f"{name} needs a VM that the task names.", fix=f"Give name, or set {instead} and run up."
             )
     # One word too few in a host pattern is the whole fleet.
-    if (verb := _FOR_GOOD.get(str(options.get("state")))) and not (check_mode or is_confirmed(host.variables)):
+    if (verb := _for_good(options)) and not (check_mode or is_confirmed(host.variables)):
         raise Failure(
             "not_confirmed",
             f"The task names no VM, so it would {verb} the VM of {host.name}, and of each of its other hosts.",
             fix="See which with --check, then add -e confirm=true. Or give name.",
         )
+
+
+def _for_good(options: Params) -> str | None:
+    """What the task does to the VM that no `up` can put back."""
+    disks = validated(_DISKS, {"disks": options.get("disks")}, see="ansible-doc drawbridge.proxmox.vm")["disks"]
+    doomed = [disk["slot"] for disk in disks or () if disk["state"] == "destroyed"]
+    return _FOR_GOOD.get(str(options.get("state"))) or (f"destroy {', '.join(doomed)} of" if doomed else None)
 
 
 def outgrown(host: GuestHost, grown: Mapping[str, str]) -> Iterator[str]:

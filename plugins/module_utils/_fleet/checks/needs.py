@@ -27,6 +27,7 @@ class Grant:
     path: str
     any_of: tuple[str, ...]
     fatal: bool = True  # otherwise the run does without
+    vlans: range | None = None  # then the path is a bridge's, and each of these below it needs the privilege
 
 
 @dataclass(frozen=True)
@@ -241,10 +242,10 @@ def _of_device(key: str, value: str) -> Iterator[Need]:
         yield on(THE_VM, "VM.Config.Disk" if drive.holds_data else "VM.Config.CDROM")
         yield from [on(THE_VM, "VM.Config.Cloudinit")] if drive.cloud_init else []
     elif NIC.fullmatch(key) and "bridge" in fields:
-        # Each VLAN of a trunk is asked for. The two ends of a range stand for all of it.
-        ends = (end for each in vlan_ranges(fields.get("trunks", "")) for end in (each.start, each.stop - 1))
-        for vlan in dict.fromkeys(filter(None, (fields.get("tag"), *map(str, ends)))) or [None]:
-            yield on("/".join(filter(None, (PLAIN_BRIDGES, fields["bridge"], vlan))), "SDN.Use")
+        bridge, trunks = f"{PLAIN_BRIDGES}/{fields['bridge']}", vlan_ranges(fields.get("trunks", ""))
+        yield from (Grant(bridge, ("SDN.Use",), vlans=each) for each in trunks)
+        if "tag" in fields or not trunks:
+            yield on("/".join(filter(None, (bridge, fields.get("tag")))), "SDN.Use")
     elif key.startswith(("usb", "hostpci")):
         if fields.get("host", "spice").lower() != "spice" or "romfile" in fields:
             yield Root(f"{key} to a device that is not mapped")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import shlex
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._core.errors import Failure
 from ..._pve.privileges import PRIVILEGES
@@ -46,6 +46,8 @@ class Rights:
 
     def lack(self, grant: Grant, vmid: int | None = None, pool: str | None = None) -> Lack | None:
         """`vmid` and `pool` are those of the VM that the grant is for. A new VM may have no id yet."""
+        if grant.vlans:
+            return self._lack_among(replace(grant, vlans=None), grant.vlans)
         rows = [PRIVILEGES.get(name) for name in grant.any_of]
         names = [row.any_of(self.version) if row else (name,) for row, name in zip(rows, grant.any_of, strict=True)]
         any_of = tuple(name for group in names for name in group)
@@ -61,6 +63,15 @@ class Rights:
             f"{self.identity} lacks {lack.any_of[0]} on {lack.path}, which is needed to {lack.purpose}.",
             fix=self._granting(lack.path, missing),
         )
+
+    def _lack_among(self, of_bridge: Grant, vlans: range) -> Lack | None:
+        """The VLANs that no ACL names all inherit from the bridge, so one of them speaks for the rest."""
+        named = {path.rpartition("/")[2] for path in self.tree if path.startswith("/sdn/")}
+        others = [vlan for vlan in map(str, vlans) if vlan not in named]
+        for vlan in (*others[:1], *(vlan for vlan in map(str, vlans) if vlan in named)):
+            if lack := self.lack(replace(of_bridge, path=f"{of_bridge.path}/{vlan}")):
+                return replace(lack, path=of_bridge.path) if vlan in others and len(others) > 1 else lack
+        return None
 
     def _paths(self, path: str, vmid: int | None, pool: str | None) -> Iterator[str]:
         if path == THE_VM:

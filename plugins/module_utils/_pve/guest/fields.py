@@ -3,44 +3,74 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from ipaddress import ip_interface
 
-from .values import is_on, is_property_string
+from .values import is_on, is_property_string, vlan_ranges
 
 
 @dataclass(frozen=True)
 class FieldForm:
-    pattern: str
+    takes: Callable[[str], object]
     wording: str  # completes "Give ..."
     required: bool = False
 
-    def takes(self, text: str) -> bool:
-        return re.fullmatch(self.pattern, text, re.ASCII) is not None
+
+def _like(pattern: str, wording: str) -> FieldForm:
+    return FieldForm(lambda text: re.fullmatch(pattern, text, re.ASCII), wording)
 
 
-def _one_of(words: str, *, required: bool = False) -> FieldForm:
-    return FieldForm("|".join(words.split()), f"one of {', '.join(words.split())}", required)
+def _one_of(words: str) -> FieldForm:
+    return _like("|".join(words.split()), f"one of {', '.join(words.split())}")
 
 
-def _list_of(item: str, wording: str, *, required: bool = False) -> FieldForm:
-    return FieldForm(f"(?:{item})(?:;(?:{item}))*", wording, required)
+def _list_of(item: str, wording: str) -> FieldForm:
+    return _like(f"(?:{item})(?:;(?:{item}))*", wording)
+
+
+def _whole(least: int, most: int | None = None) -> FieldForm:
+    wording = f"a whole number from {least} {f'to {most}' if most else 'up'}"
+    return FieldForm(lambda text: _WHOLE.takes(text) and least <= int(text) <= (most or int(text)), wording)
+
+
+def _address(version: int, example: str, *words: str) -> FieldForm:
+    def takes(text: str) -> bool:
+        try:
+            return text in words or (ip_interface(text).version, "/" in text) == (version, "/" in example)
+        except ValueError:
+            return False
+
+    return FieldForm(takes, " or ".join((f"an address such as {example}", *words)))
+
+
+def _are_trunks(text: str) -> bool:
+    return bool(_RANGES.takes(text)) and all(each and each[0] >= 1 and each[-1] <= 4094 for each in vlan_ranges(text))
+
+
+def _needed(form: FieldForm) -> FieldForm:
+    return replace(form, required=True)
 
 
 def _each(names: str, form: FieldForm) -> dict[str, FieldForm]:
     return dict.fromkeys(names.split(), form)
 
 
-FLAG = FieldForm("(?i)[01]|on|off|yes|no|true|false", "true or false")
+FLAG = _like("(?i)[01]|on|off|yes|no|true|false", "true or false")
 FLAG_KEYS = re.compile(
     "acpi|allow-ksm|autostart|ciupgrade|freeze|keephugepages|kvm|localtime|numa|onboot|protection|reboot|tablet|tdf"
 )
-_TEXT = FieldForm(".+", "text")
-_NEEDED = FieldForm(".+", "text", required=True)
-_WHOLE = FieldForm(r"\d+", "a whole number")
-_NUMBER = FieldForm(r"\d+(\.\d+)?", "a number that is not negative")
-_RANGE = r"\d+(-\d+)?"
-_VLAN = r"(?:[1-9]\d{0,2}|[1-3]\d{3}|40[0-8]\d|409[0-4])"
+_TEXT = _like(".+", "text")
+_WHOLE = _like(r"\d+", "a whole number")
+_NUMBER = _like(r"\d+(\.\d+)?", "a number that is not negative")
+_RANGES = _list_of(r"\d+(-\d+)?", "numbers or ranges")
+_ID = _like(r"[a-zA-Z][\w-]+", "the name of a resource mapping")
+_HEX = "[0-9a-fA-F]"
+_NIC_MODELS = (
+    "e1000 e1000-82540em e1000-82544gc e1000-82545em e1000e i82551 i82557b i82559er ne2k_isa ne2k_pci pcnet rtl8139 "
+    "virtio vmxnet3"
+)
+_DISPLAYS = "cirrus none qxl qxl2 qxl3 qxl4 serial0 serial1 serial2 serial3 std virtio virtio-gl vmware"
 _CPU_FLAGS = (
     "aes amd-no-ssb amd-ssbd hv-evmcs hv-tlbflush ibpb md-clear nested-virt pcid pdpe1gb spec-ctrl ssbd virt-ssbd"
 )
@@ -52,7 +82,7 @@ _DISK = {
     **_each("backup detect_zeroes replicate shared snapshot", FLAG),
     **{f"mbps{way}{burst}": _NUMBER for way in WAYS for burst in ("", "_max")},
     **{f"iops{way}{burst}": _WHOLE for way in WAYS for burst in ("", "_max")},
-    **{f"{unit}{way}_max_length": FieldForm(r"[1-9]\d*", "seconds") for unit in ("bps", "iops") for way in WAYS},
+    **{f"{unit}{way}_max_length": _whole(1) for unit in ("bps", "iops") for way in WAYS},
     "aio": _one_of("io_uring native threads"),
     "cache": _one_of("directsync none unsafe writeback writethrough"),
     "discard": _one_of("ignore on"),
@@ -60,57 +90,92 @@ _DISK = {
     "serial": _TEXT,
     "werror": _one_of("enospc ignore report stop"),
 }
-_SATA = {**_DISK, "ssd": FLAG, "wwn": FieldForm("0x[0-9a-fA-F]{16}", "0x and 16 hex digits, in quotes")}
+_SATA = {**_DISK, "ssd": FLAG, "wwn": _like(f"0x{_HEX}{{16}}", "0x and 16 hex digits, in quotes")}
 _FIELDS: dict[str, dict[str, FieldForm]] = {
-    "ide": {**_SATA, "model": _TEXT},
+    "ide": {**_SATA, "model": _like(r"[\w%.!~*'()-]{1,120}", "text as in a URL, with %20 for a space")},
     "sata": _SATA,
-    "scsi": {**_SATA, **_each("iothread ro scsiblock", FLAG), **_each("product vendor", _TEXT), "queues": _WHOLE},
+    "scsi": {
+        **_SATA,
+        **_each("iothread ro scsiblock", FLAG),
+        "product": _like(r"[\w -]{1,16}", "up to 16 letters, digits, spaces, - and _"),
+        "queues": _whole(2),
+        "vendor": _like(r"[\w -]{1,8}", "up to 8 letters, digits, spaces, - and _"),
+    },
     "virtio": {**_DISK, **_each("iothread ro", FLAG)},
     "net": {
-        **_each("bridge macaddr model", _TEXT),
         **_each("firewall link_down", FLAG),
-        **_each("mtu queues", _WHOLE),
+        "bridge": _like(r"[\w.-]+", "the name of a bridge or vnet"),
+        "macaddr": _like(f"{_HEX}[02468aceACE](:{_HEX}{{2}}){{5}}", "a unicast MAC address, in quotes"),
+        "model": _one_of(_NIC_MODELS),
+        "mtu": _whole(1, 65520),
+        "queues": _whole(0, 64),
         "rate": _NUMBER,
-        "tag": FieldForm(_VLAN, "a VLAN id from 1 to 4094"),
-        "trunks": _list_of(f"{_VLAN}(-{_VLAN})?", "VLAN ids from 1 to 4094, or ranges such as 100-199"),
+        "tag": _whole(1, 4094),
+        "trunks": FieldForm(_are_trunks, "VLAN ids from 1 to 4094, or ranges such as 100-199"),
     },
     "hostpci": {
-        **_each("device-id driver host mapping mdev romfile sub-device-id sub-vendor-id vendor-id", _TEXT),
+        **_each("device-id sub-device-id sub-vendor-id vendor-id", _like(f"0x{_HEX}{{4}}", "0x and 4 hex digits")),
         **_each("legacy-igd pcie rombar x-vga", FLAG),
+        "driver": _one_of("keep vfio"),
+        "host": _list_of(r"([0-9a-f]{4,}:)?[0-9a-f]{2}:[0-9a-f]{2}(\.[0-9a-f])?", "an id such as '0000:01:00.0'"),
+        "mapping": _ID,
+        "mdev": _like("[^/.:]+", "the type of a mediated device"),
+        "romfile": _like("[^;]+", "the name of a file"),
     },
-    "usb": {**_each("host mapping", _TEXT), "usb3": FLAG},
+    "usb": {
+        "host": _like(rf"(0x)?{_HEX}{{4}}:(0x)?{_HEX}{{4}}|\d+-\d+(\.\d+)*|(?i:spice)", "an id, a port or spice"),
+        "mapping": _ID,
+        "usb3": FLAG,
+    },
     "agent": {
         **dict.fromkeys(("enabled", "fstrim_cloned_disks", *FREEZE_FS), FLAG),
         "type": _one_of("isa virtio"),
     },
-    "amd-sev": {"type": _NEEDED, **_each("allow-smt kernel-hashes no-debug no-key-sharing", FLAG)},
-    "audio": {"device": _one_of("AC97 ich9-intel-hda intel-hda", required=True), "driver": _one_of("none spice")},
-    "cicustom": _each("meta network user vendor", _TEXT),
-    "cpu": {
-        **_each("cputype hv-vendor-id phys-bits", _TEXT),
-        **_each("guest-phys-bits level", _WHOLE),
-        "flags": _list_of(f"[+-]({'|'.join(_CPU_FLAGS.split())})", f"each as + or - and one of: {_CPU_FLAGS}"),
-        "hidden": FLAG,
+    "amd-sev": {
+        "type": _needed(_one_of("es snp std")),
+        **_each("allow-smt kernel-hashes no-debug no-key-sharing", FLAG),
     },
-    "intel-tdx": {"type": _NEEDED, "attestation": FLAG, **_each("vsock-cid vsock-port", _WHOLE)},
-    "ipconfig": _each("gw gw6 ip ip6", _TEXT),
-    "ivshmem": {"name": _TEXT, "size": FieldForm(_WHOLE.pattern, "MiB", required=True)},
-    "machine": {**_each("enable-s3 enable-s4", FLAG), "aw-bits": _NUMBER, "viommu": _one_of("intel virtio")},
+    "audio": {"device": _needed(_one_of("AC97 ich9-intel-hda intel-hda")), "driver": _one_of("none spice")},
+    "cicustom": _each(
+        "meta network user vendor", _like(r"[a-zA-Z][\w.-]*:.+", "a volume such as local:snippets/a.yml")
+    ),
+    "cpu": {
+        "cputype": _TEXT,
+        "flags": _list_of(f"[+-]({'|'.join(_CPU_FLAGS.split())})", f"each as + or - and one of: {_CPU_FLAGS}"),
+        "guest-phys-bits": _whole(32, 64),
+        "hidden": FLAG,
+        "hv-vendor-id": _like("[a-zA-Z0-9]{1,12}", "up to 12 letters and digits"),
+        "level": _WHOLE,
+        "phys-bits": _like(r"host|[89]|[1-5]\d|6[0-4]", "host, or a number from 8 to 64"),
+    },
+    "intel-tdx": {"type": _needed(_one_of("tdx")), "attestation": FLAG, "vsock-cid": _whole(2), "vsock-port": _WHOLE},
+    "ipconfig": {
+        "gw": _address(4, "192.0.2.1"),
+        "gw6": _address(6, "2001:db8::1"),
+        "ip": _address(4, "192.0.2.10/24", "dhcp", "manual"),
+        "ip6": _address(6, "2001:db8::10/64", "dhcp", "auto", "manual"),
+    },
+    "ivshmem": {"name": _like("[a-zA-Z0-9-]+", "letters, digits and -"), "size": _needed(_whole(1))},
+    "machine": {**_each("enable-s3 enable-s4", FLAG), "aw-bits": _whole(32, 64), "viommu": _one_of("intel virtio")},
     "numa": {
-        "cpus": _list_of(_RANGE, "numbers or ranges", required=True),
-        "hostnodes": _list_of(_RANGE, "numbers or ranges"),
+        "cpus": _needed(_RANGES),
+        "hostnodes": _RANGES,
         "memory": _NUMBER,
         "policy": _one_of("bind interleave preferred"),
     },
-    "rng": {"source": _NEEDED, **_each("max_bytes period", _WHOLE)},
-    "smbios": {**_each("family manufacturer product serial sku uuid version", _TEXT), "base64": FLAG},
+    "rng": {"source": _needed(_one_of("/dev/hwrng /dev/random /dev/urandom")), **_each("max_bytes period", _WHOLE)},
+    "smbios": {
+        **_each("family manufacturer product serial sku version", _TEXT),
+        "base64": FLAG,
+        "uuid": _like(f"{_HEX}{{8}}(-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", "a UUID"),
+    },
     "spice_enhancements": {"foldersharing": FLAG, "videostreaming": _one_of("all filter off")},
     "startup": _each("down order up", _WHOLE),
-    "vga": {"clipboard": _one_of("vnc"), "memory": _WHOLE, "type": _TEXT},
+    "vga": {"clipboard": _one_of("vnc"), "memory": _whole(4, 512), "type": _one_of(_DISPLAYS)},
     "virtiofs": {
         **_each("direct-io expose-acl expose-xattr", FLAG),
         "cache": _one_of("always auto metadata never"),
-        "dirid": _NEEDED,
+        "dirid": _needed(_ID),
     },
     "watchdog": {"action": _one_of("debug none pause poweroff reset shutdown"), "model": _one_of("i6300esb ib700")},
 }

@@ -85,10 +85,6 @@ def vlan_ranges(trunks: str) -> list[range]:
     return [range(int(first), int(last or first) + 1) for first, last in re.findall(r"(\d+)(?:-(\d+))?", trunks)]
 
 
-def is_zero(text: str) -> bool:
-    return _number(text) == 0
-
-
 def is_limit(field: str) -> bool:
     """To Proxmox, a limit of 0 is none."""
     return field == "rate" or field.startswith(("mbps", "iops"))
@@ -113,7 +109,9 @@ def _meaning(key: str, value: str) -> object:
         return split_list(order)  # Proxmox keeps nothing beside an order.
     if is_property_string(key):
         fields = fields_of(key, value).items()
-        return {name: _field_meaning(name, text) for name, text in fields if not (is_limit(name) and is_zero(text))}
+        return {
+            name: _field_meaning(name, text) for name, text in fields if not (is_limit(name) and _number(text) == 0)
+        }
     if key == "tags":
         return split_tags(value, keep_case=True)
     if key == "sshkeys":
