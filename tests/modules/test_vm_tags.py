@@ -4,6 +4,7 @@ import pytest
 
 from support.cuts import each_cut
 from support.fleet import planned
+from support.importing import declarations, imported
 from support.modules import both_versions, config_of, in_this_process, vm
 
 pytestmark = in_this_process
@@ -50,6 +51,15 @@ def test_an_added_tag_is_not_taken_for_a_declared_one(pve):
     vm(pve, **KEEPING, tags=["+hold"])
     vm(pve, **KEEPING, tags=[])
     assert tags(pve) == "hold"
+
+
+def test_import_leaves_another_tools_tag_to_it(pve, tmp_path):
+    vm(pve, **KEEPING, tags=["prod"])
+    add(pve, "backup")
+    imported(pve, tmp_path / "fleet.yml", provision_owner="lab")
+    found = declarations(tmp_path / "fleet.yml")["web01"]
+    assert (found["tags"], found["keep_other_tags"]) == (["prod"], True)
+    assert vm(pve, **found, name="web01", owner="lab")["steps"] == []
 
 
 def test_a_run_that_is_cut_off_never_loses_track_of_a_tag(pve):

@@ -18,6 +18,7 @@ from .._vm import device_options as rows
 from .._vm.options import OPTIONS
 from .._vm.origins import Place
 from .._vm.setting import Setting
+from .._vm.tags import recorded_tags
 from .leaves import Leaves
 
 _MAPPED = {"hostpci": ("pci", rows.PCI), "usb": ("usb", rows.USB)}
@@ -93,7 +94,10 @@ def _whole(key: str, text: str, vm: Vm) -> Iterator[tuple[Place, Any]]:
         case "boot" if order := vm.fields(key).get("order"):
             yield ("boot_order",), split_list(order)
         case "tags":
-            yield from ((("tags", tag), tag) for tag in split_tags(text, keep_case=True))
+            ours = recorded_tags(vm, keep_case=False)
+            yield from _under((), {"keep_other_tags": True if ours else None})
+            tags = (tag for tag in split_tags(text, keep_case=True) if not ours or tag.lower() in ours)
+            yield from ((("tags", tag), tag) for tag in tags)
         case "description":
             yield ("description",), notes_of(vm)
         case "nameserver":

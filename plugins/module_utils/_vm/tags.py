@@ -64,8 +64,12 @@ def tag_edit(params: Params, vm: Vm) -> Edit:
     # What a new clone has is its template's, and no other tool's.
     if wanted.is_relative or not params["keep_other_tags"] or is_new(vm):
         return SetTags(adding, wanted.removed, wanted.is_relative, keep_case)
-    ours = split_tags(TAGS.of(vm).get("ours", "").replace(_BETWEEN, ";"), keep_case=keep_case)
+    ours = recorded_tags(vm, keep_case=keep_case)
     return SetTags(adding, wanted.removed | (frozenset(ours) - adding), True, keep_case)
+
+
+def recorded_tags(vm: Vm, *, keep_case: bool) -> list[str]:
+    return split_tags(TAGS.of(vm).get("ours", "").replace(_BETWEEN, ";"), keep_case=keep_case)
 
 
 def tag_record_edits(params: Params, vm: Vm) -> Iterator[Edit]:
