@@ -85,7 +85,8 @@ def test_a_command_line_needs_no_json_and_tells_of_a_size_that_the_inventory_lac
     hosts = {"db1": {"provision_vm__host": {"disks": [{"slot": "scsi0", "size": 4}]}}, "db2": {}}
     source = written(tmp_path, inventory(hosts, provision_vm={"keep_other_tags": True}))
     arguments = (
-        "grow=scsi0:+2G memory=2G cpu=cores=2,flags=+aes,-pcid,numa=yes tags=a,b config=onboot=yes,net0.rate=1.5,scsi0.backup=no "
+        "grow=scsi0:+2G memory=2G cpu=cores=2,flags=+aes,-pcid,numa=yes tags=a,b "
+        "config=onboot=yes,net0.rate=1.5,scsi0.backup=no "
         'disks=slot=scsi1,size=1G,slot=scsi2,size=2G,iops=50 nics=\'[{"slot": "net0", "vlan": 7}]\''
     )
     results, stderr = ansible(pve.env, source, "all", arguments)

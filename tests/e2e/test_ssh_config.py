@@ -37,7 +37,7 @@ def test_from_up_to_synchronize_and_through_the_fleets_changes(lab, tmp_path):
     site = tmp_path / "site.yml"
     site.write_text(yaml.safe_dump([{"import_playbook": f"{COLLECTION}.up"}, *RECIPE]))
     # As AWX has it.
-    env = lab.env | {"ANSIBLE_HOST_KEY_CHECKING": "False", "ANSIBLE_GATHERING": "explicit"}
+    env = lab.env | {"ANSIBLE_HOST_KEY_CHECKING": "False"}
     done = playbook(env, site, inventory=fleet)
     assert done.rc == 0, done.output
     assert ssh(config, "web1", "cat site/css/a.css") == "copied"

@@ -70,6 +70,7 @@ def test_fields_merge_with_the_options_and_a_rerun_changes_nothing(pve, way):
 REFUSED = [
     ({**disk(aio="native"), "config": {"scsi0.aio": "threads"}}, "scsi0.aio is given twice"),
     ({**disk(serial="a"), "config": {"scsi0.serial": "b"}}, "scsi0.serial is given twice"),
+    ({**disk(discard=True), "config": {"scsi0.discard": False}, "state": "template"}, "A template has default"),
     ({"config": {"net0.rate": 1}, "unset": ["net0.rate"]}, "net0.rate is given twice"),
     ({"config": {"cpu.hidden": 1}, "unset": ["cpu"]}, "cpu.hidden is given twice"),
     ({"config": {"cpu": "host", "cpu.hidden": 1}}, "also has the whole of cpu"),

@@ -59,7 +59,7 @@ def test_import_leaves_another_tools_tag_to_it(pve, tmp_path):
     imported(pve, tmp_path / "fleet.yml", provision_owner="lab")
     found = declarations(tmp_path / "fleet.yml")["web01"]
     assert (found["tags"], found["keep_other_tags"]) == (["prod"], True)
-    assert vm(pve, **found, name="web01", owner="lab")["steps"] == []
+    assert [each["action"] for each in planned(pve, [found])["plan"]["vms"]] == ["none"]
 
 
 def test_a_run_that_is_cut_off_never_loses_track_of_a_tag(pve):

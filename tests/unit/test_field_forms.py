@@ -12,12 +12,12 @@ KEYS = (
 )
 ELSEWHERE = {"file", "import-from", "size", "format", "media", "bps", "bps_rd", "bps_wr", "type"}
 GONE = {"cyls", "heads", "secs", "trans"}
-SAMPLES = (
-    *"0 1 2 3 4 31 32 64 65 512 513 4094 4095 65520 65521 -1 1.5 keep x ab a-b a/b a%20b ninechars 1-3 1;3".split(),
-    *"0x10de 0x5000c50015ea71ad 1234:abcd 0000:01:00.0 spice local:snippets/a.yml dhcp auto manual".split(),
-    *"BC:24:11:00:00:01 01:24:11:00:00:01 192.0.2.1 192.0.2.1/24 2001:db8::1 2001:db8::1/64".split(),
-    *("a b", "seventeen letters"),
+WORDS = (
+    "0 1 2 3 4 31 32 64 65 512 513 4094 4095 65520 65521 -1 1.5 keep x ab a-b a/b a%20b ninechars 1-3 1;3 "
+    "0x10de 0x5000c50015ea71ad 1234:abcd 0000:01:00.0 spice local:snippets/a.yml dhcp auto manual "
+    "BC:24:11:00:00:01 01:24:11:00:00:01 192.0.2.1 192.0.2.1/24 2001:db8::1 2001:db8::1/64"
 )
+SAMPLES = (*WORDS.split(), "a b", "seventeen letters")
 
 
 def schema_of(key):
