@@ -49,6 +49,15 @@ def test_a_rejected_password_is_tried_twice_in_a_whole_run(pve, tmp_path):
     assert "not sent again" in done.results[-1].result["cause"]
 
 
+def test_a_password_that_one_cluster_rejects_is_still_sent_to_another(pve, tmp_path):
+    (tmp_path / "other").mkdir()
+    with standalone(tmp_path / "other") as other:
+        there = {"proxmox_api_port": other.env["PROXMOX_PORT"], "proxmox_ca_path": other.env["PROXMOX_CA_PATH"]}
+        done = run(pve, tmp_path, root(other.root_password), [INFO, {**INFO, "vars": there}], listed=False)
+    assert [each.result.get("code") for each in done.results] == ["api_auth_failed"] * 3 + [None] * 3, done.output
+    assert logins(pve) == [401, 401]
+
+
 @pytest.mark.parametrize("first", [PROCESS, ASYNC], ids=["process", "async"])
 def test_modules_in_their_own_processes_keep_to_the_count(pve, tmp_path, first):
     done = run(pve, tmp_path, root("wrong"), [first, INFO], listed=False)

@@ -12,6 +12,7 @@ from typing import Any
 from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.client import CONNECTIONS
+from .._pve.cluster import same_name
 from .._pve.guest.cloud_record import waiting_for_restart
 from .._pve.guest.lookup import Lookup
 from .._pve.guest.mark import owner_of
@@ -106,7 +107,8 @@ def _note_sources(
         candidates = planned or CloneSources(cluster, Lookup(cluster, 0), params).candidates()
         rolling.due, rolling.sources = why_due(vm, params["clone"], candidates), sorted(map(identity_of, candidates))
         away = (str(guest.vmid) for guest in cluster.guests() if not cluster.is_online(guest.node))
-        if rolling.due and SOURCE.of(vm).get("id", "") in away:
+        record = SOURCE.of(vm)
+        if rolling.due and same_name(record.get("name"), params["clone"].strip()) and record.get("id", "") in away:
             rolling.due = None
 
 

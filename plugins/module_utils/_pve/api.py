@@ -63,6 +63,10 @@ class Api:
         """The one that is in use."""
         return self._board.host
 
+    @property
+    def site(self) -> object:
+        return self._board.site
+
     def waiting_for(self, what: str) -> Callable[[int], None]:
         """The `tell` of a wait that the user should see."""
         return lambda waited: self.progress(f"Waiting for {what} ({waited} s)")
@@ -149,5 +153,5 @@ class Api:
     @property
     def _password(self) -> Password:
         with self._making:
-            self._tries = self._tries or Password(self.login, self._gateway.run_directory())
+            self._tries = self._tries or Password(self.login, self._gateway)
             return self._tries

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from .._core.errors import Failure
 from .._core.settings import ApiLogin
+from .._ssh.gateway import Gateway
 from .records import RunRecord, key_of
 from .refusals import Detoured, ProxyFailure
 
@@ -34,8 +34,11 @@ class _Record:
 class Password:
     """One password of one user, at whichever address: nodes, and clusters in one domain, share the account."""
 
-    def __init__(self, login: ApiLogin, run_directory: Path | None) -> None:
-        self._record = RunRecord(_Record, run_directory, "login", (login.user, login.secret))
+    def __init__(self, login: ApiLogin, gateway: Gateway) -> None:
+        # No directory is behind these, so a cluster with other bastions or another CA has an account of its own.
+        is_local = login.user == "root@pam" or str(login.user).endswith("@pve")
+        cluster = (gateway.site, login.verify) if is_local else None
+        self._record = RunRecord(_Record, gateway.run_directory(), "login", (login.user, login.secret, cluster))
 
     def ticket(self, site: object, log_in: Callable[[Ticket | None], Ticket], refused: Ticket | None = None) -> Ticket:
         """The run's ticket for `site`, unless it is old or `refused`. Only one login is under way at a time.

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from ...module_utils._core.errors import Failure
 from ...module_utils._core.options import Params
-from ...module_utils._core.settings import SETTINGS, parse_login
+from ...module_utils._core.settings import SETTINGS
 from ...module_utils._pve.password import Password, Ticket
-from .broker import broker_socket
+from ...module_utils._pve.session import open_session
+from .run import invocation_of
 
 
 def vouch_for_password(given: Params, task: str, run_module: Callable[[str, dict[str, Any]], Params]) -> None:
     """Have one host of the task try the password on a module that reads nothing, while the others wait."""
-    login = parse_login(given)
+    session = open_session(given, invocation_of())
+    login = session.cluster.api.login
     if login.token_name:
         return
 
@@ -26,4 +27,4 @@ def vouch_for_password(given: Params, task: str, run_module: Callable[[str, dict
             raise Failure.from_result(result)
         return {}
 
-    Password(login, Path(broker_socket()).parent).ticket((task, login.address, given.get("bastion")), log_in)
+    Password(login, session.gateway).ticket((task, session.cluster.api.site), log_in)

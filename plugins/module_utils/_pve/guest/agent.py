@@ -17,7 +17,7 @@ PER_NODE = 2
 
 def turn(api: Api, vm: Vm, run_directory: Path | None = None) -> AbstractContextManager[None]:
     """Hold this while asking an agent that may be silent. Modules, connections and roles queue for the same seats."""
-    seats = Sharing(run_directory or api.sharing.directory, cluster=api.login.address)
+    seats = Sharing(run_directory or api.sharing.directory, cluster=repr(api.site))
     return seats.turn(f"agents on {vm.node}", PER_NODE)
 
 
