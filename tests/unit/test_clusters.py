@@ -5,16 +5,16 @@ from itertools import permutations
 import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.clusters.ways import (
-    Identity,
+    ClusterIdentity,
     misnamed,
     names_of,
     sort_out,
     way_of,
 )
 
-ONE = Identity("aa", ("pve1", "pve2"), ("10.0.0.1", "10.0.0.2"))
-OTHER = Identity("bb", ONE.nodes, ONE.addresses)
-SPLIT_OFF = Identity(ONE.authority, ("pve3",))
+ONE = ClusterIdentity("aa", ("pve1", "pve2"), ("10.0.0.1", "10.0.0.2"))
+OTHER = ClusterIdentity("bb", ONE.nodes, ONE.addresses)
+SPLIT_OFF = ClusterIdentity(ONE.authority, ("pve3",))
 
 
 def at(api_host, bastion=None, *, says=None, name="", **more):

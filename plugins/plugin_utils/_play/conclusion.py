@@ -55,7 +55,7 @@ def conclude(
     By host, `members` has domain_join's results, and `clusters` the names, if the inventory has several.
     """
     building = [each for each in templates if each["steps"]]
-    entries = [
+    entries: list[dict[str, Any]] = [
         _entry(host, vms.get(host), guests.get(host, ()), (members or {}).get(host, {}), building, host in vms)
         | ({"cluster": clusters.get(host)} if clusters else {})
         for host in sorted({*vms, *guests})

@@ -23,7 +23,7 @@ from ..listed import VM_VARIABLE, source_of
 from ..run import invocation_of
 from ..running_task import RunningTask
 from ..variables import Sources
-from .ways import NAME_VARIABLE, OF_THE_WAY, Identity, Way, cluster_name, misnamed, names_of, sort_out, way_of
+from .ways import NAME_VARIABLE, OF_THE_WAY, ClusterIdentity, Way, cluster_name, misnamed, names_of, sort_out, way_of
 
 ALL_SETTINGS = tuple(setting.name for setting in SETTINGS)
 
@@ -103,14 +103,14 @@ def is_one_cluster(*settings: Params) -> bool:
     return len(sort_out(logins, {})) == 1 or len(sort_out(logins, _identities(logins))) == 1
 
 
-def _identities(logins: Mapping[Way, Params]) -> dict[Way, Identity]:
+def _identities(logins: Mapping[Way, Params]) -> dict[Way, ClusterIdentity]:
     """Without those that do not answer, which is for the work on them to report."""
     with ThreadPoolExecutor() as threads:
         answers = zip(logins, threads.map(_identity, logins.values()), strict=True)
         return {way: identity for way, identity in answers if identity}
 
 
-def _identity(settings: Params) -> Identity | None:
+def _identity(settings: Params) -> ClusterIdentity | None:
     with suppress(Failure), closing(open_session(settings, invocation_of())) as session:
         cluster, members = session.cluster, []
         with suppress(Refused):  # It needs Sys.Audit.
@@ -119,7 +119,7 @@ def _identity(settings: Params) -> Identity | None:
         # The node that answers is surely up, where another may only be listed so.
         node = next((each["name"] for each in members if int(each.get("local", 0))), cluster.online_nodes[0])
         authority = cluster.authority(node)
-        return Identity(authority, tuple(map(str.lower, cluster.nodes)), addresses) if authority else None
+        return ClusterIdentity(authority, tuple(map(str.lower, cluster.nodes)), addresses) if authority else None
     return None
 
 
@@ -146,7 +146,9 @@ def _given_name(variables: HostVariables, problems: list[Failure]) -> str:
         return ""
 
 
-def _sorted_out(ways: Mapping[str, Way], identities: Mapping[Way, Identity], problems: list[Failure]) -> RollCall:
+def _sorted_out(
+    ways: Mapping[str, Way], identities: Mapping[Way, ClusterIdentity], problems: list[Failure]
+) -> RollCall:
     clusters = sort_out(set(ways.values()), identities)
     names = {way: name for name, each in zip(names_of(clusters), clusters, strict=True) for way in each}
     return RollCall(

@@ -40,7 +40,7 @@ class Way:
 
 
 @dataclass(frozen=True)
-class Identity:
+class ClusterIdentity:
     """What a cluster says of itself. A node that has left one keeps its CA, so the nodes count too."""
 
     authority: str = field(repr=False)
@@ -76,7 +76,7 @@ def cluster_name(value: object, where: str) -> str:
     return name
 
 
-def sort_out(ways: Collection[Way], identities: Mapping[Way, Identity]) -> list[list[Way]]:
+def sort_out(ways: Collection[Way], identities: Mapping[Way, ClusterIdentity]) -> list[list[Way]]:
     """The ways of each cluster. `identities` has those that were asked, and have answered."""
     clusters: list[list[Way]] = []
     for way in sorted(ways):
@@ -96,7 +96,7 @@ def names_of(clusters: Sequence[Sequence[Way]]) -> list[str]:
     return [name if names.count(name) == 1 else f"{name} #{number}" for number, name in enumerate(names, start=1)]
 
 
-def misnamed(clusters: Sequence[Sequence[Way]], identities: Mapping[Way, Identity]) -> Iterator[Failure]:
+def misnamed(clusters: Sequence[Sequence[Way]], identities: Mapping[Way, ClusterIdentity]) -> Iterator[Failure]:
     """Either is what a group that lacks one of its settings looks like."""
     for ways in clusters:
         if len(names := sorted({way.name for way in ways} - {""})) > 1:
@@ -114,7 +114,7 @@ def misnamed(clusters: Sequence[Sequence[Way]], identities: Mapping[Way, Identit
             )
 
 
-def _is_same(one: Way, other: Way, identities: Mapping[Way, Identity]) -> bool:
+def _is_same(one: Way, other: Way, identities: Mapping[Way, ClusterIdentity]) -> bool:
     """A copy of a whole cluster says the same of itself, so two names outrank that."""
     said = [(identities[own], own, rest) for own, rest in ((one, other), (other, one)) if own in identities]
     if len(said) == 2 and said[0][0] != said[1][0]:
