@@ -11,9 +11,12 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.clu
     sort_out,
     way_of,
 )
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.conclusion import conclude
 
 ONE = ClusterIdentity("aa", ("pve1", "pve2"), ("10.0.0.1", "10.0.0.2"))
 OTHER = ClusterIdentity("bb", ONE.nodes, ONE.addresses)
+CLONE = ClusterIdentity(ONE.authority, ONE.nodes, ("10.1.0.1", "10.1.0.2"))
+UNAUDITED = ClusterIdentity(ONE.authority, ONE.nodes)
 SPLIT_OFF = ClusterIdentity(ONE.authority, ("pve3",))
 
 
@@ -39,6 +42,9 @@ CASES = {
     "other SSH configs": ([at("pve1", ssh_config="a"), at("pve1", ssh_config="b")], ["pve1 with a", "pve1 with b"]),
     "the same answer": ([at("a", "j1", says=ONE), at("b", "j2", says=ONE)], ["a"]),
     "other answers": ([at("10.0.0.1", says=ONE), at("10.0.0.2", says=OTHER)], ["10.0.0.1", "10.0.0.2"]),
+    "a clone elsewhere": ([at("a", says=ONE), at("b", says=CLONE)], ["a", "b"]),
+    "a user who sees no addresses": ([at("a", says=ONE), at("b", says=UNAUDITED)], ["a"]),
+    "bastions that overlap": ([at("pve1", "j1"), at("pve1", "j2"), at("pve1", "j2|j1")], ["pve1"]),
     "a node that has left": ([at("a", says=ONE), at("b", says=SPLIT_OFF)], ["a", "b"]),
     "a node's address": ([at("vip", says=ONE), at("10.0.0.2")], ["10.0.0.2"]),
     "that address elsewhere": ([at("vip", "fra", says=ONE), at("10.0.0.2", "ams")], ["10.0.0.2", "vip"]),
@@ -73,3 +79,14 @@ def test_a_name_that_contradicts_the_settings_is_refused(entries, words):
 @pytest.mark.parametrize("settings", [{}, {"api_host": "a b"}, {"api_host": "a", "bastion": "ops:secret@jump"}])
 def test_settings_that_lead_nowhere_give_no_name(settings):
     assert way_of(settings) is None
+
+
+def test_the_whole_digest_has_the_clusters_and_a_vms_own_does_not():
+    """The names can change with the limit, under which a VM's digest has to hold."""
+    findings, hosts = {"problems": [], "notices": []}, {"x": None, "y": None}
+    plans = [
+        conclude(hosts, {}, [], [], findings, clusters=dict(zip(hosts, names, strict=False)))
+        for names in ("ab", "ba", "")
+    ]
+    assert len({each["digest"] for each in plans}) == 3
+    assert len({each["vms"][0]["digest"] for each in plans}) == 1

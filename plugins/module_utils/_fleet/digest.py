@@ -31,8 +31,6 @@ def fingerprint(found: Examined, planned: PlannedVm, authority: str) -> str:
     material |= {"waiting": planned["waiting"]} if planned["waiting"] else {}
     if found.is_new and plan and plan.vm:
         config = plan.vm.config
-        # Nothing else ties a VM that is made from nothing, or from a template that is yet to be built, to its cluster.
-        material["authority"] = authority
         material["config"] = {key: without_hashes(config[key]) for key in config if key not in SECRET_KEYS}
         material["source"] = [source and source.uuid, [step.full for step in steps if isinstance(step, Clone)]]
     else:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ...module_utils._core.errors import Failure
+from ...module_utils._core.errors import Failure, of_cluster
 from ...module_utils._fleet.findings import listed
 from ...module_utils._fleet.plan import Orphan, PlannedStep, PlannedVm, digest_of
 from .report import placed
@@ -67,9 +67,7 @@ def conclude(
     return {
         "version": VERSION,
         "drift": drift,
-        "digest": digest_of(
-            sorted([*(each["digest"] for each in entries), *(each["fingerprint"] for each in templates)])
-        ),
+        "digest": _whole_digest(entries, templates),
         "totals": _totals(entries),
         **({"clusters": _by_cluster(entries)} if clusters else {}),
         "problems": findings["problems"],
@@ -145,6 +143,12 @@ def _orphan(orphan: Orphan) -> dict[str, Any]:
         **_cluster_of(orphan),
         "digest": digest_of(["orphan", orphan["vmid"], orphan["uuid"]]),
     }
+
+
+def _whole_digest(entries: Sequence[Mapping[str, Any]], templates: Sequence[PlannedVm]) -> str:
+    """A VM's own digest lacks the cluster's name, since it has to hold under any limit."""
+    parts = [*((each, each["digest"]) for each in entries), *((each, each["fingerprint"]) for each in templates)]
+    return digest_of(sorted(of_cluster(each.get("cluster"), digest) for each, digest in parts))
 
 
 def _cluster_of(planned: PlannedVm | Orphan) -> dict[str, str]:

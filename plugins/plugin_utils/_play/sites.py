@@ -13,6 +13,7 @@ from ...module_utils._fleet.declared import parse_fleet
 from ...module_utils._fleet.findings import Findings, Problem
 from ...module_utils._fleet.plan import FleetPlan
 from .._controller.clusters.roll_call import RollCall
+from .._controller.clusters.ways import way_of
 from .declaration import Declaration
 from .hosts import FleetHost
 
@@ -31,8 +32,9 @@ class Site:
 
 
 def site_key(host: str, settings: Mapping[str, Any], call: RollCall) -> str:
-    """Once a cluster has answered at two addresses, either will do for reading it."""
-    address = dict.fromkeys(("api_host", "api_port")) if host in call.answered else {}
+    """Once a cluster has answered at two addresses, either will do for reading it. So will its list in any order."""
+    way = way_of(settings)
+    address = {"api_host": None if host in call.answered else way.addresses, "api_port": None} if way else {}
     return json.dumps([call.by_host.get(host), {**settings, **address}], sort_keys=True)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 from ....module_utils._core.api_hosts import DEFAULT_PORT, parse_api_hosts
 from ....module_utils._core.errors import Failure, invalid_option
@@ -45,7 +46,12 @@ class ClusterIdentity:
 
     authority: str = field(repr=False)
     nodes: tuple[str, ...]
-    addresses: tuple[str, ...] = field(default=(), compare=False)  # of the nodes, if the user may see them
+    addresses: tuple[str, ...] = ()  # of the nodes, if the user may see them
+
+    def contradicts(self, other: ClusterIdentity) -> bool:
+        """Clones of one installation differ only in their addresses."""
+        is_elsewhere = self.addresses and other.addresses and not set(self.addresses) & set(other.addresses)
+        return (self.authority, self.nodes) != (other.authority, other.nodes) or bool(is_elsewhere)
 
     def has_a_node_at(self, other: Way, own: Way) -> bool:
         """`own` is the way on which it said so. Where that is pve1.example.com, pve2 is pve2.example.com."""
@@ -105,19 +111,20 @@ def misnamed(clusters: Sequence[Sequence[Way]], identities: Mapping[Way, Cluster
                 f"to the one cluster at {ways[0].described(1)}.",
                 fix="Give each cluster's hosts its own proxmox_api_host or proxmox_bastion, or else the same name.",
             )
-    answered = sorted(way for way in identities if way.name)
-    for name in sorted({way.name for way in answered}):
-        if len(found := {identities[way]: way.described(1) for way in answered if way.name == name}) > 1:
+    for one, other in combinations(sorted(way for way in identities if way.name), 2):
+        if one.name == other.name and identities[one].contradicts(identities[other]):
             yield invalid_option(
-                f"proxmox_cluster is {name} for hosts of different clusters: {' and '.join(found.values())}.",
+                f"proxmox_cluster is {one.name} for hosts of different clusters: {one.described(1)} and "
+                f"{other.described(1)}.",
                 fix="Give each cluster a name of its own, or correct the hosts' connection settings.",
             )
+            return
 
 
 def _is_same(one: Way, other: Way, identities: Mapping[Way, ClusterIdentity]) -> bool:
     """A copy of a whole cluster says the same of itself, so two names outrank that."""
     said = [(identities[own], own, rest) for own, rest in ((one, other), (other, one)) if own in identities]
-    if len(said) == 2 and said[0][0] != said[1][0]:
+    if len(said) == 2 and said[0][0].contradicts(said[1][0]):
         return False
     if one.meets(other) or any(identity.has_a_node_at(rest, own) for identity, own, rest in said):
         return True
