@@ -137,6 +137,30 @@ def test_the_vm_module_tells_copies_apart_by_their_node(pve):
     assert vm_failure(pve, **clone("web", node="pve2"))["code"] == "vm_name_ambiguous"
 
 
+def test_hosts_may_declare_a_templates_copies(pve):
+    disks = [{"slot": "scsi0", "size": "1G", "storage": "local-lvm"}]
+    template = {"name": "noble", "state": "template", "owner": "lab", "disks": disks}
+    first, second = (template | {"node": f"pve{number}", "vmid": 800 + number} for number in (1, 2))
+    for other in ({"node": "pve1"}, {"vmid": None}, {"state": "present"}):
+        assert "duplicate_name" in [each["code"] for each in planned(pve, [first, second | other])["problems"]]
+
+    fleet = [first, second, clone("web", node="pve2")]
+    result = planned(pve, fleet)
+    assert (result["problems"], result["plan"]["vms"][2]["steps"][-1]["kind"] != "migrate") == ([], True)
+    # The first is not converted yet when the second is made.
+    vm(pve, **first | {"state": "present"})
+    for options in (second, first, fleet[2]):
+        made = vm(pve, **options)
+    assert "id=802 " in config_of(pve, made)["description"]
+    again = planned(pve, fleet)
+    assert (again["problems"], again["notices"]) == ([], [])
+    assert [each["action"] for each in again["plan"]["vms"]] == ["none"] * 3
+
+    for changed in (True, False):
+        assert vm(pve, **first | {"state": "absent"})["changed"] == changed
+    assert [each["name"] for each in guests(pve)] == ["web", "noble"]
+
+
 @pytest.mark.parametrize(
     "wrong",
     [{"nodes": "pve1"}, {"nodes": []}, {"nodes": [1]}, {"node": "pve1"}, {"vm": {"vmid": 900}}],

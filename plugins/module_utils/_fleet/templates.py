@@ -82,7 +82,7 @@ def _sized(vm: Vm) -> Vm:
 
 def _any_owner(cluster: Cluster, template: Template) -> str:
     """The module preflight is not told whose templates they are."""
-    owners = map(owner_of, Lookup(cluster, 0).by_name(template.name, certain=False))
+    owners = map(owner_of, Lookup(cluster, 0).within_reach(template.name))
     return next(filter(None, owners), template.owner)
 
 

@@ -44,7 +44,7 @@ def existing(lookup: Lookup, params: Params) -> Vm | None:
     if name and vmid and not removing and (vm is None or vm.name != as_stored(params, vm)["name"]):
         names = [name, former] if former and vm is None else [name]
         holders = (holder for each in names for holder in lookup.by_name(each, certain=False, owner=owner))
-        for other in (holder for holder in holders if holder.vmid != vmid and not _is_another_nodes_copy(holder, node)):
+        for other in (holder for holder in holders if holder.vmid != vmid and not _is_a_copy(holder, params)):
             raise Failure(
                 "vm_name_taken",
                 f"{other.name} is the name of VM {other.vmid}, not of VM {vmid}.",
@@ -54,8 +54,10 @@ def existing(lookup: Lookup, params: Params) -> Vm | None:
     return vm
 
 
-def _is_another_nodes_copy(holder: Vm, node: str | None) -> bool:
-    return node not in (None, holder.node) and is_template_or_becoming_one(holder)
+def _is_a_copy(holder: Vm, params: Params) -> bool:
+    """Of a template, on another node. The copy that another host is just making bears no sign of that yet."""
+    is_sibling = params["state"] == "template" and params["owner"] and owner_of(holder) == params["owner"]
+    return params["node"] not in (None, holder.node) and bool(is_sibling or is_template_or_becoming_one(holder))
 
 
 def _under_either_name(lookup: Lookup, vm: Vm | None, former: str, owner: str | None) -> Vm | None:

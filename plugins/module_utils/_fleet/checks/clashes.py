@@ -55,7 +55,7 @@ def _as_declared(vm: Vm | None, params: Params) -> Params:
 
 
 def _is_held(claim: _Claim, held: Sequence[_Claim]) -> bool:
-    bridge, vlan = claim[2]
+    bridge, vlan = (None, "") if claim[0] == "name" else claim[2]
     return any(each[:2] == claim[:2] and bridge in (None, each[2][0]) and vlan == each[2][1] for each in held)
 
 
@@ -85,6 +85,7 @@ def declared_addresses(params: Params) -> dict[str, str]:
 def _duplicate(kind: str, value: object, labels: list[str]) -> Failure:
     fix = f"Give each its own {kind}."
     if kind == "name":
+        fix += " Templates may share one if each has a vmid and a node of its own."
         return Failure("duplicate_name", f"{len(labels)} VMs are named {value}.", fix=fix)
     if kind == "vmid":
         return Failure("duplicate_vmid", f"{listed(labels)} have the same vmid, {value}.", fix=fix)
@@ -93,7 +94,9 @@ def _duplicate(kind: str, value: object, labels: list[str]) -> Failure:
 
 def _claims(params: Params) -> Iterator[_Claim]:
     """What no other VM may have, and on which network. Two VLANs may well use the same addresses."""
-    yield from ((kind, str(params[kind]).lower(), (None, "")) for kind in ("name", "vmid") if params[kind])
+    # A template's name is its own only on its node. Without an id, it would be one template that moves.
+    scopes = {"name": params["node"] if params["state"] == "template" and params["vmid"] else None, "vmid": None}
+    yield from ((kind, str(params[kind]).lower(), (node, "")) for kind, node in scopes.items() if params[kind])
     # A VM that is kept switched off may have handed its address to its successor.
     for nic in _nics(params) if params["state"] not in ("stopped", "template") else ():
         network = (nic.get("bridge"), str(nic.get("vlan") or ""))
