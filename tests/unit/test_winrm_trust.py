@@ -64,10 +64,10 @@ class Host:
         stack.callback(server.shutdown)
         return server.server_address[1]
 
-    def check(self, way, *transports, **changes):
+    def check(self, way, *transports, route=None, **changes):
         login = replace(WinRmLogin("Administrator", PASSWORD, transports), **changes)
         arguments = {"username": login.user, "password": login.password, "proxy": None}
-        with closing(Gateway(resolve_settings({}, {}, {}))) as gateway:
+        with closing(Gateway(resolve_settings(route or {}, {}, {}))) as gateway:
             return check(WinRmClient(self.ways[way], login, Patience(), gateway, arguments, KerberosWishes(), print))
 
 
@@ -76,6 +76,13 @@ def host(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "DEFAULT_LOCAL_TMP", str(tmp_path))
     with ExitStack() as stack:
         yield Host(tmp_path, stack)
+
+
+def test_a_local_accounts_rejections_count_only_on_their_own_route(host):
+    """Another site may have a computer of the same name at the same address."""
+    for route, sent in ((None, 1), (None, 2), (None, 2), ({"bastion": "none"}, 3)):
+        host.check("pinned", "basic", route=route, password="wrong")
+        assert len(host.log.read_text().splitlines()) == sent
 
 
 @pytest.mark.parametrize("transport", ["credssp", "basic", "plaintext", "ssl"])

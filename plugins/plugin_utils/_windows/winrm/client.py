@@ -234,7 +234,8 @@ class WinRmClient:
         domain = self._kerberos().domain if transport == "kerberos" else case.domain
         if domain:
             return domain_account(domain, name)
-        return f"{self.endpoint.host}/{case.host.name if case.host else ''}\\{name}".casefold()
+        computer = f"{self.endpoint.host}/{case.host.name if case.host else ''}"
+        return f"{self.gateway.site} {computer}\\{name}".casefold()
 
     def _case(self, transport: str) -> Case:
         return Case(self.endpoint, self.login, transport, self.greeting.identity if self.greeting else None)

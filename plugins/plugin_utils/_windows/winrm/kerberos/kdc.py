@@ -38,7 +38,7 @@ def find_kdc(gateway: Gateway, servers: Sequence[str], domain: str | None, guess
 
     The run remembers it, so that only one task waits for a server that is down.
     """
-    question = hashlib.sha256(json.dumps([servers, domain, guess]).encode()).hexdigest()[:32]
+    question = hashlib.sha256(repr([gateway.site, servers, domain, guess]).encode()).hexdigest()[:32]
     memory = run_directory() / f"drawbridge-kdc-1-{question}"
     with suppress(OSError, ValueError):
         known = Kdc(*json.loads(memory.read_text(encoding="utf-8")))
