@@ -1,17 +1,23 @@
 """One inventory for several clusters."""
 
 import json
+import subprocess
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 import pytest
 
 from lab.pve import standalone
 from support.ansible import playbook
-from support.fleet import DOWN, UP, failed_machines, failures, inventory, plan
-from support.modules import config_of, guests, vm, writes
+from support.fleet import DOWN, UP, failed_machines, failures, inventory, plan, published_failures
+from support.mirror import mirror
+from support.modules import config_of, guests, vm
 
-RESTART, PRUNE = "drawbridge.proxmox.restart", "drawbridge.proxmox.prune"
+RESTART, PATCH, PRUNE, SSH_CONFIG = (
+    f"drawbridge.proxmox.{name}" for name in ("restart", "patch", "prune", "ssh_config")
+)
+WHO = {"name": "who", "raw": "id -un"}
 CONFIRM = ("-e", "confirm=true")
 _VARIABLES = {
     "api_host": "HOST",
@@ -26,6 +32,10 @@ _VARIABLES = {
 def settings(site, prefix="proxmox_"):
     names = {name: f"PROXMOX_{variable}" for name, variable in _VARIABLES.items()}
     return {prefix + name: site.env[variable] for name, variable in names.items() if variable in site.env}
+
+
+def on(hosts, *tasks):
+    return {"hosts": hosts, "gather_facts": False, "tasks": tasks}
 
 
 def names(site):
@@ -63,62 +73,76 @@ def test_two_labs_with_the_same_vm_names_ids_and_addresses(start_lab, tmp_path):
         "b-web": {"provision_vm": twin(b, "web", 101), "provision_vm__site": settings(b, "")},
     }
     fleet = inventory(hosts, provision_spread="web", ansible_connection="drawbridge.proxmox.ssh")
-    users = {host: each["provision_vm"]["cloud_init"]["user"] for host, each in hosts.items()}
-    unnamed = "127.20.0.11"
+    bring_up(a, fleet)
+    reach_each_guest(a, fleet, tmp_path)
+    # With no name for either, only their bastions tell them apart.
+    del hosts["a-web"]["proxmox_cluster"]
+    plan_and_prune(a, b, fleet, tmp_path)
+    work_on_one(a, b, fleet, tmp_path)
 
+
+def label(lab):
+    return f"127.20.0.11 via {lab.env['PROXMOX_BASTION'].partition('@')[2]}"
+
+
+def bring_up(a, fleet):
     run = playbook(a.env, UP, inventory=fleet)
     [table] = [each.result["msg"] for each in run.results if each.task == "Machines"]
     assert [line.split()[:6] for line in table] == [
         ["HOST", "CLUSTER", "VMID", "NODE", "STATUS", "ADDRESS"],
         ["a-web", "fra", "101", "pve1", "running", "127.20.0.101"],
-        ["b-web", unnamed, "101", "pve1", "running", "127.20.0.101"],
+        ["b-web", "127.20.0.11", "101", "pve1", "running", "127.20.0.101"],
     ], run.output
-    assert run.artifacts["drawbridge_machines"]["b-web"]["cluster"] == unnamed
+    assert run.artifacts["drawbridge_machines"]["b-web"]["cluster"] == "127.20.0.11"
 
-    who = {"name": "who", "raw": "id -un"}
+
+def reach_each_guest(a, fleet, folder):
+    users = {host: each["provision_vm"]["cloud_init"]["user"] for host, each in fleet["all"]["hosts"].items()}
     by_agent = {"name": "who", "raw": "ls /home", "vars": {"ansible_connection": "drawbridge.proxmox.agent"}}
-    run = playbook(a.env, [{"hosts": "all", "gather_facts": False, "tasks": [who, by_agent]}], inventory=fleet)
-    assert run.rc == 0, run.output
-    assert sorted((each.host, users[each.host] in each.result["stdout"]) for each in run.results) == [
-        *[("a-web", True)] * 2,
-        *[("b-web", True)] * 2,
-    ]
+    plays = [on("all", WHO, by_agent), {"import_playbook": SSH_CONFIG}]
+    run = playbook(a.env, plays, "-e", f"ssh_config_file={folder}/fleet.conf", inventory=fleet)
+    answers = [(each.host, each.result.get("stdout", "").split()) for each in run.results if each.task == "who"]
+    for host in users:
+        argv = ["ssh", "-F", folder / "fleet.conf", "-o", "BatchMode=yes", host, "id -un"]
+        answers.append((host, subprocess.check_output(argv, stdin=subprocess.DEVNULL, text=True).split()))
+    found = sorted((host, user) for host, words in answers for user in users.values() if user in words)
+    assert found == sorted([*users.items()] * 3), run.output
 
-    # With no name for either, only their bastions tell them apart.
-    del hosts["a-web"]["proxmox_cluster"]
-    in_a, in_b = (f"127.20.0.11 via {each.env['PROXMOX_BASTION'].partition('@')[2]}" for each in (a, b))
+
+def plan_and_prune(a, b, fleet, folder):
     for lab in (a, b):
         vm(lab, name="web", cpu={"cores": 3})
         vm(lab, name="old", vmid=102, owner="lab")
-    hosts["a-old"] = {"provision_vm": {"name": "old", "state": "present"}, **settings(a), "provision_spread": None}
-    run, document = plan(a, fleet, tmp_path)
+    old = {"provision_vm": {"name": "old", "state": "present"}, **settings(a), "provision_spread": None}
+    fleet["all"]["hosts"]["a-old"] = old
+    run, document = plan(a, fleet, folder)
     assert [(each["host"], each["cluster"], each["action"], each["restart"]) for each in document["vms"]] == [
-        ("a-old", in_a, "none", False),
-        ("a-web", in_a, "none", True),
-        ("b-web", in_b, "none", True),
-        (None, in_b, "orphan", False),
+        ("a-old", label(a), "none", False),
+        ("a-web", label(a), "none", True),
+        ("b-web", label(b), "none", True),
+        (None, label(b), "orphan", False),
     ], run.output
-    assert f"! web (cluster {in_b}, host b-web, VM 101 on pve1) waits for a restart" in run.output
-    assert f"Cluster {in_b}: 1 to restart, 1 orphaned." in run.output
+    assert f"! web (cluster {label(b)}, host b-web, VM 101 on pve1) waits for a restart" in run.output
+    assert f"Cluster {label(b)}: 1 to restart, 1 orphaned." in run.output
 
     run = playbook(a.env, PRUNE, *CONFIRM, "-e", f"plan_digest={document['digest']}", inventory=fleet)
-    assert f"old (cluster {in_b}, VM 102 on" in run.output
+    assert f"old (cluster {label(b)}, VM 102 on" in run.output
     assert (run.rc, names(a), names(b)) == (0, ["web", "old"], ["web"]), run.output
 
-    before = len(a.requests())
-    run = playbook(a.env, RESTART, "--limit", "b-web", inventory=fleet)
-    assert (run.rc, f"Batch 1: b-web (cluster {in_b})" in run.output) == (0, True), run.output
-    assert vm(b, name="web")["pending"] == []
 
-    run = playbook(a.env, DOWN, *CONFIRM, "--limit", "b-web", inventory=fleet)
-    assert run.artifacts["drawbridge_removed"]["b-web"]["cluster"] == in_b, run.output
+def work_on_one(a, b, fleet, folder):
+    """Under a limit, which keeps every request away from the other."""
+    (folder / "tasks.yml").write_text(json.dumps([WHO]))
+    stop = {"drawbridge.proxmox.vm": {"state": "stopped"}, "ignore_errors": True}
+    plays = [*({"import_playbook": each} for each in (RESTART, PATCH, DOWN)), on("b-web", stop, WHO)]
+    before, options = len(a.requests()), ("--limit", "b-web", "-e", f"patch_tasks={folder}/tasks.yml")
+    run = playbook(a.env, plays, *CONFIRM, *options, inventory=fleet)
+    assert run.output.count(f"Batch 1: b-web (cluster {label(b)})") == 2, run.output
+    assert run.artifacts["drawbridge_removed"]["b-web"]["cluster"] == label(b)
     assert (a.requests()[before:], names(a), names(b)) == ([], ["web", "old"], [])
-
-    stop = {"drawbridge.proxmox.vm": {"name": "missing", "state": "stopped", **settings(b, "")}, "ignore_errors": True}
-    run = playbook(a.env, [{"hosts": "b-web", "gather_facts": False, "tasks": [stop, who]}], inventory=fleet)
-    for status, each in zip(("failed", "unreachable"), run.results, strict=True):
-        assert (each.status, each.result["code"], each.result["cluster"]) == (status, "vm_not_found", in_b)
-        assert each.result["msg"].count(f"Cluster {in_b}: There is no VM") == 1
+    for status, each in zip(("failed", "unreachable"), run.results[-2:], strict=True):
+        assert (each.status, each.result["cluster"]) == (status, label(b))
+        assert each.result["msg"].count(f"Cluster {label(b)}: ") == 1
 
 
 def test_a_problem_is_only_its_own_clusters(start):
@@ -133,8 +157,15 @@ def test_a_problem_is_only_its_own_clusters(start):
             ("db", {"name": "db", "node": "pve8"}, {}),
         )
     }
+    # a-www's VM was called app, as a host of the other cluster still is.
+    address = {"nics": [{"slot": "net0", "ip": "127.20.0.50/16"}]}
+    vm(a, **web | address | {"name": "app"}, owner="lab")
+    hosts["a-www"] = {**settings(a), "provision_vm": {**web, **address, "name": "www", "state": "started"}}
+    hosts["b-app"] = {**settings(b), "provision_vm": {**web, "name": "app"}}
     run = playbook({}, UP, inventory=inventory(hosts))
     found = [(each["cluster"], each["cause"], each["hosts"]) for each in run.artifacts["drawbridge_failures"]]
+    renamed = found.pop([each[2] for each in found].index(["a-www"]))
+    assert "no host has its name" in renamed[1]
     assert sorted(found) == [
         ("a", "Cluster a: The cluster has no node pve8. Affects db.", ["a-db"]),
         ("b", "Cluster b: The cluster has no node pve8. Affects db.", ["b-db"]),
@@ -175,17 +206,18 @@ def test_other_nodes_and_other_tokens_are_one_cluster(start_lab, tmp_path):
     assert ("clusters" in document, document["totals"]["orphan"]) == (False, 0)
 
 
-def test_each_cluster_gets_its_own_template_and_digest(start, tmp_path):
+def test_each_cluster_gets_the_templates_that_its_hosts_clone(start):
     a, b = start("a"), start("b")
-    web = {"name": "web", "clone": "noble", "state": "present", "node": "pve1"}
-    templates = {"noble": {"url": "http://127.0.0.1:9/noble.img"}}
-    digests = []
-    for sites in ((a, b), (b, a)):
-        hosts = {host: {**settings(site), "provision_vm": web} for host, site in zip("xy", sites, strict=True)}
-        run, document = plan(a, inventory(hosts, cloud_templates=templates), tmp_path)
-        assert sorted(each["cluster"] for each in document["templates"]) == sorted(document["clusters"]), run.output
-        digests += [each["digest"] for each in document["vms"]]
-    assert (len(document["templates"]), len(set(digests)), writes(a), writes(b)) == (2, 4, [], [])
+    web = {"name": "web", "clone": "noble", "state": "present", "node": "pve2"}
+    hosts = {
+        name: {**settings(site), "proxmox_cluster": name, "provision_vm": web} for name, site in (("a", a), ("b", b))
+    }
+    with mirror() as port:
+        templates = {"noble": {"url": f"http://127.0.0.1:{port}/noble.img", "nodes": ["pve1", "pve2"]}}
+        run = playbook({}, UP, inventory=inventory(hosts, cloud_templates=templates))
+    [built] = [each.result["templates"] for each in run.results if "templates" in each.result]
+    assert [(each["cluster"], each["node"]) for each in built] == list(product("ab", ("pve1", "pve2"))), run.output
+    assert (run.rc, names(a), names(b)) == (0, *[["noble", "noble", "web"]] * 2)
 
 
 def source(folder, name, site, **options):
@@ -196,7 +228,7 @@ def source(folder, name, site, **options):
 
 def listed_hosts(*sources):
     """By host, the notes of its VM."""
-    play = {"hosts": "all", "gather_facts": False, "tasks": [{"debug": {"var": "proxmox_vm.description"}}]}
+    play = on("all", {"debug": {"var": "proxmox_vm.description"}})
     run = playbook({}, [play], *(word for each in sources for word in ("-i", each)))
     return {each.host: each.result["proxmox_vm.description"] for each in run.results}, " ".join(run.output.split())
 
@@ -214,6 +246,17 @@ def test_hostnames_hold_in_any_order_of_the_sources(start, tmp_path):
         hosts, output = listed_hosts(*sources)
         assert hosts == {"fra-web": "in a", "primary-db": "db", "{{67}}": "{{6*7}}"}, output
         assert "WARNING" not in output
+
+
+def test_a_host_that_hostnames_has_named_gets_no_second_vm(start, tmp_path):
+    a = start("a")
+    for name in ("web", "db"):
+        vm(a, name=name, clone="debian-13", owner="lab")
+    declared = {"clone": "debian-13", "state": "present"}
+    hosts = {"fra-web": {"provision_vm": declared}, "fra-db": {"provision_vm": {**declared, "name": "db"}}}
+    listing = source(tmp_path, "a", a, hostnames=["'fra-' ~ name"])
+    run = playbook(a.env, UP, "-i", listing, inventory=inventory(hosts))
+    assert (published_failures(run), names(a)) == ([("invalid_option", "fra-web")], ["web", "db"]), run.output
 
 
 def test_a_restored_copy_on_another_cluster_is_another_host(start, tmp_path):

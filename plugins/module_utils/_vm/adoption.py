@@ -37,7 +37,7 @@ def refuse_mistyped(cluster: Cluster, params: Params) -> None:
             f"There is no VM named {name} to adopt, and its options have no clone or import_from to make one from.",
             fix=f"{guess} {_TO_CREATE}",
         )
-    declared = enrolled(cluster.api.sharing)
+    declared = enrolled(cluster.api.sharing, params.get("cluster"))
     alike = [each for each in listed if each.name and each.name.lower() not in declared and is_slip(name, each.name)]
     if free := [vm for vm in _read(cluster, alike) if known_owner(vm) is None and not vm.template]:
         raise Failure(

@@ -18,6 +18,7 @@ class SpreadMember(TypedDict):
 
 
 HOST_OPTIONS = (
+    Option("cluster", "str", "The name of the host's cluster, if the inventory has several."),
     Option("nodes", "list", "The host's C(provision_nodes).", elements="str"),
     Option("spread", "str", "The host's C(provision_spread)."),
     Option("spread_peers", "list", "The names of the other VMs that have this O(spread).", elements="str"),

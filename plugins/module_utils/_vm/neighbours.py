@@ -88,7 +88,7 @@ class Neighbours:
                 old = self._config(guest)
                 if old is None or known_owner(old) != params["owner"] or self._is_apart(holding, vm.node, guest.node):
                     continue
-                if old.name.lower() not in enrolled(self._cluster.api.sharing):
+                if old.name.lower() not in enrolled(self._cluster.api.sharing, params.get("cluster")):
                     raise Failure(
                         "duplicate_address",
                         f"{vm.name} would be a new VM with {holding}, which is the address of {label}. That VM is "

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from ...module_utils._core.errors import invalid_option
 from .broker import run_directory
 
 VM_VARIABLE = "proxmox_vm"
@@ -24,6 +25,17 @@ def with_uuid(options: Mapping[str, Any], listed: object) -> dict[str, Any]:
         for key in ("name", "vmid")
     )
     return {**options, "uuid": uuid} if uuid and named and not _removal(uuid).exists() else dict(options)
+
+
+def refuse_unnamed(host: str, declared: Mapping[str, Any], listed: object) -> None:
+    """`declared` is provision_vm. Without a name it means the host's, and `up` would make a second VM."""
+    name = listed.get("name") if isinstance(listed, Mapping) and listed_uuid(listed) else None
+    if name and str(name).lower() != host.lower() and not (declared.get("name") or declared.get("vmid")):
+        raise invalid_option(
+            f"The inventory plugin lists the VM {name} as {host}, but its provision_vm has no name, and so means a VM "
+            f"named {host}.",
+            fix='Add name: "{{ proxmox_vm.name }}" to provision_vm.',
+        )
 
 
 def listed_uuid(listed: object) -> str | None:

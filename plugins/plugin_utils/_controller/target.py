@@ -8,7 +8,7 @@ from typing import Any
 
 from ...module_utils._core.errors import invalid_option
 from ...module_utils._scout.target import Target
-from .listed import VM_VARIABLE, listed_uuid
+from .listed import VM_VARIABLE, listed_uuid, refuse_unnamed
 
 
 def parse_target(host: str, variables: Mapping[str, Any], declared: Mapping[str, Any] | None) -> Target:
@@ -23,6 +23,7 @@ def parse_target(host: str, variables: Mapping[str, Any], declared: Mapping[str,
     if declared is None:
         is_listed = listed.get("vmid") or listed.get("name")
         return replace(_of(listed, records) if is_listed else Target(None, host), owner=owner)
+    refuse_unnamed(host, declared, listed)
     name, former = _text(declared.get("name")) or host, _text(variables.get("provision_renamed_from"))
     vmid = _id(declared.get("vmid"), "provision_vm.vmid")
     # The inventory plugin joins a VM to the host of its name, whatever that host declares.

@@ -14,7 +14,7 @@ from ...module_utils._vm.host_options import SpreadMember
 from .._controller.clusters.roll_call import call_the_roll
 from .._controller.hand_over import agent_sets_password, wants_bootstrap
 from .._controller.layers import merge_layers
-from .._controller.listed import with_uuid
+from .._controller.listed import refuse_unnamed, with_uuid
 from .._controller.own_action import OwnAction
 from .naming import check_names
 from .roles import PROVISION
@@ -59,6 +59,7 @@ def declare_alone(
     own = {
         variable_name(name): value for name, value in layered.options.items() if name in _SETTINGS and value is not None
     }
+    refuse_unnamed(host, vm, listed)
     bootstraps = wants_bootstrap(overlaid(variables, provision_vm=vm))
     # A Windows guest gets its address from windows_bootstrap.
     waits = {"wait_for_address": "linux" if bootstraps else "auto", "wait_for_cloud_init": True} if role["wait"] else {}

@@ -43,6 +43,7 @@ class Engine:
         for host in (each for each in self.hosts if each.is_declared):
             try:
                 declaration = declare_alone(self._action, host.name, host.variables, host.listed, follows=True)
+                declaration.options.update({"cluster": host.cluster} if host.cluster else {})
                 site = self.site_of(host, declaration.settings)
                 _note_template(host, declaration, site)
             except Failure as failure:

@@ -9,12 +9,14 @@ from typing import Any
 from ...module_utils._core.errors import Failure
 from ...module_utils._fleet.findings import listed
 from ...module_utils._fleet.plan import PlannedVm
+from ...module_utils._vm.roster import note_clusters
 from .._controller.clusters.labels import keep_labels
 from .._controller.clusters.roll_call import RollCall, call_the_roll
 from .._controller.host_variables import HostVariables
 from .._controller.layers import layer_names
 from .._controller.listed import VM_VARIABLE
 from .._controller.own_action import OwnAction
+from .._controller.run import invocation_of
 from . import store
 from .declaration import Declaration, owner_of
 
@@ -67,6 +69,7 @@ def tell_clusters_apart(action: OwnAction, hosts: list[FleetHost]) -> RollCall:
     for host in hosts:
         host.cluster = shown.get(host.name)
     keep_labels(action._running, call)
+    note_clusters(invocation_of(action._task).sharing, shown)
     store.save(store.CLUSTERS, shown)
     return call
 
