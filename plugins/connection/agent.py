@@ -149,7 +149,9 @@ from ..module_utils._scout.target import Target
 from ..plugin_utils._agent import posix, windows
 from ..plugin_utils._agent.channel import Channel, no_agent
 from ..plugin_utils._agent.session import AgentSession
+from ..plugin_utils._controller.clusters.ways import look_apart
 from ..plugin_utils._controller.failures import failed, unreachable
+from ..plugin_utils._controller.listed import all_sources
 from ..plugin_utils._reach.cluster import open_cluster
 from ..plugin_utils._reach.guided import Guided
 from ..plugin_utils._reach.host import GuestHost
@@ -251,8 +253,9 @@ class Connection(Guided, ConnectionBase):
 
     @property
     def _settings(self) -> dict[str, Any]:
-        """The token that listed a host need not be one that may run commands."""
-        return self._host.own_settings if "api_host" in self._host.own_settings else self._host.settings
+        """The token that listed a host need not be one that may run commands. But the environment has one cluster's."""
+        own = self._host.own_settings
+        return own if "api_host" in own and not look_apart(all_sources()) else self._host.settings
 
     def _search(self, target: Target) -> Vm:
         return search(self._cluster, target, self.get_option("agent_timeout"))

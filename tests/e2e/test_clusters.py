@@ -74,7 +74,7 @@ def test_two_labs_with_the_same_vm_names_ids_and_addresses(start_lab, tmp_path):
     }
     fleet = inventory(hosts, provision_spread="web", ansible_connection="drawbridge.proxmox.ssh")
     bring_up(a, fleet)
-    reach_each_guest(a, fleet, tmp_path)
+    reach_each_guest(a, b, fleet, tmp_path)
     # With no name for either, only their bastions tell them apart.
     del hosts["a-web"]["proxmox_cluster"]
     plan_and_prune(a, b, fleet, tmp_path)
@@ -96,16 +96,20 @@ def bring_up(a, fleet):
     assert run.artifacts["drawbridge_machines"]["b-web"]["cluster"] == "127.20.0.11"
 
 
-def reach_each_guest(a, fleet, folder):
-    users = {host: each["provision_vm"]["cloud_init"]["user"] for host, each in fleet["all"]["hosts"].items()}
+def reach_each_guest(a, b, fleet, folder):
+    """Each is a declared host and a listed one, and is reached by our two connections and by OpenSSH."""
+    users, options = {}, ["-e", f"ssh_config_file={folder}/fleet.conf"]
+    for name, lab in (("a", a), ("b", b)):
+        users |= dict.fromkeys((f"{name}-web", f"{name}-listed"), twin(lab, "web", 101)["cloud_init"]["user"])
+        options += ["-i", source(folder, name, lab, hostnames=[f"'{name}-listed'"])]
     by_agent = {"name": "who", "raw": "ls /home", "vars": {"ansible_connection": "drawbridge.proxmox.agent"}}
     plays = [on("all", WHO, by_agent), {"import_playbook": SSH_CONFIG}]
-    run = playbook(a.env, plays, "-e", f"ssh_config_file={folder}/fleet.conf", inventory=fleet)
+    run = playbook(a.env, plays, *options, inventory=fleet)
     answers = [(each.host, each.result.get("stdout", "").split()) for each in run.results if each.task == "who"]
     for host in users:
         argv = ["ssh", "-F", folder / "fleet.conf", "-o", "BatchMode=yes", host, "id -un"]
         answers.append((host, subprocess.check_output(argv, stdin=subprocess.DEVNULL, text=True).split()))
-    found = sorted((host, user) for host, words in answers for user in users.values() if user in words)
+    found = sorted((host, user) for host, words in answers for user in set(users.values()) if user in words)
     assert found == sorted([*users.items()] * 3), run.output
 
 

@@ -54,6 +54,10 @@ def source_of(host: str) -> Mapping[str, Any] | None:
     return _SOURCES.get(host)
 
 
+def all_sources() -> list[Mapping[str, Any]]:
+    return list({id(each): each for each in _SOURCES.values()}.values())
+
+
 def note_removal(uuid: str) -> None:
     """The inventory was read before this run removed the VM, which a later task may make anew."""
     _removal(uuid).touch()

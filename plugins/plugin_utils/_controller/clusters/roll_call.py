@@ -23,7 +23,18 @@ from ..listed import VM_VARIABLE, source_of
 from ..run import invocation_of
 from ..running_task import RunningTask
 from ..variables import Sources
-from .ways import NAME_VARIABLE, OF_THE_WAY, ClusterIdentity, Way, cluster_name, misnamed, names_of, sort_out, way_of
+from .ways import (
+    NAME_VARIABLE,
+    OF_THE_WAY,
+    ClusterIdentity,
+    Way,
+    cluster_name,
+    look_apart,
+    misnamed,
+    names_of,
+    sort_out,
+    way_of,
+)
 
 ALL_SETTINGS = tuple(setting.name for setting in SETTINGS)
 
@@ -100,7 +111,7 @@ def with_declared_settings(variables: HostVariables, names: Collection[str] = AL
 def is_one_cluster(*settings: Params) -> bool:
     """It dials only if the settings do not tell."""
     logins = {way: each for each in settings if (way := way_of(each))}
-    return len(sort_out(logins, {})) == 1 or len(sort_out(logins, _identities(logins))) == 1
+    return not look_apart(settings) or len(sort_out(logins, _identities(logins))) == 1
 
 
 def _identities(logins: Mapping[Way, Params]) -> dict[Way, ClusterIdentity]:

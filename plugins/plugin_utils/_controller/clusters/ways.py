@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -90,6 +90,11 @@ def sort_out(ways: Collection[Way], identities: Mapping[Way, ClusterIdentity]) -
         merged = sorted([way, *(other for each in joined for other in each)])
         clusters = [*(each for each in clusters if each not in joined), merged]
     return sorted(clusters)
+
+
+def look_apart(settings: Iterable[Params]) -> bool:
+    """Whether they lead to several clusters, as far as is known without asking."""
+    return len(sort_out({way for each in settings if (way := way_of(each))}, {})) > 1
 
 
 def names_of(clusters: Sequence[Sequence[Way]]) -> list[str]:
