@@ -252,3 +252,18 @@ def test_a_upn_of_another_domain_follows_the_referral_through_the_bastion(monkey
     ):
         pass
     assert (asked, raised.value.number) == (["dc1", "example.com"], unknown_user)
+
+
+def test_the_kdc_that_one_site_has_found_is_not_anothers(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "DEFAULT_LOCAL_TMP", str(tmp_path))
+
+    def found(**route):
+        with closing(Gateway(route)) as gateway:
+            return kdc.find_kdc(gateway, ["127.0.0.2", "127.0.0.1"], "corp.example.com").server
+
+    with socket.create_server(("127.0.0.1", 0)) as second, socket.socket() as first:
+        monkeypatch.setattr(kdc, "PORT", second.getsockname()[1])
+        first.bind(("127.0.0.2", kdc.PORT))
+        assert found() == "127.0.0.1"
+        first.listen()
+        assert (found(), found(bastion="none")) == ("127.0.0.1", "127.0.0.2")
