@@ -1,16 +1,32 @@
-"""A Windows guest of its own for each test that asks, by its number.
+"""Clusters with only an API, and a Windows guest of its own for each test that asks, by its number.
 
 Booting and joining are mostly waiting, so the guests for all selected tests of a module are made at once.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
 from lab import Lab
+from lab.pve import Standalone, standalone
 from support.stock import await_winrm, join_by_hand, make_vm
 
 _KINDS = ("workgroup_vm", "member_vm", "other_member_vm")
+
+
+@pytest.fixture
+def start_api(tmp_path: Path) -> Iterator[Callable[[str], Standalone]]:
+    with ExitStack() as stack:
+
+        def start(name: str) -> Standalone:
+            (tmp_path / name).mkdir()
+            site = stack.enter_context(standalone(tmp_path / name))
+            site.cluster.set_timing(task=0, fork=0, agent_ping=0)
+            return site
+
+        yield start
 
 
 @pytest.fixture(scope="module")

@@ -2,13 +2,11 @@
 
 import json
 import subprocess
-from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 
 import pytest
 
-from lab.pve import standalone
 from support.ansible import playbook
 from support.fleet import DOWN, UP, failed_machines, failures, inventory, plan, published_failures
 from support.mirror import mirror
@@ -40,19 +38,6 @@ def on(hosts, *tasks):
 
 def names(site):
     return [each["name"] for each in guests(site)]
-
-
-@pytest.fixture
-def start(tmp_path):
-    with ExitStack() as stack:
-
-        def cluster(name):
-            (tmp_path / name).mkdir()
-            site = stack.enter_context(standalone(tmp_path / name))
-            site.cluster.set_timing(task=0, fork=0, agent_ping=0)
-            return site
-
-        yield cluster
 
 
 def twin(lab, name, vmid, **more):
@@ -149,8 +134,8 @@ def work_on_one(a, b, fleet, folder):
         assert each.result["msg"].count(f"Cluster {label(b)}: ") == 1
 
 
-def test_a_problem_is_only_its_own_clusters(start):
-    a, b = start("a"), start("b")
+def test_a_problem_is_only_its_own_clusters(start_api):
+    a, b = start_api("a"), start_api("b")
     vm(a, name="old", owner="lab")
     web = {"name": "web", "clone": "debian-13", "state": "present"}
     hosts = {
@@ -178,9 +163,9 @@ def test_a_problem_is_only_its_own_clusters(start):
     assert failed_machines(run)["a-web"] == "run_stopped"
 
 
-def test_two_names_for_one_cluster_stop_a_removal(start):
+def test_two_names_for_one_cluster_stop_a_removal(start_api):
     """The hosts of b lack their own settings."""
-    a = start("a")
+    a = start_api("a")
     vm(a, name="web", owner="lab")
     hosts = {f"{name}-web": {"proxmox_cluster": name, "provision_vm": {"name": "web"}} for name in "ab"}
     run = playbook(a.env, DOWN, *CONFIRM, "--limit", "b-web", inventory=inventory(hosts))
@@ -194,7 +179,7 @@ def test_other_nodes_and_other_tokens_are_one_cluster(start_lab, tmp_path):
     stays_off = {"clone": "debian-13", "state": "present"}
     hosts = {
         "db1": {"provision_vm": stays_off},
-        "db2": {"provision_vm": stays_off, "proxmox_api_host": "127.20.0.12"},
+        "db2": {"provision_vm": stays_off, "proxmox_api_host": ["127.20.0.12", "127.20.0.11"]},
         "db3": {"provision_vm": stays_off, "proxmox_api_host": "127.20.0.13", **other_token},
     }
     fleet = inventory(hosts, provision_spread="db", provision_nodes=["pve2", "pve3"])
@@ -210,8 +195,8 @@ def test_other_nodes_and_other_tokens_are_one_cluster(start_lab, tmp_path):
     assert ("clusters" in document, document["totals"]["orphan"]) == (False, 0)
 
 
-def test_each_cluster_gets_the_templates_that_its_hosts_clone(start):
-    a, b = start("a"), start("b")
+def test_each_cluster_gets_the_templates_that_its_hosts_clone(start_api):
+    a, b = start_api("a"), start_api("b")
     web = {"name": "web", "clone": "noble", "state": "present", "node": "pve2"}
     hosts = {
         name: {**settings(site), "proxmox_cluster": name, "provision_vm": web} for name, site in (("a", a), ("b", b))
@@ -237,8 +222,8 @@ def listed_hosts(*sources):
     return {each.host: each.result["proxmox_vm.description"] for each in run.results}, " ".join(run.output.split())
 
 
-def test_hostnames_hold_in_any_order_of_the_sources(start, tmp_path):
-    a, b = start("a"), start("b")
+def test_hostnames_hold_in_any_order_of_the_sources(start_api, tmp_path):
+    a, b = start_api("a"), start_api("b")
     for site, notes in ((a, "in a"), (b, "{{6*7}}")):
         vm(site, name="web", vmid=100, description=notes)
     vm(b, name="db", vmid=101, description="db", tags=["primary"])
@@ -252,8 +237,8 @@ def test_hostnames_hold_in_any_order_of_the_sources(start, tmp_path):
         assert "WARNING" not in output
 
 
-def test_a_host_that_hostnames_has_named_gets_no_second_vm(start, tmp_path):
-    a = start("a")
+def test_a_host_that_hostnames_has_named_gets_no_second_vm(start_api, tmp_path):
+    a = start_api("a")
     for name in ("web", "db"):
         vm(a, name=name, clone="debian-13", owner="lab")
     declared = {"clone": "debian-13", "state": "present"}
@@ -263,8 +248,8 @@ def test_a_host_that_hostnames_has_named_gets_no_second_vm(start, tmp_path):
     assert (published_failures(run), names(a)) == ([("invalid_option", "fra-web")], ["web", "db"]), run.output
 
 
-def test_a_restored_copy_on_another_cluster_is_another_host(start, tmp_path):
-    a, b = start("a"), start("b")
+def test_a_restored_copy_on_another_cluster_is_another_host(start_api, tmp_path):
+    a, b = start_api("a"), start_api("b")
     smbios = config_of(a, vm(a, name="web", vmid=100, description="a"))["smbios1"]
     vm(b, name="web", vmid=100, description="b", config={"smbios1": smbios})
     again = source(tmp_path, "again", a, ssh_config="none")

@@ -1,11 +1,9 @@
 """What `up` and `down` need before they change anything: an owner, a confirmation, and the host's own VM."""
 
 import json
-from contextlib import ExitStack
 
 import pytest
 
-from lab.pve import standalone
 from support.agent import by_task
 from support.ansible import playbook
 from support.modules import guests, vm, writes
@@ -13,19 +11,6 @@ from support.modules import guests, vm, writes
 VM, UP, DOWN = "drawbridge.proxmox.vm", "drawbridge.proxmox.up", "drawbridge.proxmox.down"
 DECLARED = {"provision_vm": {"clone": "debian-13", "state": "present"}}
 ROLE = "drawbridge.proxmox.provision"
-
-
-@pytest.fixture
-def start(tmp_path):
-    with ExitStack() as stack:
-
-        def cluster(name):
-            (tmp_path / name).mkdir()
-            site = stack.enter_context(standalone(tmp_path / name))
-            site.cluster.set_timing(task=0)
-            return site
-
-        yield cluster
 
 
 def play(*tasks, hosts="all"):
@@ -41,8 +26,8 @@ def failures(run):
     [(UP, ()), (UP, ("-e", "preflight_enabled=false")), (DOWN, ("-e", "confirm=true"))],
     ids=["up", "up without preflight", "down"],
 )
-def test_a_missing_owner_is_one_error_before_any_change(start, name, args):
-    pve = start("pve")
+def test_a_missing_owner_is_one_error_before_any_change(start_api, name, args):
+    pve = start_api("pve")
     vm(pve, name="db01", clone="debian-13", owner="drawbridge")
     vm(pve, name="owned", clone="debian-13", owner="lab")
     before = len(pve.requests())
@@ -54,8 +39,8 @@ def test_a_missing_owner_is_one_error_before_any_change(start, name, args):
     assert (run.rc, writes(pve, before)) == (2, [])
 
 
-def test_the_role_needs_an_owner_but_no_confirmation(start):
-    pve = start("pve")
+def test_the_role_needs_an_owner_but_no_confirmation(start_api):
+    pve = start_api("pve")
     vm(pve, name="db01", clone="debian-13", owner="drawbridge")
     remove = {"import_role": {"name": ROLE, "tasks_from": "remove"}}
     tasks = [
@@ -68,8 +53,8 @@ def test_the_role_needs_an_owner_but_no_confirmation(start):
     assert (run.rc, guests(pve)) == (0, []), run.output
 
 
-def test_only_an_extra_variable_arms_down(start):
-    pve = start("pve")
+def test_only_an_extra_variable_arms_down(start_api):
+    pve = start_api("pve")
     names = ["by-inventory", "by-set-fact", "dry-run-off"]
     for name in names:
         vm(pve, name=name, clone="debian-13", owner="lab", ostype="win11")
@@ -93,9 +78,9 @@ def test_only_an_extra_variable_arms_down(start):
 
 
 @pytest.fixture
-def twins(start, tmp_path):
+def twins(start_api, tmp_path):
     """Two clusters with pg1 as VM 100, and an inventory source for the second."""
-    near, far = start("near"), start("far")
+    near, far = start_api("near"), start_api("far")
     for site in (near, far):
         vm(site, name="pg1", vmid=100, clone="debian-13", owner="lab", state="started")
     vm(far, name="pg2", vmid=101, clone="debian-13", owner="lab")

@@ -4,6 +4,7 @@ from itertools import permutations
 
 import pytest
 
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.clusters.roll_call import RollCall
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.clusters.ways import (
     ClusterIdentity,
     misnamed,
@@ -12,6 +13,7 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._controller.clu
     way_of,
 )
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.conclusion import conclude
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.sites import site_key
 
 ONE = ClusterIdentity("aa", ("pve1", "pve2"), ("10.0.0.1", "10.0.0.2"))
 OTHER = ClusterIdentity("bb", ONE.nodes, ONE.addresses)
@@ -79,6 +81,11 @@ def test_a_name_that_contradicts_the_settings_is_refused(entries, words):
 @pytest.mark.parametrize("settings", [{}, {"api_host": "a b"}, {"api_host": "a", "bastion": "ops:secret@jump"}])
 def test_settings_that_lead_nowhere_give_no_name(settings):
     assert way_of(settings) is None
+
+
+def test_hosts_whose_lists_differ_only_in_order_are_planned_together():
+    keys = [site_key("x", {"api_host": hosts}, RollCall()) for hosts in (["a", "b"], "b,a:8006", "a,c")]
+    assert keys[0] == keys[1] != keys[2]
 
 
 def test_the_whole_digest_has_the_clusters_and_a_vms_own_does_not():

@@ -19,7 +19,7 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("roles/*
 KINDS = {"module": "modules", "connection": "connection", "inventory": "inventory", "lookup": "lookup"}
 ROLES = sorted(path.name for path in (ROOT / "roles").iterdir())
 # Variables that no argument spec lists. Those of provision are checked as options of the vm module.
-UNLISTED = {"provision_vm", "provision_machine", "proxmox_in_process", "proxmox_vm"}
+UNLISTED = {"provision_vm", "provision_machine", "proxmox_cluster", "proxmox_in_process", "proxmox_vm"}
 
 
 class Loader(yaml.SafeLoader):

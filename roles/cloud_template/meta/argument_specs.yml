@@ -6,7 +6,7 @@ argument_specs:
     short_description: Build templates from the URLs of cloud images, or from Windows' ISO
     description:
       - The variable C(cloud_templates) maps the name of each template to its C(url) and, if wanted, its C(checksum),
-        C(node), C(storage), C(image_storage), C(image) and C(vm).
+        C(node) or C(nodes), C(storage), C(image_storage), C(image) and C(vm).
       - A node downloads the image at C(url), which becomes the disk C(scsi0) of a template with a cloud-init drive,
         a serial console, the guest agent enabled, and C(net0) on C(vmbr0) with DHCP.
       - In place of C(url), C(windows) installs Windows from its ISO and generalises it. It needs C(release) (2019,
