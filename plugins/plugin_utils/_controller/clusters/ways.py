@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 from ....module_utils._core.api_hosts import DEFAULT_PORT, parse_api_hosts
 from ....module_utils._core.errors import Failure, invalid_option
@@ -40,12 +41,17 @@ class Way:
 
 
 @dataclass(frozen=True)
-class Identity:
+class ClusterIdentity:
     """What a cluster says of itself. A node that has left one keeps its CA, so the nodes count too."""
 
     authority: str = field(repr=False)
     nodes: tuple[str, ...]
-    addresses: tuple[str, ...] = field(default=(), compare=False)  # of the nodes, if the user may see them
+    addresses: tuple[str, ...] = ()  # of the nodes, if the user may see them
+
+    def contradicts(self, other: ClusterIdentity) -> bool:
+        """Clones of one installation differ only in their addresses."""
+        is_elsewhere = self.addresses and other.addresses and not set(self.addresses) & set(other.addresses)
+        return (self.authority, self.nodes) != (other.authority, other.nodes) or bool(is_elsewhere)
 
     def has_a_node_at(self, other: Way, own: Way) -> bool:
         """`own` is the way on which it said so. Where that is pve1.example.com, pve2 is pve2.example.com."""
@@ -76,7 +82,7 @@ def cluster_name(value: object, where: str) -> str:
     return name
 
 
-def sort_out(ways: Collection[Way], identities: Mapping[Way, Identity]) -> list[list[Way]]:
+def sort_out(ways: Collection[Way], identities: Mapping[Way, ClusterIdentity]) -> list[list[Way]]:
     """The ways of each cluster. `identities` has those that were asked, and have answered."""
     clusters: list[list[Way]] = []
     for way in sorted(ways):
@@ -84,6 +90,11 @@ def sort_out(ways: Collection[Way], identities: Mapping[Way, Identity]) -> list[
         merged = sorted([way, *(other for each in joined for other in each)])
         clusters = [*(each for each in clusters if each not in joined), merged]
     return sorted(clusters)
+
+
+def look_apart(settings: Iterable[Params]) -> bool:
+    """Whether they lead to several clusters, as far as is known without asking."""
+    return len(sort_out({way for each in settings if (way := way_of(each))}, {})) > 1
 
 
 def names_of(clusters: Sequence[Sequence[Way]]) -> list[str]:
@@ -96,7 +107,7 @@ def names_of(clusters: Sequence[Sequence[Way]]) -> list[str]:
     return [name if names.count(name) == 1 else f"{name} #{number}" for number, name in enumerate(names, start=1)]
 
 
-def misnamed(clusters: Sequence[Sequence[Way]], identities: Mapping[Way, Identity]) -> Iterator[Failure]:
+def misnamed(clusters: Sequence[Sequence[Way]], identities: Mapping[Way, ClusterIdentity]) -> Iterator[Failure]:
     """Either is what a group that lacks one of its settings looks like."""
     for ways in clusters:
         if len(names := sorted({way.name for way in ways} - {""})) > 1:
@@ -105,19 +116,20 @@ def misnamed(clusters: Sequence[Sequence[Way]], identities: Mapping[Way, Identit
                 f"to the one cluster at {ways[0].described(1)}.",
                 fix="Give each cluster's hosts its own proxmox_api_host or proxmox_bastion, or else the same name.",
             )
-    answered = sorted(way for way in identities if way.name)
-    for name in sorted({way.name for way in answered}):
-        if len(found := {identities[way]: way.described(1) for way in answered if way.name == name}) > 1:
+    for one, other in combinations(sorted(way for way in identities if way.name), 2):
+        if one.name == other.name and identities[one].contradicts(identities[other]):
             yield invalid_option(
-                f"proxmox_cluster is {name} for hosts of different clusters: {' and '.join(found.values())}.",
+                f"proxmox_cluster is {one.name} for hosts of different clusters: {one.described(1)} and "
+                f"{other.described(1)}.",
                 fix="Give each cluster a name of its own, or correct the hosts' connection settings.",
             )
+            return
 
 
-def _is_same(one: Way, other: Way, identities: Mapping[Way, Identity]) -> bool:
+def _is_same(one: Way, other: Way, identities: Mapping[Way, ClusterIdentity]) -> bool:
     """A copy of a whole cluster says the same of itself, so two names outrank that."""
     said = [(identities[own], own, rest) for own, rest in ((one, other), (other, one)) if own in identities]
-    if len(said) == 2 and said[0][0] != said[1][0]:
+    if len(said) == 2 and said[0][0].contradicts(said[1][0]):
         return False
     if one.meets(other) or any(identity.has_a_node_at(rest, own) for identity, own, rest in said):
         return True
