@@ -36,7 +36,7 @@
               changed_when: __roll_acted.made_changes | default(false)
             - name: Patch
               ansible.builtin.include_tasks: roll/patch.yml
-              when: __roll_begun.patch is not none
+              when: __roll_begun.patch_tasks is not none
             - name: Check
               ansible.builtin.include_tasks: roll/after.yml
               vars:

@@ -78,21 +78,22 @@ class ActionModule(ModuleAction):
             job.refusal = failure.as_result()
         if job.refusal:
             raise Failure.from_result(job.refusal)
-        patch = {key: job.patch[key] for key in ("tasks", "logs_in")} if job.patch else None
-        return {"dry": False, "before": job.options["before"] if self._turn.begin() else None, "patch": patch}
+        before = job.options["before"] if self._turn.begin() else None
+        return {"dry": False, "before": before, "patch_tasks": job.patch.get("tasks")}
 
     def _hand_over(self, result: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         """`guest` says what is left to do inside it."""
         job, declaration = self._job, Declaration(**self._job.declaration)
         machine, runs = machine_of(result, declaration, only_planned=False), result["status"] == "running"
         sets_up = (self._turn.is_restored or job.state["is_new"]) and runs and machine["os"] == "windows"
-        job.phase = "its set-up or roll_after" if sets_up else "roll_after"
+        checks = "its checks" if job.patch else "roll_after"
+        job.phase = f"its set-up or {checks}" if sets_up else checks
         inventory = task_vars["hostvars"].raw_get(job.host)
         ours = inventory.get("__provision_handed_over", ())
         connection = {name: blank for name, blank in _OF_ONE_GUEST.items() if name in ours}
         connection |= leading_to(result, declaration, self.variables, inventory)
         guest: dict[str, Any] = {"machine": machine, "sets_up": sets_up, "restored": self._turn.is_restored}
-        guest["after"] = job.options["after"] if runs else None
+        guest |= {"after": job.options["after"] if runs else None, "logs_in": runs and job.patch.get("logs_in", False)}
         return {"guest": guest, **hand_over(self, job.host, connection, inventory)}
 
     def _run(self, module: Module, options: dict[str, Any]) -> dict[str, Any]:

@@ -4,8 +4,8 @@
 from __future__ import annotations
 
 from ..module_utils._snapshot.info import SNAPSHOT_INFO
-from ..plugin_utils._controller.module_action import ModuleAction
+from ..plugin_utils._reach.host_action import HostAction
 
 
-class ActionModule(ModuleAction):
+class ActionModule(HostAction):
     module = SNAPSHOT_INFO

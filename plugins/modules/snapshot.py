@@ -32,9 +32,8 @@ EXAMPLES = r"""
   ansible.builtin.set_fact:
     way_back: "upgrade-{{ now(utc=true, fmt='%Y%m%d-%H%M%S') }}"
 
-- name: Take it, and keep the last two
+- name: Take it of the host's VM, and keep the last two
   drawbridge.proxmox.snapshot:
-    name: "{{ inventory_hostname }}"
     snapshot: "{{ way_back }}"
     description: Before the monthly upgrade
     prefix: upgrade-
@@ -48,10 +47,13 @@ EXAMPLES = r"""
   rescue:
     - name: Go back, and wait for the guest
       drawbridge.proxmox.snapshot:
-        name: "{{ inventory_hostname }}"
         snapshot: "{{ way_back }}"
         state: rolled_back
         wait: true
+
+    - name: Still count the host as failed
+      ansible.builtin.fail:
+        msg: The upgrade was rolled back.
 
 - name: Expire the nightly snapshots after two weeks, but never the last three
   drawbridge.proxmox.snapshot:

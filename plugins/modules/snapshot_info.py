@@ -18,9 +18,8 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = r"""
-- name: List the snapshots
+- name: List the snapshots of the host's VM
   drawbridge.proxmox.snapshot_info:
-    name: db1
   register: listed
 
 - name: Fail if one has been forgotten for 30 days

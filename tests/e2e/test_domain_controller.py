@@ -1,5 +1,6 @@
 """Guests that become real Samba domain controllers, and a member in another job slice."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from lab import Lab
 from lab.windows.ldif import entries
 from support.ansible import Run
 from support.domain import LOCAL_PASSWORD, WHOAMI, address, assert_failure, inventory, role, run, steps, who
+from support.fleet import failures
 from support.winrm import WRONG
 
 UP = "drawbridge.proxmox.up"
@@ -110,6 +112,17 @@ def test_a_rerun_changes_nothing_and_later_tasks_use_the_domain_account(lab: Lab
     assert steps(again, "dc1") == steps(again, "dc2") == []
     assert who(again, "dc1") == who(again, "dc2") == "NEW\\Administrator"
     assert rejections(lab) == before
+
+
+def test_patch_refuses_controllers_that_the_inventory_does_not_declare(lab: Lab, forest: Forest, tmp_path) -> None:
+    (tasks := tmp_path / "patch.yml").write_text(json.dumps([WHOAMI]))
+    hosts = {"dc1": {"number": 1}, "dc2": {"number": 3}, "app": APP}
+    # The first is asked through its agent, and the second by LDAP.
+    vms = {vm["name"]: vm for vm in lab.cluster.call("GET", "/cluster/resources", type="vm")}
+    lab.cluster.inject("POST", f"/{vms['vm3']['vmid']}/agent/exec", status=403, message="Permission check failed")
+    done = run(lab, "drawbridge.proxmox.patch", fleet(lab, **hosts), "-e", f"patch_tasks={tasks}", **ADMINISTRATOR)
+    problems = [(each["code"], *each["vms"]) for each in failures(done)[0]["problems"]]
+    assert sorted(problems) == [("patch_refused", "dc1"), ("patch_refused", "dc2")], done.output
 
 
 def test_a_second_forest_of_the_same_name_is_refused(lab: Lab, forest: Forest) -> None:

@@ -99,11 +99,17 @@ def test_a_batch_with_handlers_and_a_run_that_was_ended_halfway(lab, tmp_path):
         (role / part).mkdir(parents=True)
         (role / part / "main.yml").write_text(json.dumps(tasks))
     tasks = [{"ansible.builtin.include_role": {"name": "upgrade"}}, {"ansible.builtin.meta": "end_host", **only("end")}]
-    declared = fleet(lab, tmp_path, "ab", patch_tasks=tasks, roll_after=[raw("touch log"), READ])
+    tasks.append(raw("rm .ssh/authorized_keys", **only("locked")))
+    declared = fleet(lab, tmp_path, patch_tasks=tasks, roll_after=[raw("touch log"), READ])
+    # Only the playbook's own login can show that c is locked out.
+    declared["all"]["hosts"]["c"] = {"roll_after": ""}
     env = {**lab.env, "ANSIBLE_ROLES_PATH": str(role.parent)}
 
-    both = playbook(env, PATCH, "-e", "silent=a roll_batch=2", inventory=declared)
-    assert (logs(both), failed_machines(both)) == ({"a": "", "b": "patched handled"}, {"a": "roll_failed"}), both.output
+    batch = playbook(env, PATCH, "-e", "silent=a locked=c roll_batch=3", inventory=declared)
+    assert logs(batch) == {"a": "", "b": "patched handled"}, batch.output
+    assert failed_machines(batch) == {"a": "roll_failed", "c": "roll_failed"}
+    assert re.search("at c, in its checks.*rolled back, and has passed", failures(batch)[-1]["cause"])
+    del declared["all"]["hosts"]["c"]
 
     ended = playbook(env, PATCH, "-e", "end=b", "--limit", "b", inventory=declared)
     [left], mark = snapshots(lab, "b"), len(lab.requests())
@@ -146,12 +152,12 @@ def test_what_is_refused_or_passed_over_before_any_snapshot(lab, tmp_path):
 
 def test_a_rollback_by_the_module_waits_until_the_guest_takes_a_login(lab, tmp_path):
     def snapshot(**options):
-        return {"drawbridge.proxmox.snapshot": {"name": "a", "snapshot": "one", **options}}
+        return {"drawbridge.proxmox.snapshot": {"snapshot": "one", **options}}
 
     declared = fleet(lab, tmp_path, "a")
     declared["all"]["vars"] |= {"ansible_connection": "drawbridge.proxmox.ssh", "ansible_user": "ops"}
     tasks = [raw("echo one > log"), snapshot(), raw("echo two >> log"), snapshot(state="rolled_back", wait=True), READ]
-    tasks.append({"drawbridge.proxmox.snapshot_info": {"name": "a"}, "vars": {"proxmox_in_process": False}})
+    tasks.append({"drawbridge.proxmox.snapshot_info": {}, "vars": {"proxmox_in_process": False}})
     run = playbook(lab.env, [{"hosts": "a", "gather_facts": False, "tasks": tasks}], inventory=declared)
     assert (run.rc, logs(run)) == (0, {"a": "one"}), run.output
     assert [each["name"] for each in run.results[-1].result["snapshots"]] == ["one"]

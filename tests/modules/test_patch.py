@@ -66,13 +66,15 @@ def test_an_interrupted_patch_is_named_and_its_snapshot_outlasts_every_failure(s
     entry = forecast(site, job=None)
     [notice] = entry["notices"]
     assert (entry["unfinished"], notice["code"]) == ("patch", "patch_unfinished") and "half patched" in notice["cause"]
-    assert f"{old}, which is 3 days old" in notice["fix"] and f"qm rollback 100 {old}" in notice["fix"]
+    assert f"{old}, which is 3 days old" in notice["fix"] and f"snapshot={old} state=rolled_back" in notice["fix"]
     assert call(PROVISION, site.env, **DB)["code"] == "patch_unfinished"
     assert take_turn(site, "restart", DB, {**entry, "rebuild": None}).failure["code"] == "patch_unfinished"
     assert call(SNAPSHOT, site.env, name="db", state="absent", prefix="d", keep=0)["steps"] == []
     failed = patch(site, writing(site, "bad", fail))
     assert (disk(site), list(stored(site).snapshots)) == (["half", "three days of work"], [old])
-    assert f"qm rollback 100 {old}" in failed.advice
+    assert f"snapshot={old} state=rolled_back" in failed.advice
+    [notice] = forecast(site, job=None)["notices"]
+    assert notice["code"] == "patch_snapshot_left" and f"{old} from a patch, which is 3 days old" in notice["cause"]
     assert forecast(site)["roll"][-1] == f"remove the snapshot {old}"
     assert (patch(site).failure, stored(site).snapshots) == (None, {})
 
@@ -119,12 +121,12 @@ def test_a_guest_that_dies_without_a_failing_task_is_rolled_back(site, death):
     assert stored(site).qmp_status == "running"
 
 
-def test_a_rollback_keeps_pending_changes_and_the_guests_records_follow_its_disk(site):
-    vm(site, name="db", cpu={"cores": 2})
+def test_a_rollback_keeps_pending_changes_and_the_records_follow_the_disk_and_the_config(site):
+    vm(site, name="db", owner="lab", cpu={"cores": 2}, tags=["old"], keep_other_tags=True)
     notes = stored(site).config["description"]
 
     def spoil():
-        vm(site, name="db", state="restarted")
+        vm(site, name="db", owner="lab", state="restarted", tags=["new"], keep_other_tags=True)
         record = notes.rpartition("\n")[2].replace(": v1", " boot: v1") + " cloud_init=failed"
         site.cluster.call("PUT", f"{PATH}/config", description=f"{record}\n\n{stored(site).config['description']}")
 

@@ -8,26 +8,31 @@ from typing import Any
 from unittest.mock import patch
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.client import HttpClient
-from support.modules import writes
 
 
 class Cut(BaseException):
     """No handler of the product catches it."""
 
 
-def cut_after(requests: int, run: Callable[[], Any]) -> bool:
-    """Whether `run` wanted to send more than that many."""
-    send, sent = HttpClient.send, count()
+def _cut_when(is_due: Callable[[list[str]], bool], run: Callable[[], Any]) -> int | None:
+    """`is_due` gets the methods of the requests so far. Returns their number, or None if `run` got to its end."""
+    send, sent = HttpClient.send, list[str]()
 
-    def sending(client: HttpClient, *request: Any) -> Any:
-        if next(sent) >= requests:
+    def sending(client: HttpClient, method: str, *request: Any) -> Any:
+        if is_due(sent):
             raise Cut
-        return send(client, *request)
+        sent.append(method)
+        return send(client, method, *request)
 
     with patch.object(HttpClient, "send", sending), suppress(Cut):
         run()
-        return False
-    return True
+        return None
+    return len(sent)
+
+
+def cut_after(requests: int, run: Callable[[], Any]) -> bool:
+    """Whether `run` wanted to send more than that many."""
+    return _cut_when(lambda sent: len(sent) >= requests, run) is not None
 
 
 def each_cut(set_up: Callable[[], Any], run: Callable[[], Any]) -> Iterator[int]:
@@ -54,9 +59,11 @@ def _resetting(pve):
 
 
 def between_writes(pve, run):
-    """Every request is cut at. Reads change nothing, so of the cuts between two writes only the first is yielded."""
-    reset, marks, seen = _resetting(pve), [], set()
-    for requests in each_cut(lambda: (reset(), marks.append(len(pve.requests()))), run):
-        if (written := len(writes(pve, marks[-1]))) not in seen:
-            seen.add(written)
-            yield requests
+    """Cuts `run` after each of its writes in turn. Reads change nothing, so any other cut leaves one of these states."""
+    reset = _resetting(pve)
+    for written in count():
+        reset()
+        requests = _cut_when(lambda sent, written=written: len(sent) - sent.count("GET") >= written, run)
+        if requests is None:
+            return
+        yield requests

@@ -11,4 +11,4 @@
   when: __roll_guest.sets_up and lookup('drawbridge.proxmox._stage', __roll_role.value)
 - name: Check the guest
   ansible.builtin.include_tasks: checks.yml
-  when: __roll_guest.after is not none
+  when: __roll_guest.after is not none or __roll_guest.logs_in

@@ -7,18 +7,15 @@
   when: lookup('drawbridge.proxmox._stage', 'bootstrap')
 # A guest that only rejects the login is not to lose its power for it.
 - name: Log in
-  ansible.builtin.raw: exit 0
-  vars:
-    ansible_become: false
-  changed_when: false
-  when: __roll_begun.patch.logs_in
+  ansible.builtin.import_tasks: log_in.yml
+  when: __roll_acted.guest.logs_in
 - name: Take a snapshot
   drawbridge.proxmox._roll: {stage: snapshot}
   delegate_to: localhost
   vars: &on_the_controller
     ansible_become: false
 - name: Run patch_tasks
-  ansible.builtin.include_tasks: "{{ __roll_begun.patch.tasks }}"
+  ansible.builtin.include_tasks: "{{ __roll_begun.patch_tasks }}"
 - name: Run its handlers
   ansible.builtin.meta: flush_handlers
 - name: See that the guest is there

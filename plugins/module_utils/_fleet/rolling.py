@@ -22,7 +22,7 @@ from .._pve.session import Session
 from .._roll.due import knows_its_source, why_due
 from .._roll.forecast import Forecast, forecast_patch, forecast_rebuild, forecast_restart, forecast_undo
 from .._roll.look import look
-from .._roll.patch.marks import interrupted
+from .._roll.patch.marks import has_traces, left_behind
 from .._roll.record import BEFORE_THE_NEW_DISK, GIVEN_UP, Roll, roll_of
 from .._snapshot.remote import history_of
 from .._vm.seed.steps import WriteSnippets
@@ -68,8 +68,8 @@ def examine_rolls(
         try:
             rolling.unfinished = roll.job if (roll := roll_of(vm)) else None
             _note_sources(session, each, vm, copies, rolling, is_named=each.declared.label in named)
-            if roll and roll.patch:
-                rolling.notice = interrupted(roll.patch, history_of(session.cluster.api, vm), time.time())
+            if has_traces(vm, patch := roll.patch if roll else None):
+                rolling.notice = left_behind(patch, history_of(session.cluster.api, vm), time.time())
             if job:
                 rolling.takes_back = _is_outdated(roll, rolling, each.declared.label in named)
                 rolling.reach = None if each.is_settled and not roll else look(session, each.declared.params, vm)

@@ -78,7 +78,7 @@ def _begin(session: Session, params: Params, rolled: RolledVm) -> Plan[VmStep]:
     elif not (former or roll.signs or params["has_checks"]):
         if roll.spread:
             raise unobservable(vm)
-        session.warn(f"{unobservable(vm).cause} The roll goes on as soon as the VM has been started.")
+        session.warn(f"{unobservable(vm).cause} The roll goes on as soon as the VM runs.")
     disks = NewDisks(session, params, vm, roll)
     making = disks.step()
 

@@ -13,7 +13,7 @@ _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_-]{1,39}")
 _PREFIX = re.compile(r"[a-zA-Z][a-zA-Z0-9_-]{0,39}")
 _TIMEOUT = Option("timeout", "int", "Seconds that each Proxmox task, lock or wait may take.", default=600)
 _THE_VM = (
-    Option("name", "str", "Name of the VM. It finds the VM unless O(vmid) is given."),
+    Option("name", "str", "Name of the VM. It finds the VM unless O(vmid) is given. Without both, the host's VM."),
     Option("vmid", "int", "Id of the VM. If O(name) is given too, the VM must have that name."),
     UUID,
     Option(

@@ -14,7 +14,7 @@ from .engine import Engine
 from .hosts import FleetHost, hosts_of_the_play, refuse_ownerless
 from .options import PLAN, PREFLIGHT, given_digests
 from .orphans import look_for_orphans, orphans_of
-from .patch_start import to_be_patched
+from .patch_start import to_be_patched, undeclared_controllers
 from .report import all_totals, roll_report
 from .roll_start import as_they_are, gather_jobs, gather_patches, mark_named, named_for_rebuild
 from .showing import show_checks
@@ -50,6 +50,8 @@ def plan_run(action: ModuleAction, playbook: str, task_vars: dict[str, Any]) -> 
     mark_named(named)
     if playbook == "patch":
         jobs = gather_patches(engine, patched, action._loader)
+        refused = undeclared_controllers(engine, [job.host for job in jobs], action.invocation)
+        jobs = [job for job in jobs if job.host not in refused]
     else:
         jobs = gather_jobs(engine, playbook, named, action._loader) if playbook in ("up", *_ROLLS) else []
     findings = engine.findings.result(preflight["ignore"])

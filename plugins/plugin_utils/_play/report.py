@@ -131,7 +131,9 @@ def _entry(vm: Mapping[str, Any], kind: str) -> Iterator[str]:
     for each in vm.get("differs", ()):
         yield f"    ! differs, and up leaves it so: {each['key']} is declared as {_text(each['after'])}"
     if vm["unfinished"]:
-        yield f"    ! has not passed its checks since a {vm['unfinished']} began, so it goes first in the next roll"
+        # A patch that was rolled back leaves the record of a restart.
+        job = "roll" if vm["unfinished"] == "restart" else vm["unfinished"]
+        yield f"    ! has not passed its checks since a {job} began, so it goes first in the next {job}"
 
 
 def _whose(vm: Mapping[str, Any]) -> Iterator[str]:

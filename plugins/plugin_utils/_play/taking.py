@@ -83,7 +83,8 @@ class Taking:
         return result
 
     def _stage(self, stage: str, **more: Any) -> dict[str, Any]:
-        own = {"job": self._job.kind, "stage": stage, "has_checks": bool(self._job.options["after"])}
+        has_checks = bool(self._job.options["after"] or self._job.patch.get("logs_in"))
+        own = {"job": self._job.kind, "stage": stage, "has_checks": has_checks}
         own |= {"spare_vmid": self._job.options["spare_vmid"], "snapshot": self._job.patch.get("snapshot")}
         return self._call(ROLL_MODULE, {**self._options, **own, **more})
 

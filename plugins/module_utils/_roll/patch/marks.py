@@ -46,17 +46,32 @@ def of_patches(history: SnapshotHistory) -> dict[str, Snapshot]:
 
 def way_back(vm: Vm, snapshot: Snapshot, now: float) -> str:
     return (
-        f"The snapshot {snapshot.name}, which is {age_of(snapshot, now)} old, has {vm.name} as it was before that "
-        f"patch. To go back to it, and lose all that was written since, run on {vm.node}: "
-        f"qm rollback {vm.vmid} {snapshot.name} --start"
+        f"The snapshot {snapshot.name}, which is {age_of(snapshot, now)} old, has {vm.name} as it was before an "
+        "earlier patch. To go back to it, and lose all that was written since, run: "
+        f'ansible HOST -m drawbridge.proxmox.snapshot -a "snapshot={snapshot.name} state=rolled_back start=true"'
     )
 
 
-def interrupted(patch: Patch, history: SnapshotHistory, now: float) -> Failure:
-    """Names the state."""
-    vm, snapshot = history.vm, of_patches(history).get(patch.snapshot)
+def has_traces(vm: Vm, patch: Patch | None) -> bool:
+    """Whether its snapshots are worth a request."""
+    return bool(patch) or vm.config.get("parent", "").startswith(_PREFIX)
+
+
+def left_behind(patch: Patch | None, history: SnapshotHistory, now: float) -> Failure | None:
+    """Names the state that an earlier run has left."""
+    vm, ours = history.vm, of_patches(history)
+    if patch is None:
+        return next((_forgotten(vm, each, now) for each in ours.values()), None)
     cause = f"{unfinished_patch(vm).cause} {_REACHED.get(patch.stage, '')}".strip()
     fix = "Run drawbridge.proxmox.patch. It patches this host first, from a new snapshot."
-    if snapshot and snapshot.complete and patch.stage not in (DRAIN, PASSED):
+    if (snapshot := ours.get(patch.snapshot)) and snapshot.complete and patch.stage not in (DRAIN, PASSED):
         fix += f" {way_back(vm, snapshot, now)}"
     return Failure("patch_unfinished", cause, fix=fix)
+
+
+def _forgotten(vm: Vm, snapshot: Snapshot, now: float) -> Failure:
+    return Failure(
+        "patch_snapshot_left",
+        f"{vm} still has the snapshot {snapshot.name} from a patch, which is {age_of(snapshot, now)} old.",
+        fix="Its next successful patch removes it. So does drawbridge.proxmox.snapshot with state: absent.",
+    )

@@ -12,7 +12,7 @@ from ..._core.errors import Failure
 from ..._core.options import Params
 from ..._pve.guest.lookup import vm_path
 from ..._pve.guest.model import Vm
-from ..._pve.guest.records import BOOT, CLOUD, ROLL
+from ..._pve.guest.records import BOOT, CLOUD, ROLL, TAGS
 from ..._pve.refusals import Refused
 from ..._pve.session import Session
 from ..._runner import Overtaken, Plan, Step, without_steps
@@ -29,8 +29,8 @@ from ..remote import RolledVm
 from ..steps import Keep, keep
 from .marks import of_patches, to_take, way_back
 
-# They describe what is on the guest's disk, and a rollback leaves the notes as they are.
-_OF_THE_GUEST = (BOOT, CLOUD)
+# They describe the disks and the config that a rollback takes back, while it leaves the notes as they are.
+_TAKEN_BACK = (BOOT, CLOUD, TAGS)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class PatchedVm:
     def snapshot(self) -> Plan[Step]:
         vm, roll = self._rolled.vm, self._own_record()
         take = Take(to_take(self._name, history_of(self._session.cluster.api, vm)))
-        records = {kind.name: kind.of(vm) for kind in _OF_THE_GUEST}
+        records = {kind.name: kind.of(vm) for kind in _TAKEN_BACK}
         saved = {"records": records, "pending": {key: vm.config.get(key) for key in vm.pending}}
         return self._plan([take, keep(self._at(roll, TASKS))], {"saved": saved})
 
@@ -95,7 +95,7 @@ class PatchedVm:
                 f"The snapshot {self._name} of {history.vm} has been removed, or has lost its mark.",
                 fix="Mend the guest by hand, or restore it from a backup.",
             )
-        records = {kind: self._params["saved"]["records"][kind.name] for kind in _OF_THE_GUEST}
+        records = {kind: self._params["saved"]["records"][kind.name] for kind in _TAKEN_BACK}
         marked = replace(self._at(roll, ROLLBACK), repair=history.vm.windows)
         steps: list[Step] = [Keep((SetRecords({**records, ROLL: marked.as_fields()}),), {})]
         return self._plan([*steps, *(each for each in plan_rollback(True, history, snapshot, {}) if each != Start())])
@@ -115,11 +115,7 @@ class PatchedVm:
         ours = of_patches(self._remote.read_settled(self._name))
         removal = [self._removal(ours.pop(self._name))] if self._name in ours else []
         oldest = next((each for each in ours.values() if each.complete), None)
-        left = (
-            f"An earlier patch has left its snapshot. {way_back(self._rolled.vm, oldest, time.time())}"
-            if oldest
-            else ""
-        )
+        left = way_back(self._rolled.vm, oldest, time.time()) if oldest else ""
         return self._plan([*removal, keep(replace(roll, patch=None))], {"left": left})
 
     def apply(self, step: Step) -> None:

@@ -81,14 +81,14 @@ def _name(answer: bytes, start: int) -> tuple[str, int]:
     return ".".join([*labels, _name(answer[:start], earlier)[0]]), at + 2
 
 
-def connect(address: tuple[str, int], proxy: str | None) -> socket.socket:
+def connect(address: tuple[str, int], proxy: str | None, timeout: float = _TIMEOUT) -> socket.socket:
     if not proxy:
-        return socket.create_connection(address, _TIMEOUT)
+        return socket.create_connection(address, timeout)
     import socks
 
     url = urlsplit(proxy)
     login = {"proxy_username": unquote(url.username or ""), "proxy_password": unquote(url.password or "")}
     stream: socket.socket = socks.create_connection(
-        address, _TIMEOUT, proxy_type=socks.SOCKS5, proxy_addr=url.hostname, proxy_port=url.port, **login
+        address, timeout, proxy_type=socks.SOCKS5, proxy_addr=url.hostname, proxy_port=url.port, **login
     )
     return stream
