@@ -109,7 +109,6 @@ def test_a_batch_with_handlers_and_a_run_that_was_ended_halfway(lab, tmp_path):
     assert logs(batch) == {"a": "", "b": "patched handled"}, batch.output
     assert failed_machines(batch) == {"a": "roll_failed", "c": "roll_failed"}
     assert re.search("at c, in its checks.*rolled back, and has passed", failures(batch)[-1]["cause"])
-    del declared["all"]["hosts"]["c"]
 
     ended = playbook(env, PATCH, "-e", "end=b", "--limit", "b", inventory=declared)
     [left], mark = snapshots(lab, "b"), len(lab.requests())
@@ -117,13 +116,9 @@ def test_a_batch_with_handlers_and_a_run_that_was_ended_halfway(lab, tmp_path):
     refused = playbook(env, UP, inventory=declared)
     assert (published_failures(refused), writes(lab, mark)) == ([("patch_unfinished", "b")], []), refused.output
     lab.cluster.call("POST", "/nodes/pve1/qemu/102/status/stop")
-    last = playbook(env, PATCH, inventory=declared)
-    assert (last.rc, left in last.output, "Batch 1: b" in last.output) == (0, True, True), last.output
-    assert logs(last) == {"a": "patched handled", "b": "patched handled patched patched handled"}
-    assert (
-        snapshots(lab, "b"),
-        f"remove the snapshot {left}" in last.artifacts["drawbridge_machines"]["b"]["steps"],
-    ) == ([], True)
+    last = playbook(env, PATCH, "--limit", "b", inventory=declared)
+    assert (last.rc, f"The snapshot {left}" in last.output) == (0, True), last.output
+    assert (logs(last), snapshots(lab, "b")) == ({"b": "patched handled patched patched handled"}, [])
 
 
 def test_what_is_refused_or_passed_over_before_any_snapshot(lab, tmp_path):

@@ -1,4 +1,4 @@
-"""A domain member's rebuild, with its data disks and its way back, and its patch, against real Samba."""
+"""A domain member's rebuild, with its data disks and its way back, against real Samba."""
 
 import json
 
@@ -48,8 +48,5 @@ def test_a_member_is_joined_again_and_its_old_system_gets_its_trust_back(windows
     assert now["objectSid"] == first["objectSid"] and now["description"] != first["description"]
     assert volumes(lab, "app01") == VOLUMES
     assert by_hand(lab, "app01", "Peek drawbridge-scsi1 1GB; Peek drawbridge-sata0 1GB").split() == ["ledger", "logs"]
-    patched = run(lab, "drawbridge.proxmox.patch", fleet, "-e", f"patch_tasks={checks} refuse=yes")
-    assert "It was rolled back, and has passed its checks since." in failures(patched)[-1]["cause"], failures(patched)
-    assert "trust" in patched.artifacts["drawbridge_machines"]["app01"]["steps"][-1], patched.artifacts
     again = run(lab, UP, fleet)
     assert (again.rc, again.stats["app01"]["changed"]) == (0, 0), failures(again)

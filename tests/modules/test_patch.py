@@ -111,6 +111,13 @@ def test_a_failure_before_the_tasks_rolls_nothing_back(site):
     assert (rollbacks(site), stored(site).snapshots, forecast(site)["unfinished"]) == ([], {}, "restart")
 
 
+def test_another_vms_disk_has_to_be_gone_by_the_end_of_the_drain(site):
+    vm(site, name="volumes", vmid=999, disks=[{"slot": "scsi0", "size": 1, "storage": "shared"}])
+    stored(site).config["scsi1"] = site.cluster.state.vms[999].config["scsi0"]
+    assert (patch(site).failure["code"], stored(site).snapshots) == ("disk_not_owned", {})
+    assert patch(site, before=lambda: stored(site).config.pop("scsi1")).failure is None
+
+
 @pytest.mark.parametrize("death", ["stopped", "guest-panicked"])
 def test_a_guest_that_dies_without_a_failing_task_is_rolled_back(site, death):
     def die():

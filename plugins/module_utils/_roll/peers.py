@@ -24,7 +24,7 @@ def refuse_unchecked_peers(cluster: Cluster, params: Params, vm: Vm) -> None:
         raise Failure(
             "roll_unfinished",
             f"{start} {name} of its spread group {params['spread']} has not passed its checks: another run is "
-            "restarting or rebuilding it, or has stopped there.",
+            "restarting, rebuilding or patching it, or has stopped there.",
             fix=f"Let that run end. If it has, run again without leaving {name} out.",
         )
     unseen = [peer for peer in params["spread_peers"] or () if not any(same_name(peer, name) for name in ours)]

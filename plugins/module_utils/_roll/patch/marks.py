@@ -63,7 +63,7 @@ def left_behind(patch: Patch | None, history: SnapshotHistory, now: float) -> Fa
     if patch is None:
         return next((_forgotten(vm, each, now) for each in ours.values()), None)
     cause = f"{unfinished_patch(vm).cause} {_REACHED.get(patch.stage, '')}".strip()
-    fix = "Run drawbridge.proxmox.patch. It patches this host first, from a new snapshot."
+    fix = "Run drawbridge.proxmox.patch with the host's patch_tasks. It goes first, from a new snapshot."
     if (snapshot := ours.get(patch.snapshot)) and snapshot.complete and patch.stage not in (DRAIN, PASSED):
         fix += f" {way_back(vm, snapshot, now)}"
     return Failure("patch_unfinished", cause, fix=fix)

@@ -13,6 +13,7 @@ from ..._core.options import Params
 from ..._pve.guest.lookup import vm_path
 from ..._pve.guest.model import Vm
 from ..._pve.guest.records import BOOT, CLOUD, ROLL, TAGS
+from ..._pve.guest.volumes import belongs_to
 from ..._pve.refusals import Refused
 from ..._pve.session import Session
 from ..._runner import Overtaken, Plan, Step, without_steps
@@ -67,6 +68,7 @@ class PatchedVm:
 
     def snapshot(self) -> Plan[Step]:
         vm, roll = self._rolled.vm, self._own_record()
+        _refuse_borrowed_disks(vm)
         take = Take(to_take(self._name, history_of(self._session.cluster.api, vm)))
         records = {kind.name: kind.of(vm) for kind in _TAKEN_BACK}
         saved = {"records": records, "pending": {key: vm.config.get(key) for key in vm.pending}}
@@ -167,6 +169,17 @@ class PatchedVm:
 
     def _plan(self, steps: list[Step], result: dict[str, Any] | None = None) -> Plan[Step]:
         return replace(without_steps(result or {}), steps=steps, apply=self.apply)
+
+
+def _refuse_borrowed_disks(vm: Vm) -> None:
+    """Not before the drain, which may take them away, as it does a Kubernetes node's volumes."""
+    for slot, drive in vm.as_running().drives.items():
+        if drive.holds_data and not belongs_to(drive.volume, vm.vmid):
+            raise Failure(
+                "disk_not_owned",
+                f"{drive.volume} in {slot} does not belong to {vm}. A rollback would undo what others write to it.",
+                fix="Detach it in roll_before, or leave the host out with --limit.",
+            )
 
 
 def _taken_over(vm: Vm) -> Failure:
