@@ -59,7 +59,7 @@ def _resetting(pve):
 
 
 def between_writes(pve, run):
-    """Cuts `run` after each of its writes in turn. Reads change nothing, so any other cut leaves one of these states."""
+    """Cuts `run` after each of its writes in turn. Reads change nothing, so no other cut leaves another state."""
     reset = _resetting(pve)
     for written in count():
         reset()

@@ -17,7 +17,7 @@ _SECONDS = 3
 
 
 def is_controller(session: Session, machine: Mapping[str, Any]) -> bool:
-    """`machine` is as provision_machine. Windows itself knows best. Samba, or a guest without an agent, shows by LDAP."""
+    """`machine` is as provision_machine. Windows is asked. Samba, or a guest without an agent, shows by LDAP."""
     if machine["os"] == "windows":
         with suppress(Failure, ScriptFailed):
             if shell := ManagedMachine({"provision_machine": machine}, lambda: session).agent():
