@@ -1,4 +1,4 @@
-"""A patch and its rollback, cut off at each of their requests. The next run names the state and finishes."""
+"""A patch and its rollback, cut off in each state that their requests leave. The next run names it and finishes."""
 
 import pytest
 
