@@ -175,7 +175,7 @@ def _totals(entries: Sequence[Mapping[str, Any]]) -> dict[str, int]:
         **{action: counts[action] for action in ("create", "update", "adopt", "remove", "rebuild", "orphan")},
         "restart": sum(each["restart"] for each in entries),
         "waiting": sum(bool(each["waiting"] or each["differs"]) for each in entries),
-        "unchecked": sum(each["unfinished"] == "restart" for each in entries),
+        "unchecked": sum(each["unfinished"] in ("restart", "patch") for each in entries),
         "not_planned": sum(not each["planned"] for each in entries),
         "unchanged": sum(each["planned"] and _is_idle(each) for each in entries),
     }
