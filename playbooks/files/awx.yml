@@ -11,7 +11,7 @@ credential_types:
           id: host
           type: string
           label: API host
-          help_text: Any node of the cluster, as pve1.example.com or https://pve1.example.com:8006.
+          help_text: Any node of the cluster, as pve1.example.com or https://pve1.example.com:8006, or several with commas.
         - &token_id
           id: token_id
           type: string
@@ -32,7 +32,7 @@ credential_types:
           id: fingerprint
           type: string
           label: Certificate fingerprint
-          help_text: The SHA-256 fingerprint that pvenode cert info shows.
+          help_text: The SHA-256 fingerprint that pvenode cert info shows, or one for each host, with commas.
     injectors:
       file: &api_files
         template.ca: "{{ ca }}"
@@ -53,7 +53,7 @@ credential_types:
           id: bastion
           type: string
           label: Bastion
-          help_text: As ops@bastion.example.com:2222, with commas between hops. Leave it empty if there is none.
+          help_text: As ops@bastion.example.com:2222, with commas between hops and | between alternatives, or empty.
         - &private_key
           id: private_key
           type: string

@@ -1,12 +1,16 @@
 """Real runs that lose their first API host and their first bastion."""
 
+import os
 import re
 from collections import Counter
 
+import pytest
 import yaml
 
+from lab.keys import make_key
 from support.ansible import playbook
 from support.fleet import UP, inventory
+from support.logins import log_in
 from support.modules import guests, vm, writes
 
 NODES = ["127.20.0.11", "127.20.0.12", "127.20.0.13"]
@@ -77,3 +81,23 @@ def test_every_plugin_takes_the_lists_and_shares_what_was_given_up(start_lab, tm
     assert given_up(run) == ["through", "with the API"]
     assert lab.cluster.outages.connections.get("pve1") == before + 1
     assert [each["host"] for each in lab.logins()].count("bastion2") == 1
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only in root's lab does the agent run commands")
+def test_keys_are_exchanged_although_an_answer_of_the_agent_is_lost(lab):
+    lab.cluster.set_timing(agent_ping=0.01, task=0, fork=0)
+    keys, address = [make_key(name) for name in "abc"], "127.20.0.20"
+    web = {"name": "web", "owner": "lab", "clone": "debian-13", "state": "started", "restart_if_pending": True}
+    web |= {"nics": [{"slot": "net0", "ip": f"{address}/16"}], "wait_for_cloud_init": True, "check_address": False}
+
+    def admitted_after(key):
+        vm(lab, **web, cloud_init={"user": "ops", "ssh_keys": [key.public]})
+        return [each for each in keys if log_in(lab, each, "ops", address) is not None]
+
+    assert admitted_after(keys[0]) == keys[:1]
+    lab.cluster.inject("POST", "agent/exec$", drop="before")
+    assert admitted_after(keys[1]) == keys[1:2]
+    # What a repeated read gets, since the agent reports the end of a process once.
+    lab.cluster.inject("GET", "agent/exec-status", status=500, message="Agent error: PID 2 does not exist")
+    assert admitted_after(keys[2]) == keys[2:]
+    assert sum(each.endswith("agent/exec") for each in writes(lab)) == 4

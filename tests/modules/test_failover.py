@@ -16,7 +16,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module impo
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.seed import files
 from lab.pve import serve, standalone
 from lab.pve.standalone import every_node
-from support.failover import OneRun, each_request, outcome, undisturbed
+from support.failover import OneRun, each_request, outcome, undisturbed, wait_for_late_writes
 from support.modules import in_this_process, writes
 
 pytestmark = in_this_process
@@ -25,7 +25,8 @@ LOGIN = "/access/ticket"
 
 
 @pytest.fixture
-def site(pve):
+def site(pve, monkeypatch):
+    wait_for_late_writes(monkeypatch, 0)
     pve.cluster.set_timing(unauthorized=0)
     pve.cluster.add_user(*ALICE.values())
     pve.env["PROXMOX_TOKEN_ID"], pve.env["PROXMOX_TOKEN_SECRET"] = pve.cluster.add_root_token()
@@ -169,6 +170,13 @@ def test_the_ticket_goes_along(site, tmp_path, after, acted, expected):
     for _task in range(4):
         assert run.api().get("version")
     assert logins(site) == [200] * expected and len(run.warnings) == 1
+
+
+def test_a_wrong_password_is_tried_twice_in_all_and_not_twice_at_each_host(site, tmp_path):
+    site.cluster.lose("pve1", after=0, acted=True)
+    run = OneRun(site, tmp_path, **{**ALICE, "api_password": "wrong"})
+    assert [failure_of(run.api().get, "version").code for _task in range(3)] == ["api_auth_failed"] * 3
+    assert logins(site) == [401, 401]
 
 
 @pytest.mark.parametrize("login", ["token", "password", "old ticket"])

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from lab.pve.standalone import every_node
-from support.failover import OneRun, each_request, outcome, undisturbed
+from support.failover import OneRun, each_request, outcome, undisturbed, wait_for_late_writes
 from support.modules import guests, in_this_process, vm
 
 pytestmark = in_this_process
@@ -13,7 +13,8 @@ WEB = {"name": "web", "owner": "lab", "clone": "debian-13", "state": "started", 
 
 
 @pytest.fixture
-def site(pve):
+def site(pve, monkeypatch):
+    wait_for_late_writes(monkeypatch, 0)
     with every_node(pve) as site:
         yield site
 
@@ -36,6 +37,16 @@ def test_without_the_way_to_the_first_host_up_finishes_and_writes_nothing_twice(
         assert outcome(site, partial(run.up, vms)) == expected, number
         warned.append(len(run.warnings))
     assert number >= (40 if acted else 4) and warned == [1] * number + [0]
+
+
+def test_a_write_that_proxmox_only_gets_to_after_the_cut_is_not_sent_again(site, tmp_path, monkeypatch):
+    wait_for_late_writes(monkeypatch, 1.5)
+    vms = [{**WEB, "node": "pve2"}]
+    expected = undisturbed(site, lambda: OneRun(site, tmp_path).up(vms))
+    for number in each_request(site):
+        site.cluster.lose("pve1", after=number, writes=True, late=0.7)
+        assert outcome(site, partial(OneRun(site, tmp_path).up, vms)) == expected, number
+    assert number == len(expected["writes"])
 
 
 def test_a_vm_on_another_node_does_not_notice_that_the_first_one_dies(site, tmp_path):

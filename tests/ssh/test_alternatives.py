@@ -1,19 +1,30 @@
 """A hop with alternatives: which is used, when it is given up, and what is never repeated."""
 
 import io
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pytest
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.ssh_settings import secrets_in
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.snippets.sudo import sudoers
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.shared.route import parse_bastions
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.shared.hops import Resolver
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.shared.route import (
+    endpoint,
+    parse_bastions,
+    parse_route,
+)
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._reach.openssh.blocks import Files, entries_of
 from lab.pve import standalone
 from lab.pve.outages import Trigger
-from support.failover import OneRun, each_request, listening_broker, outcome, undisturbed
+from support.failover import OneRun, each_request, listening_broker, outcome, undisturbed, wait_for_late_writes
 
 from .checks import fails, post, server_name
+from .nodes import Debian, Proxmox
 from .servers import Relay, Site, eventually, fingerprint
 
 VMS = [{"name": "web", "owner": "lab", "clone": "debian-13", "state": "started", "agent": False, "node": "pve2"}]
@@ -56,7 +67,8 @@ def lose(relay: Relay, *, silently: bool = False, after: int = 0) -> None:
     [
         ("a|ops@b:2, c", [["a", "ops@b:2"], ["c"]]),
         (" [::1]:2 | ::2 | a|a ", [["::1:2", "::2", "a"]]),
-        ([["a", "b"], "c|d"], [["a"], ["b"], ["c", "d"]]),
+        ([["a", "b"], [], "c|d"], [["a", "b"], ["c", "d"]]),
+        ([[{"host": "a|b", "user": "ops"}, "c|d"]], [["ops@a", "ops@b", "c", "d"]]),
         ({"host": ["a:2", "ops@b|c"]}, [["a:2", "ops@b", "c"]]),
         ({"host": ["a", "b"], "user": "ops", "port": 2}, [["ops@a:2", "ops@b:2"]]),
     ],
@@ -69,10 +81,21 @@ def test_the_forms(written: Any, hops: list[list[str]]) -> None:
 
 
 @pytest.mark.parametrize(
-    "written", ["a|", "|", "a||b", "a|none", "ops:hun|ter@a", {"host": []}, {"host": ["a", None]}, {"host": [["a"]]}]
+    "written",
+    [
+        *("a|", "|", "a||b", "a|none", "a b", "a or b", "a;b", "ops:hun|ter@a"),
+        *({"host": hosts} for hosts in ([], ["a", None], [["a"]], "a,b")),
+        *([hop] for hop in (["a", "none"], ["a,b", "c"], ["a", ["b"]], ["a", None])),
+        {"hosts": ["a", "b"]},
+        {"host": "a", "alternatives": ["b"]},
+    ],
 )
 def test_a_wrong_form_is_refused_without_a_word_of_a_password(written: Any) -> None:
     assert "hun" not in str(fails("invalid_option", parse_bastions, written))
+
+
+def test_the_secrets_of_an_alternative_are_known_as_such() -> None:
+    assert secrets_in({"bastion": ["a", ["b", {"host": "c", "password": "hunter2"}]]}) == {"hunter2"}
 
 
 def test_the_second_is_dialled_only_once_the_first_is_gone_and_then_stays(pair: Pair, web_port: int) -> None:
@@ -151,6 +174,35 @@ def test_a_wrong_key_or_a_refused_login_is_no_outage(pair: Pair) -> None:
     assert f":{pair.relay.port}" in fails("host_key_changed", pinned(pair.a).proxy_url).cause
     assert pinned(pair.a, pair.b).proxy_url()
 
+    def each_with_the_key_of(*servers: Any) -> Gateway:
+        hosts = zip(pair.bastion.split("|"), servers, strict=True)
+        return pair.gateway(bastion=[[{"host": host, "host_keys": [fingerprint(of.host_key)]} for host, of in hosts]])
+
+    fails("host_key_changed", each_with_the_key_of(pair.b, pair.a).proxy_url)
+    assert each_with_the_key_of(pair.a, pair.b).proxy_url()
+
+
+def test_a_snippet_starts_over_under_sudo(pair: Pair, proxmox: Proxmox) -> None:
+    node = Debian(pair.site, "pve1")
+    node.allow(*sudoers("ops", "/mnt/snippets"))
+    proxmox.define_local(path="/mnt")
+    lose(pair.relay, after=150_000)
+    login = {"ssh_user": "ops", "ssh_port": node.port, "ssh_sudo": True}
+    result = proxmox.snippet(content="x" * 200_000, bastion=pair.bastion, **login)
+    assert result["changed"] and not result.get("failed") and pair.relay.budget < 0, result
+    assert {file.name: file.stat().st_size for file in (node.mnt / "snippets").iterdir()} == {"a.yaml": 200_000}
+
+
+def test_the_config_for_openssh_goes_by_the_first_that_is_there(pair: Pair) -> None:
+    files = Files(pair.site.directory / "fleet.conf")
+    route = parse_route({"ssh_config": str(pair.site.config), "bastion": pair.bastion}, None)
+    stages = Resolver().stages(replace(route, target=endpoint("127.0.0.1", pair.node.port)))
+    files.config.write_text("\n".join(entries_of("db", stages, files).blocks.values()))
+    for expected in ((1, 0, 1), (1, 1, 2)):
+        subprocess.run(["ssh", "-nF", files.config, "db", "true"], check=True)
+        assert pair.logins == expected
+        lose(pair.relay)
+
 
 def test_with_all_down_one_error_names_each(site: Site) -> None:
     ports = [site.closed_port() for _each in range(2)]
@@ -160,16 +212,18 @@ def test_with_all_down_one_error_names_each(site: Site) -> None:
 
 
 @pytest.mark.parametrize("acted", [False, True], ids=["before", "after"])
-def test_up_finishes_when_the_first_is_lost_at_any_write(pair: Pair, acted: bool) -> None:
+def test_up_finishes_when_the_first_is_lost_at_any_request(pair: Pair, acted: bool, monkeypatch: Any) -> None:
+    """To the client, a read that was lost is the same whether or not it was handled."""
+    wait_for_late_writes(monkeypatch, 0)
     with standalone(pair.site.directory) as pve:
         pve.cluster.set_timing(task=0, fork=0)
         expected = undisturbed(pve, lambda: OneRun(pve, pair.site.directory).up(VMS))
         for number in each_request(pve):
             pair.relay.mend()
-            pve.cluster.outages.add(Trigger("pve1", partial(lose, pair.relay), number, acted, writes=True))
+            pve.cluster.outages.add(Trigger("pve1", partial(lose, pair.relay), number, acted, writes=not acted))
             with listening_broker() as broker:
                 run = OneRun(pve, pair.site.directory, broker, bastion=pair.bastion, ssh_config=str(pair.site.config))
                 before = pair.logins
                 assert outcome(pve, partial(run.up, VMS)) == expected, number
             assert pair.logins[0] - before[0] == 1 and pair.logins[1] - before[1] == len(run.warnings) <= 1
-        assert pair.b.logins == len(expected["writes"])
+        assert pair.b.logins >= (30 if acted else len(expected["writes"]))

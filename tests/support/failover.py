@@ -10,15 +10,22 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.settings import resolve_settings
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.binding import PROVISION
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module import PLAN
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve import api
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.session import Invocation, open_session
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.sharing import Sharing
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._runner import Module, execute
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.broker.server import Broker
 from lab.network import in_background
 from support.modules import config_of, guests, writes
+
+
+def wait_for_late_writes(monkeypatch: pytest.MonkeyPatch, seconds: float) -> None:
+    monkeypatch.setattr(api, "_LATE_WRITE_SECONDS", seconds)
 
 
 class OneRun:
@@ -31,11 +38,11 @@ class OneRun:
         self._broker = broker or str(self._directory / "broker")
 
     def task(self, module: Module, /, **options: Any) -> dict[str, Any]:
-        return json.loads(json.dumps(execute(module, {**options, **self.settings}, self._invocation())))
+        return json.loads(json.dumps(execute(module, {**options, **self.settings}, self.invocation())))
 
     def api(self) -> Any:
         """That of a new fork."""
-        return open_session(self.settings, self._invocation()).cluster.api
+        return open_session(self.settings, self.invocation()).cluster.api
 
     def plan(self, vms: list[dict[str, Any]]) -> list[dict[str, Any]]:
         result = self.task(PLAN, vms=vms, fingerprints=True)
@@ -51,7 +58,7 @@ class OneRun:
     def up(self, vms: list[dict[str, Any]]) -> list[str]:
         return self.apply(vms, self.plan(vms))
 
-    def _invocation(self) -> Invocation:
+    def invocation(self) -> Invocation:
         sharing = Sharing(self._directory, "task")
         return Invocation(warn=self.warnings.append, broker_socket=lambda: self._broker, sharing=sharing)
 

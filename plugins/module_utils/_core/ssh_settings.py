@@ -16,8 +16,8 @@ SSH_SETTINGS: tuple[Option, ...] = (
         "The SSH bastions to go through, in ProxyJump syntax, such as V(ops@a.example.com:2222,b.example.com).\n"
         "Or a list of hops, each such a string or a mapping with C(host), C(port), C(user), C(private_key_file), "
         "C(private_key), C(passphrase), C(password) and C(host_keys).\n"
-        "A hop may have alternatives, as V(a.example.com|b.example.com) or as a list in C(host). When one goes away, "
-        "the next is used.\n"
+        "A hop may have alternatives, as V(a.example.com|b.example.com), as a list in C(host), or as a list in the "
+        "list of hops. When one goes away, the next is used.\n"
         "The API, SFTP, guest SSH and WinRM all take this route. V(none) means no bastion.\n"
         "If unset, each takes the C(ProxyJump) or C(ProxyCommand) that the SSH configuration has for its host.",
     ),
@@ -95,8 +95,11 @@ _HOP_SECRETS = ("private_key", "passphrase", "password")
 def secrets_in(settings: Mapping[str, Any]) -> set[str]:
     """Return every secret among the SSH settings, those inside a list of bastions included."""
     found = [settings.get(option.name) for option in SSH_SETTINGS if option.no_log]
-    bastion = settings.get("bastion")
-    for hop in bastion if isinstance(bastion, (list, tuple)) else [bastion]:
-        if isinstance(hop, Mapping):
-            found.extend(hop.get(name) for name in _HOP_SECRETS)
+    found += (hop.get(name) for hop in _mappings_in(settings.get("bastion")) for name in _HOP_SECRETS)
     return {str(secret) for secret in found if secret}
+
+
+def _mappings_in(value: object) -> list[Mapping[str, Any]]:
+    if isinstance(value, (list, tuple)):
+        return [mapping for item in value for mapping in _mappings_in(item)]
+    return [value] if isinstance(value, Mapping) else []

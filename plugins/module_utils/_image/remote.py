@@ -122,11 +122,10 @@ class RemoteImage:
 
     def _await_tasks(self, nodes: Sequence[str], kind: str, subject: str = "") -> None:
         tell = self._api.waiting_for(f"an earlier {kind} task on {', '.join(nodes)}")
+        filters = {"source": "active", "typefilter": kind, "limit": ALL_TASKS}
         for _attempt in attempts(self._timeout, tell=tell):
-            filters = {"source": "active", "typefilter": kind, "limit": ALL_TASKS}
-            lists = (self._api.get(path("nodes", node, "tasks"), **filters) for node in nodes)
-            tasks = (task for tasks in lists for task in tasks if "endtime" not in task)
-            running = [task["upid"] for task in tasks if (task.get("id") or "") == subject]
+            tasks = self._cluster.listed_on(nodes, lambda node: self._api.get(path("nodes", node, "tasks"), **filters))
+            running = [task["upid"] for task in tasks if "endtime" not in task and (task.get("id") or "") == subject]
             if not running:
                 return
         raise Failure(

@@ -28,6 +28,8 @@ _READ_RETRY_SECONDS = 3
 _PROXY_RETRY_SECONDS = 30
 # A read that every host is too slow for must not go round them for ever.
 _MOST_DETOURS = 3
+# A write can wait for a worker or a lock after its connection is gone, and nothing shows of it until then.
+_LATE_WRITE_SECONDS = 5
 
 
 def path(*parts: object) -> str:
@@ -121,6 +123,14 @@ class Api:
 
     def request(self, method: str, where: str, /, **params: Any) -> Any:
         """Send one request. It is repeated only where no host has acted on it, as after a refused ticket."""
+        try:
+            return self._send(method, where, params)
+        except Detoured:
+            # The caller looks next, by the new way, and sends again what it does not find.
+            time.sleep(0 if method == "GET" else _LATE_WRITE_SECONDS)
+            raise
+
+    def _send(self, method: str, where: str, params: dict[str, Any]) -> Any:
         if self.login.token_name:
             return self._board.send(method, where, params, None)
         ticket = self._ticket if self._ticket and is_fresh(self._ticket) else self._take_ticket(None)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 from .._core.errors import Failure
 from .._core.waiting import attempts
@@ -16,6 +16,8 @@ from .entries import Listed, Storage, parse_guest, parse_storage, real_name
 from .refusals import Refused, is_node_down
 
 __all__ = ["ALL_TASKS", "Cluster", "Listed", "Storage", "same_name"]
+
+T = TypeVar("T")
 
 # A list of tasks ends after 50 unless it is given a limit, and a limit of 0 gives none.
 ALL_TASKS = 100_000
@@ -58,6 +60,20 @@ class Cluster:
             with suppress(Refused):
                 self.api.get(path("nodes", node, "version"))
         return self.is_online(node)
+
+    def listed_on(self, nodes: Iterable[str], read: Callable[[str], list[T]]) -> list[T]:
+        """What `read` lists on each node that is online. One that has only just gone is passed over too."""
+
+        def one(node: str) -> list[T]:
+            try:
+                return read(node)
+            except Refused:
+                if self.is_online(node):
+                    raise
+                return []
+
+        reads = (partial(one, node) for node in nodes if self.is_online(node))
+        return [each for listing in self.api.together(*reads) for each in listing]
 
     def require_node(self, node: str) -> None:
         if node not in self._nodes:

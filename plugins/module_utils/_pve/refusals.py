@@ -85,6 +85,11 @@ class Refused(Failure):
         return self.text.startswith("Agent error") and not _AGENT_REFUSES.search(self.text)
 
     @property
+    def no_such_process(self) -> bool:
+        """The agent forgets one once it has reported its end. Older ones only find fault with the parameter."""
+        return bool(re.match(r"Agent error.*\bpid\b", self.text, re.IGNORECASE))
+
+    @property
     def agent_frozen(self) -> bool:
         """While a backup or a snapshot holds the file systems still, the agent refuses nearly every command."""
         return "the agent is in frozen state" in self.text

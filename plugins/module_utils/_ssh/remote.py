@@ -10,13 +10,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from .._core.errors import Failure, invalid_option
 from .client import BrokerClient
 from .piped import NoShellError, PipedFile
 from .shared.route import Route
 from .shared.wire import BLOCK_SIZE, DATA, END, MESSAGE, PeerGoneError, Wire
+
+T = TypeVar("T")
 
 # What Linux allows in one argument, here the shell's.
 _LONGEST_COMMAND = 128 * 1024
@@ -144,22 +146,24 @@ class Remote:
         self._ask("fits", directory=directory, size=size)
 
     def upload(self, source: BinaryIO, path: str, mode: int) -> None:
-        self._transfer(path, partial(self._put, source, path, mode), partial(self._put_piped, source, mode))
+        ways = partial(self._put, source, path, mode), partial(self._put_piped, source, mode)
+        self.starting_over(partial(self._transfer, path, *ways))
 
     def download(self, path: str, target: BinaryIO) -> None:
-        self._transfer(path, partial(self._get, path, target), partial(self._get_piped, target))
+        ways = partial(self._get, path, target), partial(self._get_piped, target)
+        self.starting_over(partial(self._transfer, path, *ways))
 
-    def _transfer(self, path: str, by_sftp: Callable[[], None], piped: Callable[[PipedFile], None]) -> None:
-        """Unlike a command, a file can start over when another bastion has taken the place of its own."""
+    def starting_over(self, work: Callable[[], T]) -> T:
+        """Do work that is safe to repeat, once more if another bastion has taken the place of its own."""
         started = time.monotonic()
         try:
-            self._transfer_once(path, by_sftp, piped)
+            return work()
         except Failure as failure:
             if failure.code != "ssh_connection_lost" or not self._client.detoured(self._route, started):
                 raise
-            self._transfer_once(path, by_sftp, piped)
+        return work()
 
-    def _transfer_once(self, path: str, by_sftp: Callable[[], None], piped: Callable[[PipedFile], None]) -> None:
+    def _transfer(self, path: str, by_sftp: Callable[[], None], piped: Callable[[PipedFile], None]) -> None:
         """Any refusal may be SFTP's own: it can be read-only, or shut in a directory that commands are not."""
         try:
             by_sftp()

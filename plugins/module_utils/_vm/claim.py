@@ -118,7 +118,7 @@ class Claim:
         already looked and gone on.
         """
         for _attempt in attempts(_GRACE_SECONDS, first_pause=0.2):
-            others = self._namesakes(vm)
+            others = self._lookup.namesakes(vm)
             if not others:
                 return vm
             if others[0] < int(vm.vmid or 0):
@@ -127,14 +127,6 @@ class Claim:
         copy.when_free(lambda: _discard(copy))
         cause = f"Another run made {vm.name} at the same time, as VM {others[0]}, so this run removed its own copy."
         raise PlanOutdated("vm_name_taken", cause, fix="Run again.")
-
-    def _namesakes(self, vm: Vm) -> list[int]:
-        try:
-            return self._lookup.namesakes(vm)
-        except Refused as refused:
-            if refused.code != "node_offline":
-                raise
-        return self._lookup.namesakes(vm)  # without that node, which now counts as offline
 
     def _track(self, vm: Vm) -> Tracker:
         return Tracker(self._api, self._lookup, vm, self._timeout)

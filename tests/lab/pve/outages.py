@@ -22,6 +22,7 @@ class Trigger:
     after: int = 0
     acted: bool = False
     writes: bool = False
+    late: float = 0  # or it is handled this many seconds after the strike, as when it had to wait for a worker
 
 
 class Outages:

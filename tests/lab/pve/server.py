@@ -5,6 +5,7 @@ import socket
 import socketserver
 import ssl
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
@@ -78,7 +79,11 @@ class _Connection(BaseHTTPRequestHandler):
         trigger = outages.arrive(node, request.method)
         if trigger and not trigger.acted:
             trigger.strike()
-        if outages.swallows(node) or (trigger and not trigger.acted):
+        if trigger and trigger.late:
+            socket.socket.shutdown(self.connection, socket.SHUT_RDWR)
+            time.sleep(trigger.late)
+            self._answer(request, trigger.strike)
+        elif outages.swallows(node) or (trigger and not trigger.acted):
             discard_upload(request)
             self.close_connection = True
         else:

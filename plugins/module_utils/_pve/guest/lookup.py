@@ -212,9 +212,7 @@ class Lookup:
         return False
 
     def _live(self, guests: Iterable[Listed]) -> list[Listed]:
-        nodes = sorted({guest.node for guest in guests})
-        reads = (partial(self._cluster.vms_on, node) for node in nodes if self._cluster.is_online(node))
-        return [guest for listing in self._api.together(*reads) for guest in listing]
+        return self._cluster.listed_on(sorted({guest.node for guest in guests}), self._cluster.vms_on)
 
     def _refuse_unknown(self, name: str, guests: list[Listed]) -> None:
         unknown = [guest for guest in guests if guest.name is None and not self._cluster.is_online(guest.node)]

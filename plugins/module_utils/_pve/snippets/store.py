@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ..._core.errors import Failure
 from ..._ssh.gateway import Gateway, Remote, RemoteFile
@@ -12,6 +12,8 @@ from ..api import path
 from ..cluster import Cluster, Storage
 from .nodes import NodeDialer
 from .sudo import SudoFiles
+
+T = TypeVar("T")
 
 PRIVATE = 0o600
 _LARGEST = 1024**2
@@ -52,8 +54,7 @@ class SnippetStore:
         return self._cluster.require_storage(name or self._cluster.usual_storage("snippets", node), "snippets", node)
 
     def read(self, place: Place, names: Collection[str]) -> dict[str, RemoteFile | None]:
-        with self._files(place) as files:
-            found = files.read_files([place.path(name) for name in names])
+        found = self._on(place, lambda files: files.read_files([place.path(name) for name in names]))
         return {name: found[place.path(name)] for name in names}
 
     def check_writable(self, place: Place) -> None:
@@ -67,8 +68,7 @@ class SnippetStore:
         size = sum(-(-size // _BLOCK) * _BLOCK for size in sizes)
 
         def probe() -> bool:
-            with self._files(place) as files:
-                files.check_room(str(place.storage.snippet_directory), size)
+            self._on(place, lambda files: files.check_room(str(place.storage.snippet_directory), size))
             return True
 
         self._cluster.api.sharing.answer(f"room {size} {place.node} {place.path('')}", probe)
@@ -82,23 +82,21 @@ class SnippetStore:
                     f"The storage {place.storage.name} is not active on {place.node}.",
                     fix=f"Find out why with pvesm status on {place.node}.",
                 )
-        with self._files(place) as files:
-            files.check_writable(str(place.storage.snippet_directory))
+        self._on(place, lambda files: files.check_writable(str(place.storage.snippet_directory)))
         return True
 
     def write(self, place: Place, files: Mapping[str, bytes], mode: int = PRIVATE) -> None:
-        with self._files(place) as target:
-            target.write_files({place.path(name): data for name, data in files.items()}, mode)
+        contents = {place.path(name): data for name, data in files.items()}
+        self._on(place, lambda target: target.write_files(contents, mode))
 
     def remove(self, place: Place, names: Iterable[str]) -> None:
         # Not through the API, which also removes the directory with its last file, and with it the SSH user's rights.
-        with self._files(place) as files:
-            files.remove_files([place.path(name) for name in names])
+        paths = [place.path(name) for name in names]
+        self._on(place, lambda files: files.remove_files(paths))
 
     def names(self, place: Place) -> list[str]:
         """The snippets that Proxmox would list. Its own listing is silently empty without Datastore.Allocate."""
-        with self._files(place) as files:
-            names = files.list_files(str(place.storage.snippet_directory))
+        names = self._on(place, lambda files: files.list_files(str(place.storage.snippet_directory)))
         return sorted(name for name in names if not name.startswith("."))
 
     def users(self, place: Place, names: Collection[str]) -> dict[int, list[str]]:
@@ -108,11 +106,12 @@ class SnippetStore:
         )
         return {vmid: [volid.rpartition("/")[2] for volid in volids] for vmid, volids in users.items()}
 
-    @contextmanager
-    def _files(self, place: Place) -> Iterator[Remote | SudoFiles]:
+    def _on(self, place: Place, work: Callable[[Remote | SudoFiles], T]) -> T:
+        """`work` may start over: each try has temporary files of its own."""
         remote, directory = self._dialer.reach(place.node), str(place.storage.snippet_directory)
+        files = SudoFiles(remote, directory) if self._gateway.uses_sudo else remote
         try:
-            yield SudoFiles(remote, directory) if self._gateway.uses_sudo else remote
+            return remote.starting_over(lambda: work(files))
         except Failure as failure:
             if failure.code != "remote_file_denied" or self._gateway.uses_sudo:
                 raise

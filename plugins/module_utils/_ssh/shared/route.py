@@ -121,7 +121,7 @@ def parse_bastions(value: Any) -> tuple[Endpoint, ...]:
     if isinstance(value, Mapping):
         return (_parse_hop_mapping(value),)
     if isinstance(value, (list, tuple)):
-        return tuple(hop for item in value for hop in parse_bastions(item))
+        return tuple(hop for item in value for hop in _parse_list_item(item))
     if isinstance(value, (bool, int, float)):
         raise invalid_option(f"The bastion {value!r} is not a host.", fix=_BASTION_FIX)
     if str(value).strip().lower() in ("", "none"):
@@ -197,6 +197,14 @@ def parse_socks_proxy(settings: Mapping[str, Any], name: str) -> SocksProxy | No
     )
 
 
+def _parse_list_item(item: Any) -> tuple[Endpoint, ...]:
+    """A list in the list of hops holds the alternatives of one."""
+    if not (item and isinstance(item, (list, tuple))):
+        return parse_bastions(item)
+    each = (_parse_hop_mapping(one).choices if isinstance(one, Mapping) else _parse_choices(one) for one in item)
+    return (_any_of(choice for choices in each for choice in choices),)
+
+
 def _any_of(choices: Iterable[Endpoint]) -> Endpoint:
     first, *others = dict.fromkeys(choices)
     return replace(first, alternatives=tuple(others))
@@ -206,7 +214,7 @@ def _parse_choices(value: Any) -> list[Endpoint]:
     if value is None or isinstance(value, (Mapping, list, tuple)):
         raise invalid_option("A bastion's host is neither text nor a list of texts.", fix=_BASTION_FIX)
     parts = [part.strip() for part in str(value).split("|")]
-    if len(parts) == 1:
+    if len(parts) == 1 and parts[0].lower() != "none":
         return [_parse_hop_text(parts[0])]
     with suppress(Failure):
         if "none" not in map(str.lower, parts):
@@ -230,7 +238,8 @@ def _parse_hop_mapping(hop: Mapping[str, Any]) -> Endpoint:
     unknown = sorted(str(key) for key in hop if key not in _HOP_KEYS)
     if unknown or not hop.get("host"):
         problem = f"has the unknown key {unknown[0]!r}" if unknown else "has no host"
-        raise invalid_option(f"A bastion {problem}.", fix=f"Give it a host, and any of: {', '.join(_HOP_KEYS[1:])}.")
+        fix = f"Give it a host, or a list of alternatives as its host, and any of: {', '.join(_HOP_KEYS[1:])}."
+        raise invalid_option(f"A bastion {problem}.", fix=fix)
     hosts = hop["host"] if isinstance(hop["host"], (list, tuple)) else [hop["host"]]
     shared = {"credentials": parse_credentials(hop), "host_keys": parse_host_keys(hop.get("host_keys"))}
     return _any_of(

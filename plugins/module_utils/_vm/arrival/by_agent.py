@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 from ..._core.errors import Failure
 from ..._pve.api import Api
@@ -49,13 +50,14 @@ def has_its_keys(read: Callable[[str], str | None], vm: Vm, record: CloudRecord)
 
 
 def mend_login(watch: GuestWatch, record: CloudRecord, confirmed: Callable[[], Vm]) -> None:
-    script = {"input-data": for_the_agent(record, has_password="cipassword" in watch.vm.config)}
-    api, vm = watch.api, confirmed()
-    pid = api.request("POST", vm_path(vm, "agent", "exec"), command=["/bin/sh"], **script)["pid"]
-    for _attempt in watch.attempts(f"{vm} to take the edit of its login"):
-        status = api.get(vm_path(vm, "agent", "exec-status"), pid=pid)
-        if status.get("exited"):
-            break
+    """The script does no harm when it runs twice, so it does if the first outcome goes missing."""
+    vm, script = watch.vm, for_the_agent(record, has_password="cipassword" in watch.vm.config)
+    try:
+        status = _run(watch, confirmed(), script)
+    except Failure as failure:
+        if failure.code != "api_answer_lost" and not (isinstance(failure, Refused) and failure.no_such_process):
+            raise
+        status = _run(watch, confirmed(), script)
     if status.get("exitcode") != 0:
         reason = " ".join(str(status.get("err-data", "")).split())[:200] or "the script did not finish"
         raise Failure(
@@ -63,3 +65,12 @@ def mend_login(watch: GuestWatch, record: CloudRecord, confirmed: Callable[[], V
             f"The guest agent of {vm} could not apply the edit of {', '.join(sorted(record.blocked))}: {reason}.",
             fix="Let the agent read and write the authorized_keys files, or give the VM delivery: iso and restart it.",
         )
+
+
+def _run(watch: GuestWatch, vm: Vm, script: str) -> dict[str, Any]:
+    pid = watch.api.request("POST", vm_path(vm, "agent", "exec"), command=["/bin/sh"], **{"input-data": script})["pid"]
+    for _attempt in watch.attempts(f"{vm} to take the edit of its login"):
+        status = dict(watch.api.get(vm_path(vm, "agent", "exec-status"), pid=pid))
+        if status.get("exited"):
+            break
+    return status
