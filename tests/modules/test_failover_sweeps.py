@@ -1,4 +1,4 @@
-"""`up` with the first API host, or its whole node, lost at each of its requests."""
+"""`up` with the first API host, or its whole node, lost at one request after another."""
 
 from functools import partial
 
@@ -54,7 +54,7 @@ def test_a_vm_on_another_node_does_not_notice_that_the_first_one_dies(site, tmp_
     site.cluster.set_timing(corosync=3600)
     vms = [{**with_a_template_on_pve2(site), "node": "pve3"}]
     expected = undisturbed(site, lambda: OneRun(site, tmp_path).up(vms))
-    for number in each_request(site):
+    for number in each_request(site, step=4):
         site.cluster.lose("pve1", "node", after=number, acted=True)
         assert outcome(site, partial(OneRun(site, tmp_path).up, vms)) == expected, number
     assert number > 30

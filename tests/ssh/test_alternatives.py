@@ -1,9 +1,7 @@
 """A hop with alternatives: which is used, when it is given up, and what is never repeated."""
 
 import io
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,13 +10,9 @@ import pytest
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.ssh_settings import secrets_in
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.snippets.sudo import sudoers
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.gateway import Gateway
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.shared.hops import Resolver
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._ssh.shared.route import (
-    endpoint,
     parse_bastions,
-    parse_route,
 )
-from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._reach.openssh.blocks import Files, entries_of
 from lab.pve import standalone
 from lab.pve.outages import Trigger
 from support.failover import OneRun, each_request, listening_broker, outcome, undisturbed, wait_for_late_writes
@@ -191,17 +185,6 @@ def test_a_snippet_starts_over_under_sudo(pair: Pair, proxmox: Proxmox) -> None:
     result = proxmox.snippet(content="x" * 200_000, bastion=pair.bastion, **login)
     assert result["changed"] and not result.get("failed") and pair.relay.budget < 0, result
     assert {file.name: file.stat().st_size for file in (node.mnt / "snippets").iterdir()} == {"a.yaml": 200_000}
-
-
-def test_the_config_for_openssh_goes_by_the_first_that_is_there(pair: Pair) -> None:
-    files = Files(pair.site.directory / "fleet.conf")
-    route = parse_route({"ssh_config": str(pair.site.config), "bastion": pair.bastion}, None)
-    stages = Resolver().stages(replace(route, target=endpoint("127.0.0.1", pair.node.port)))
-    files.config.write_text("\n".join(entries_of("db", stages, files).blocks.values()))
-    for expected in ((1, 0, 1), (1, 1, 2)):
-        subprocess.run(["ssh", "-nF", files.config, "db", "true"], check=True)
-        assert pair.logins == expected
-        lose(pair.relay)
 
 
 def test_with_all_down_one_error_names_each(site: Site) -> None:

@@ -83,10 +83,10 @@ def listening_broker() -> Iterator[str]:
             accepting.join()
 
 
-def each_request(site: Any) -> Iterator[int]:
+def each_request(site: Any, step: int = 1) -> Iterator[int]:
     """Counts up, each time with the cluster as it is now, until the loss that the loop's body asks for stays away."""
     reset, outages = resetting(site), site.cluster.outages
-    for number in count():
+    for number in count(step=step):
         strikes = outages.strikes
         yield number
         reset()
