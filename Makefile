@@ -17,7 +17,7 @@ demo:
 # The downloads mostly wait, so the linters run beside them.
 test:
 	@$(MAKE) --no-print-directory --jobs 2 --output-sync test-parts lint
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -ra
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -ra
 
 test-parts: environment
 	@tests/tools/install-lab --windows || [ "$$CI" != true ]
