@@ -222,7 +222,8 @@ def test_without_any_one_privilege_preflight_names_it_and_vm_is_refused(pve, acc
     vm(pve, name="old")
     granted, env = access(uses=uses)["privileges"], pve.env | token_in(file)
     of_default = set(access(check=True)["privileges"]) if uses != WITH_WINDOWS else set()
-    for number, privilege in enumerate(sorted(set(granted) - of_default)):
+    # No stage of up needs VM.Snapshot. test_patch.py takes that one away.
+    for number, privilege in enumerate(sorted(set(granted) - of_default - {"VM.Snapshot"})):
         options = STAGES.get(privilege) or {"vms": [{"name": f"vm{number}"} | (NEEDS | WANTS)[privilege]]}
         pve.cluster.call("PUT", "/access/roles/Drawbridge", privs=",".join(granted))
         assert call(PREFLIGHT, env, **options)["problems"] == [], privilege
