@@ -27,7 +27,8 @@ def orphans(site, declared=(), owners=("lab",)):
 
 
 def previewed(site, found):
-    return PRUNER.preview([{"settings": resolve_settings({}, {}, site.env), "owners": ["lab"], "orphans": found}])
+    settings = resolve_settings({}, {}, site.env)
+    return PRUNER.preview([{"settings": settings, "cluster": None, "owners": ["lab"], "orphans": found}])
 
 
 def pruned(site, found):
