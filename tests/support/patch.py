@@ -51,9 +51,9 @@ def disk(site: Any) -> list[str]:
     return state.hypervisor.words[state.storages.find("pve1", stored(site).drives()["scsi0"].file).disk_id, None]
 
 
-def forecast(site: Any, options: Mapping[str, Any] = DB, job: str | None = "patch") -> dict[str, Any]:
+def forecast(site: Any, options: Mapping[str, Any] | None = None, job: str | None = "patch") -> dict[str, Any]:
     """The VM's entry in the plan, with the plan's findings."""
-    result = planned(site, [options], job=job, patch=["db"])
+    result = planned(site, [options or DB], job=job, patch=["db"])
     return {**result["plan"]["vms"][0], "problems": result["problems"], "notices": result["notices"]}
 
 
