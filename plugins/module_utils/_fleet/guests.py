@@ -10,11 +10,11 @@ from typing import Any
 from .._core.errors import Failure
 from .._pve.guest import agent
 from .._pve.guest.model import Vm
+from .._pve.guest.watch import BOOT_SECONDS
 from .._pve.session import Session
 from .._vm.boot.guest import HOST_KEY_FILES
 from .._vm.boot.provisioning import STATUS_FILE
 from .._vm.boot.readiness import Readiness
-from .._vm.boot.watch import BOOT_SECONDS
 from .._vm.managed import ManagedVm
 from .._vm.plan import VmPlan
 from .._vm.seed.model import asks_for_seed

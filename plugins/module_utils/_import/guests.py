@@ -7,10 +7,10 @@ from dataclasses import replace
 from .._core.errors import Failure
 from .._pve.guest.addresses import static_addresses
 from .._pve.guest.model import Vm
+from .._pve.guest.watch import BOOT_SECONDS
 from .._pve.session import Session
 from .._vm.arrival.outlook import Outlook
 from .._vm.boot.readiness import Readiness
-from .._vm.boot.watch import BOOT_SECONDS
 from .._vm.validation import parse_options
 
 # A failure's own words may quote the guest, and so a secret.

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.guest.model import Vm
+from .._pve.guest.signs import is_observable
 from .._pve.guest.values import fields_of, value_of
 from .._pve.session import Session
 from .._pve.tasks import tasks_of
@@ -17,7 +18,6 @@ from .._vm.managed import ManagedVm
 from .._vm.plan import VmPlan, check_owner
 from .._vm.seed.files import SeedFiles
 from .._vm.seed.model import own_snippets
-from .._vm.signs import is_observable
 from .._vm.steps import GrowDisk, MoveDisk, VmStep
 from .disks import NewDisks
 from .options import as_params, provisioning, restarting

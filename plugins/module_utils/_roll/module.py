@@ -9,12 +9,12 @@ from typing import Any
 from .._core.errors import Failure
 from .._core.options import Params
 from .._pve.guest.cloud_record import waiting_for_restart
+from .._pve.guest.signs import NETWORK, await_signs, signs_of, signs_of_a_new_system, unobservable
 from .._pve.session import Session
 from .._runner import Module, Plan, Step, without_steps
 from .._vm.arrival.evidence import known_record
 from .._vm.host_options import HOST_OPTIONS
 from .._vm.options import OPTIONS
-from .._vm.signs import NETWORK, await_signs, signs_of, signs_of_a_new_system, unobservable
 from .._vm.steps import VmStep
 from .disks import NewDisks, check_replaceable
 from .options import ROLL_OPTIONS

@@ -14,8 +14,8 @@ from .._pve.guest import agent
 from .._pve.guest.addresses import matches, reported_addresses, static_addresses
 from .._pve.guest.lookup import vm_path
 from .._pve.guest.model import Vm
+from .._pve.guest.watch import BOOT_SECONDS, is_forbidden
 from .._pve.refusals import Refused
-from .._vm.boot.watch import BOOT_SECONDS, is_forbidden
 from .target import AddressWish
 
 _T = TypeVar("_T")

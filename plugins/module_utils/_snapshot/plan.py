@@ -11,8 +11,8 @@ from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._pve.guest.model import Vm
 from .._pve.guest.records import ROLL
+from .._pve.guest.signs import AGENT, NETWORK, is_observable
 from .._pve.guest.values import same
-from .._vm.signs import AGENT, NETWORK, is_observable
 from .ages import age_of, expired, seconds_of
 from .model import (
     AwaitGuest,

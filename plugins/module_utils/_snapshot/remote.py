@@ -10,17 +10,16 @@ from typing import Any
 from .._core.errors import Failure
 from .._core.waiting import attempts
 from .._pve.api import Api
+from .._pve.guest.ha_waits import await_ha, await_outcome
 from .._pve.guest.lookup import Lookup, vm_path
 from .._pve.guest.model import Vm
+from .._pve.guest.signs import await_signs
 from .._pve.guest.tracker import Tracker
 from .._pve.guest.values import same
 from .._pve.refusals import Refused, task_failure
 from .._pve.session import Session
 from .._pve.tasks import await_running_tasks, tasks_of
 from .._runner import PlanOutdated
-from .._vm.ha import await_ha, await_outcome
-from .._vm.signs import await_signs
-from .._vm.steps import Power
 from .model import (
     AwaitGuest,
     DescribeSnapshot,
@@ -127,7 +126,7 @@ class RemoteSnapshots:
                 raise
             if not self._tasks_since("hastop", earlier):
                 self._perform("POST", "status", "stop")
-        await_outcome(self._api, self._tracker, self._timeout, Power("stop"), by_ha=True)
+        await_outcome(self._api, self._tracker, self._timeout, "stop", _is_stopped, by_ha=True, moves=False)
 
     def _refuse_locked(self) -> None:
         """HA takes the request whatever the lock, and fails at it later."""
@@ -256,6 +255,10 @@ class RemoteSnapshots:
     def _perform(self, method: str, /, *parts: str, **params: Any) -> None:
         """No request about snapshots takes a digest."""
         self._tracker.write(method, vm_path(self._tracker.confirmed(), *parts), **params)
+
+
+def _is_stopped(vm: Vm) -> bool:
+    return vm.status == "stopped"
 
 
 def _not_newest(history: SnapshotHistory, snapshot: Snapshot) -> Failure:

@@ -10,13 +10,13 @@ from .._core.options import Params
 from .._pve.api import path
 from .._pve.cluster import Cluster, Listed, same_name
 from .._pve.guest.holdings import Holding, holdings_in, holdings_of
+from .._pve.guest.knocking import refuse_twin
 from .._pve.guest.lookup import config_at
 from .._pve.guest.model import Vm
 from .._pve.guest.owners import is_anothers, known_owner
 from .._pve.guest.sight import sees_every_vm
 from .._pve.session import Session
 from .intents import Intent, announced
-from .knocking import refuse_twin
 from .plan import VmPlan
 from .roster import enrolled, is_for_a_host
 from .steps import Clone

@@ -9,6 +9,7 @@ from .._core.options import Params
 from .._core.properties import format_size
 from .._pve.api import Api
 from .._pve.cluster import Cluster
+from .._pve.guest.ha_waits import await_ha, await_outcome
 from .._pve.guest.lookup import vm_path
 from .._pve.guest.model import Vm
 from .._pve.guest.tracker import Tracker
@@ -18,7 +19,6 @@ from .._runner import Overtaken
 from .cloud_init import SetPassword
 from .edits import outstanding
 from .freeing import turn_to_free
-from .ha import await_ha, await_outcome
 from .seed.model import own_files
 from .seed.steps import UseIso
 from .steps import Configure, Destroy, DestroyDisk, GrowDisk, JoinPool, MakeTemplate, Migrate, MoveDisk, Power, VmStep
@@ -51,7 +51,8 @@ class Writer:
             case Migrate() | Power():
                 await_ha(self._api, tracker, self._params["timeout"])
                 task = self._migrate(step) if isinstance(step, Migrate) else self._power(step)
-                await_outcome(self._api, tracker, self._params["timeout"], step, by_ha=":ha" in str(task))
+                how = {"by_ha": ":ha" in str(task), "moves": isinstance(step, Migrate)}
+                await_outcome(self._api, tracker, self._params["timeout"], step.summary, step.holds, **how)
             case MakeTemplate():
                 tracker.write("POST", vm_path(tracker.confirmed(), "template"))
             case Destroy():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Mapping
 from typing import Any
 
-from ...module_utils._vm.boot.watch import BOOT_SECONDS
+from ...module_utils._pve.guest.watch import BOOT_SECONDS
 from . import first_use
 
 # The other names under which an inventory may already have set a variable.

@@ -8,8 +8,8 @@ from typing import Any
 
 from ...module_utils._core.errors import Failure, invalid_option
 from ...module_utils._fleet.plan import PlannedVm
+from ...module_utils._pve.guest.signs import unobservable
 from ...module_utils._roll.record import GIVEN_UP, unfinished_patch, unfinished_rebuild
-from ...module_utils._vm.signs import unobservable
 from .engine import Engine
 from .hosts import FleetHost
 from .patch_start import passed_over, patch_of

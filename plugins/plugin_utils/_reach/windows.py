@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass, replace
 
 from ...module_utils._core.errors import Failure
+from ...module_utils._pve.guest.watch import is_forbidden
 from ...module_utils._scout.asking import Asking
 from ...module_utils._scout.search import search
 from ...module_utils._scout.target import is_final
-from ...module_utils._vm.boot.watch import is_forbidden
 from .._agent import windows
 from .._agent.channel import Channel, no_agent
 from .._agent.session import AgentSession

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ..._pve.client import CONNECTIONS
+from ..._pve.guest.knocking import refuse_twin
 from ..._pve.guest.sight import sees_every_vm
 from ..._pve.session import Session
 from ..._vm.intents import Intent, announce
-from ..._vm.knocking import refuse_twin
 from ..._vm.neighbours import Neighbours, boots, taken_by
 from ..examine import Examined
 from .clashes import declared_addresses

@@ -13,6 +13,7 @@ from ..._core.options import Params
 from ..._pve.guest.lookup import vm_path
 from ..._pve.guest.model import Vm
 from ..._pve.guest.records import BOOT, CLOUD, ROLL, TAGS
+from ..._pve.guest.signs import await_signs
 from ..._pve.guest.volumes import belongs_to
 from ..._pve.refusals import Refused
 from ..._pve.session import Session
@@ -21,7 +22,6 @@ from ..._snapshot.model import RemoveSnapshot, Snapshot, SnapshotHistory, Snapsh
 from ..._snapshot.plan import plan_rollback
 from ..._snapshot.remote import RemoteSnapshots, history_of
 from ..._vm.edits import Put, SetRecords
-from ..._vm.signs import await_signs
 from ..._vm.steps import VmStep
 from ..look import look
 from ..plan import CHECKED

@@ -12,9 +12,9 @@ from ..._pve.guest import agent
 from ..._pve.guest.cloud_record import CloudRecord
 from ..._pve.guest.lookup import vm_path
 from ..._pve.guest.model import Vm
+from ..._pve.guest.watch import GuestWatch
 from ..._pve.privileges import PRIVILEGES
 from ..._pve.refusals import Refused
-from ..boot.watch import GuestWatch
 from .marks import DEFAULT_ACCOUNT, delivered_keys, key_digests
 from .scripts import for_the_agent
 

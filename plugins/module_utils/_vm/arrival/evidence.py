@@ -12,10 +12,10 @@ from ..._pve.guest.cloud_record import REPROVISION, CloudRecord, cloud_record
 from ..._pve.guest.lookup import vm_path
 from ..._pve.guest.model import Vm
 from ..._pve.guest.records import ROLL
+from ..._pve.guest.watch import BOOT_SECONDS
 from ..._pve.refusals import Refused
 from ..boot.provisioning import DISABLED, PROVISIONED, STATUS_FILE
 from ..boot.report import is_finished, ran_in_this_boot
-from ..boot.watch import BOOT_SECONDS
 from .drive import is_pinned
 from .plan import LOGIN
 from .scripts import INSTANCE_ID, STAMP

@@ -8,9 +8,9 @@ from dataclasses import replace
 from ..._core.errors import Failure
 from ..._pve.guest.cloud_record import REMOVED_KEYS, CloudRecord, cloud_record
 from ..._pve.guest.model import Vm
+from ..._pve.guest.watch import GuestWatch, is_forbidden
 from ..boot.provisioning import PROVISIONED
 from ..boot.report import ran_in_this_boot
-from ..boot.watch import GuestWatch, is_forbidden
 from .by_agent import has_its_keys, may_run_commands, mend_login
 from .drive import is_pinned
 from .outlook import Outlook

@@ -10,13 +10,13 @@ from ..._core.errors import Failure
 from ..._pve.guest import agent
 from ..._pve.guest.addresses import expected_address, matches, reported_addresses, static_addresses
 from ..._pve.guest.boot_record import CLOUD_INIT, PROVISIONING, READER, boot_record
+from ..._pve.guest.knocking import probe
 from ..._pve.guest.model import Vm
+from ..._pve.guest.watch import GuestWatch, is_forbidden
 from ..._pve.refusals import Refused
 from ..._pve.session import Session
 from .provisioning import Boot, Noter, Provisioning
 from .reader import WITHOUT_SSH, declared_reader
-from .strangers import probe
-from .watch import GuestWatch, is_forbidden
 
 # The controller need not have a way to the guests at all, so this wait is short and only warns.
 _SSH_SECONDS = 120

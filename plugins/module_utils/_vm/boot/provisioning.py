@@ -10,10 +10,10 @@ from typing import TypeAlias
 
 from ..._core.errors import Failure
 from ..._pve.guest.boot_record import ACCEPTED, BOOT_FAILED, CLOUD_INIT, FAILED, PROVISIONING, boot_record
+from ..._pve.guest.watch import BOOT_SECONDS, GuestWatch
 from ..._runner import Unfinished
 from .reader import OS_RELEASE, reader_in
 from .report import Report, is_finished, parse_power_state, parse_report, ran_in_this_boot
-from .watch import BOOT_SECONDS, GuestWatch
 
 # Sets fields of the VM's record, and says whether that wrote anything.
 Noter: TypeAlias = Callable[[Mapping[str, str | None]], bool]

@@ -10,8 +10,10 @@ from ..._core.options import Params
 from ..._pve.guest.addresses import static_addresses
 from ..._pve.guest.boot_record import STRANGER, boot_record
 from ..._pve.guest.cloud_record import CloudRecord
+from ..._pve.guest.knocking import key_at
 from ..._pve.guest.model import Vm
 from ..._pve.guest.records import CLOUD, ON_THE_NEW_DISK, ROLL
+from ..._pve.guest.watch import GuestWatch
 from ..._pve.session import Session
 from ..._runner import Unfinished
 from ..arrival.landing import Landing
@@ -23,8 +25,7 @@ from ..remote import RemoteVm
 from ..steps import Power, VmStep
 from .guest import Guest
 from .provisioning import Boot, Noter
-from .strangers import Stranger, address_taken, key_at, stranger_before_start
-from .watch import GuestWatch
+from .strangers import Stranger, address_taken, stranger_before_start
 
 
 class Readiness:

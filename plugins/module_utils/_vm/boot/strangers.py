@@ -2,44 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..._core.errors import Failure
 from ..._pve.guest.addresses import static_addresses
+from ..._pve.guest.knocking import key_at
 from ..._pve.guest.model import Vm
-from ..._ssh.gateway import Gateway, Remote
-from ..._ssh.shared.route import endpoint
+from ..._ssh.gateway import Gateway
 from ..steps import Power, VmStep
-
-# No server has this key, so a probe ends at the handshake and never logs in.
-_NO_KEY = "SHA256:" + "A" * 43
-_SHOWN_KEY = re.compile(rf"(SHA256:[A-Za-z0-9+/]{{43}}).*{_NO_KEY}")
-# Nothing answers at a free address, and a new VM should not wait long to learn that.
-_BRIEFLY = ("-o", "ConnectTimeout=3")
 
 
 @dataclass(frozen=True)
 class Stranger:
     address: str
     key: str
-
-
-def probe(gateway: Gateway, address: str, *ssh_args: str) -> Remote:
-    return gateway.host(endpoint(address, host_keys=(_NO_KEY,), ssh_args=ssh_args))
-
-
-def key_at(gateway: Gateway, address: str) -> str | None:
-    """The fingerprint that SSH shows there right now."""
-    try:
-        remote = probe(gateway, address, *_BRIEFLY)
-        remote.reset()  # The broker remembers the last answer.
-        remote.connect()
-    except Failure as failure:
-        match = _SHOWN_KEY.search(failure.cause)
-        return match[1] if match else None
-    return None
 
 
 def stranger_before_start(gateway: Gateway, before: Vm | None, after: Vm, steps: Sequence[VmStep]) -> Stranger | None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from .._core.errors import Failure
-from .._pve.guest import agent
-from .._pve.guest.addresses import reported_addresses, static_addresses
-from .._pve.guest.model import Vm
-from .._pve.refusals import Refused
-from .._pve.session import Session
-from .boot.watch import GuestWatch
+from ..._core.errors import Failure
+from ..refusals import Refused
+from ..session import Session
+from . import agent
+from .addresses import reported_addresses, static_addresses
 from .knocking import answers
+from .model import Vm
+from .watch import GuestWatch
 
 AGENT, NETWORK = "agent", "network"
 

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import re
 import socket
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote, urlsplit
 
-from .._core.errors import Failure
-from .._pve.guest.model import Vm
-from .._ssh.gateway import Gateway
-from .._ssh.shared.carriers import connect_socks
-from .._ssh.shared.route import SocksProxy
-from .boot.strangers import key_at
+from ..._core.errors import Failure
+from ..._ssh.gateway import Gateway, Remote
+from ..._ssh.shared.carriers import connect_socks
+from ..._ssh.shared.route import SocksProxy, endpoint
+from .model import Vm
 
 # WinRM and Remote Desktop. SSH is tried on the port that the SSH config gives.
 _WINDOWS_PORTS = (5985, 5986, 3389)
 _SECONDS = 3
+# No server has this key, so a probe ends at the handshake and never logs in.
+_NO_KEY = "SHA256:" + "A" * 43
+_SHOWN_KEY = re.compile(rf"(SHA256:[A-Za-z0-9+/]{{43}}).*{_NO_KEY}")
+# Nothing answers at a free address, and a new VM should not wait long to learn that.
+_BRIEFLY = ("-o", "ConnectTimeout=3")
 
 
 def refuse_twin(gateway: Gateway, identity: str, vm: Vm, addresses: Sequence[str]) -> None:
@@ -37,6 +42,22 @@ def answers(gateway: Gateway, address: str, *, windows: bool) -> bool:
     with ThreadPoolExecutor(len(_WINDOWS_PORTS)) as threads:
         knocks = [threads.submit(_accepts, proxy, address, port) for port in ports]
         return key_at(gateway, address) is not None or any(knock.result() for knock in knocks)
+
+
+def probe(gateway: Gateway, address: str, *ssh_args: str) -> Remote:
+    return gateway.host(endpoint(address, host_keys=(_NO_KEY,), ssh_args=ssh_args))
+
+
+def key_at(gateway: Gateway, address: str) -> str | None:
+    """The fingerprint that SSH shows there right now."""
+    try:
+        remote = probe(gateway, address, *_BRIEFLY)
+        remote.reset()  # The broker remembers the last answer.
+        remote.connect()
+    except Failure as failure:
+        match = _SHOWN_KEY.search(failure.cause)
+        return match[1] if match else None
+    return None
 
 
 def _accepts(proxy_url: str | None, address: str, port: int) -> bool:

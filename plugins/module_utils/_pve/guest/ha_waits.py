@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from .._core.errors import Failure
-from .._core.waiting import attempts
-from .._pve.api import Api
-from .._pve.guest.model import Vm
-from .._pve.guest.tracker import Tracker
-from .steps import Migrate, VmStep
+from collections.abc import Callable
+
+from ..._core.errors import Failure
+from ..._core.waiting import attempts
+from ..api import Api
+from .model import Vm
+from .tracker import Tracker
 
 # In any other state, the manager's next round erases a request that was filed meanwhile.
 _AT_REST = (None, "started", "stopped", "disabled", "ignored")
@@ -25,20 +26,23 @@ def await_ha(api: Api, tracker: Tracker, timeout: float) -> None:
     raise _gave_up(tracker.last, f"is still in the HA state {tracker.last.ha_state} after {timeout:g} s")
 
 
-def await_outcome(api: Api, tracker: Tracker, timeout: float, step: VmStep, *, by_ha: bool) -> None:
+def await_outcome(
+    api: Api, tracker: Tracker, timeout: float, what: str, holds: Callable[[Vm], bool], *, by_ha: bool, moves: bool
+) -> None:
+    """Until the VM is as asked. `what` completes "HA to ...", and `moves` says that it is a migration."""
     seconds = timeout if by_ha else min(timeout, _GRACE_SECONDS)
     was_moving = False
-    for _attempt in attempts(seconds, first_pause=0.2, tell=api.waiting_for(f"HA to {step.summary}")):
+    for _attempt in attempts(seconds, first_pause=0.2, tell=api.waiting_for(f"HA to {what}")):
         vm = tracker.read()
         if _is_at_rest(vm):
-            if step.holds(vm):
+            if holds(vm):
                 return
             if was_moving:
-                raise _gave_up(vm, f"is still on {vm.node}: HA tried to {step.summary}, and gave up")
-        was_moving |= vm.ha_state in _MOVING and isinstance(step, Migrate)
+                raise _gave_up(vm, f"is still on {vm.node}: HA tried to {what}, and gave up")
+        was_moving |= vm.ha_state in _MOVING and moves
     raise Failure(
         "task_timeout",
-        f"Proxmox VE took the request to {step.summary} for {tracker.last}, "
+        f"Proxmox VE took the request to {what} for {tracker.last}, "
         f"but after {seconds:g} s it is {tracker.last.status} on {tracker.last.node}.",
         fix="See the VM's task history and ha-manager status, or raise timeout.",
     )

@@ -9,11 +9,11 @@ from functools import cached_property
 
 from ..._core.errors import Failure
 from ..._core.waiting import attempts
-from ..._pve.api import Api
-from ..._pve.guest import agent
-from ..._pve.guest.lookup import vm_path
-from ..._pve.guest.model import Vm
-from ..._pve.refusals import Refused
+from ..api import Api
+from ..refusals import Refused
+from . import agent
+from .lookup import vm_path
+from .model import Vm
 
 # A guest that has been up for longer is not waited for as if it were booting.
 BOOT_SECONDS = 600
