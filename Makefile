@@ -41,7 +41,7 @@ bench:
 	@$(UV) pip install --quiet --python .tools/bench/bin/python --compile-bytecode 'ansible-core~=$(CORE).0'
 	@PYTHONPATH=tests .tools/bench/bin/python -m bench $(BENCH)
 
-# Against your own cluster. See docs/acceptance.md.
+# Against your own cluster. See docs/how-to/acceptance.md.
 acceptance: environment
 	@PYTHONPATH=tests $(BIN)/python -m acceptance
 

@@ -1,7 +1,7 @@
 ---
 # ansible-playbook -i fleet.yml drawbridge.proxmox.up
 # The token comes from PROXMOX_TOKEN_ID and PROXMOX_TOKEN_SECRET, and the passwords from a vault.
-# For AWX, write the passwords here as !vault values, and the SSH key as text: see docs/awx.md.
+# For AWX, write the passwords here as !vault values, and the SSH key as text: see docs/how-to/awx.md.
 all:
   vars:
     provision_owner: prod

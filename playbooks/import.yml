@@ -1,5 +1,5 @@
 ---
-# docs/import.md lists the variables.
+# docs/how-to/import.md lists the variables.
 - name: Import the cluster's VMs
   hosts: "{{ query('drawbridge.proxmox._hosts', 'start', pattern='localhost') }}"
   gather_facts: false

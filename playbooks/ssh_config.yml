@@ -1,5 +1,5 @@
 ---
-# docs/ssh-config.md
+# docs/how-to/ssh-config.md
 - name: Choose the hosts for the SSH config
   hosts: "{{ query('drawbridge.proxmox._hosts', 'start') }}"
   gather_facts: false

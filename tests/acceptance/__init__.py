@@ -1,1 +1,1 @@
-"""`make acceptance`: tries the collection on a real cluster. See docs/acceptance.md."""
+"""`make acceptance`: tries the collection on a real cluster. See docs/how-to/acceptance.md."""

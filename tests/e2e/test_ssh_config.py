@@ -10,7 +10,7 @@ from lab.keys import make_key
 from support.ansible import COLLECTION, playbook
 from support.modules import vm, writes
 
-MANUAL = (Path(__file__).parents[2] / "docs/ssh-config.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/how-to/ssh-config.md").read_text()
 RECIPE = yaml.safe_load(re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])
 WRITE = f"{COLLECTION}.ssh_config"
 

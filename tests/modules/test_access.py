@@ -243,7 +243,7 @@ def test_without_any_one_privilege_preflight_names_it_and_vm_is_refused(pve, acc
 
 
 def test_the_documentation_has_the_table():
-    page = (ROOT / "docs/privileges.md").read_text()
+    page = (ROOT / "docs/how-to/token.md").read_text()
     rows = re.findall(r"^\| `([A-Z][\w.]+)` \| (?:`(\w+)` )?\| (.+?) \|", page, re.MULTILINE)
     assert rows == [(row.name, row.use, row.purpose[0].upper() + row.purpose[1:]) for row in PRIVILEGES.values()]
     by_hand = re.search(r'--privs "(.+?)"', page, re.DOTALL)[1].replace("\\", "").split()

@@ -73,7 +73,7 @@ def test_the_rules_in_the_error_are_enough_for_private_files(proxmox: Proxmox, n
 
 
 def test_the_documented_rules_are_the_tested_ones() -> None:
-    page = (Path(__file__).parents[2] / "docs/snippets.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/how-to/snippets.md").read_text()
 
     assert re.findall(r"^ops ALL=.*", page, re.MULTILINE) == sudoers("ops", "/var/lib/vz/snippets")
 

@@ -25,7 +25,7 @@ def cluster_of(site: Any, run: Path | None = None, task: str = "") -> Cluster:
 
 
 def confine_to_pool(site: Any, pool: str) -> None:
-    """Switch to a token with the rights that docs/privileges.md gives for one pool."""
+    """Switch to a token with the rights that docs/how-to/token.md gives for one pool."""
     site.cluster.call("POST", "/pools", poolid=pool)
     token, secret = site.cluster.add_token(None, f"/pool/{pool}")
     for path in ("/vms/9000", "/storage", "/sdn/zones/localnetwork"):

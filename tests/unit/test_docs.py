@@ -15,7 +15,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._template.decla
 from support.ansible import BIN, COLLECTION
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("roles/*/README.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("roles/*/README.md")])
 KINDS = {"module": "modules", "connection": "connection", "inventory": "inventory", "lookup": "lookup"}
 ROLES = sorted(path.name for path in (ROOT / "roles").iterdir())
 # Variables that no argument spec lists. Those of provision are checked as options of the vm module.

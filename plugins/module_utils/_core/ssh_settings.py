@@ -53,7 +53,7 @@ SSH_SETTINGS: tuple[Option, ...] = (
         "ssh_sudo",
         "bool",
         "Read and write snippets with C(sudo), for an account on the nodes that may not write their directory. "
-        "docs/snippets.md has the narrow rules that it needs.",
+        "docs/how-to/snippets.md has the narrow rules that it needs.",
     ),
     Option(
         "ssh_host_key_checking",

@@ -43,4 +43,4 @@ def _entry(text: str, vm: Vm | None) -> Params:
         raise invalid_option(f"The config of {vm} has no size for {slot}.", fix="Give the whole size, without +.")
     size += (sizes[slot] or 0) if match[2] else 0
     # A bare number would be GiB.
-    return validated(DISK, {"slot": slot, "size": format_size(-(-size // 1024) * 1024)}, see="docs/ad-hoc.md")
+    return validated(DISK, {"slot": slot, "size": format_size(-(-size // 1024) * 1024)}, see="docs/how-to/ad-hoc.md")

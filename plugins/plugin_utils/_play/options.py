@@ -16,7 +16,7 @@ PREFLIGHT = Role(
         Option("enabled", "bool", "Whether the fleet is planned and checked before the first change.", default=True),
         Option("ignore", "list", "Codes of problems that are to be warnings.", elements="str", default=[]),
     ),
-    docs="docs/preflight.md",
+    docs="docs/background/preflight.md",
 )
 PLAN = Role(
     "plan",
@@ -24,7 +24,7 @@ PLAN = Role(
         Option("file", "path", "Where the plan is written as JSON."),
         Option("fail_on_drift", "bool", "Whether the plan fails if anything differs.", default=False),
     ),
-    docs="docs/plan.md",
+    docs="docs/how-to/plan.md",
 )
 # Apart, so that `up` holds no inventory's own plan_profile against it.
 _BINDING = Role("plan", (Option("digest", "raw", "The approved plan's digest, or those of its VMs."),))

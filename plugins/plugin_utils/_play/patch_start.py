@@ -30,7 +30,9 @@ def to_be_patched(engine: Engine) -> list[FleetHost]:
             engine.findings.add("options", failure, host.name)
     if not (is_faulty or any(host.is_declared for host in hosts)):
         cause = "No host has both provision_vm and patch_tasks."
-        raise invalid_option(cause, fix="Give patch_tasks a task file, in the inventory or with -e. See docs/patch.md.")
+        raise invalid_option(
+            cause, fix="Give patch_tasks a task file, in the inventory or with -e. See docs/how-to/patch.md."
+        )
     return hosts
 
 

@@ -21,7 +21,7 @@ ROLL = Role(
         Option("after", "path", "A task file that runs for each host when it is back."),
     ),
     empty_is_unset=True,
-    docs="docs/roll.md",
+    docs="docs/how-to/restart.md",
 )
 REBUILD = Role(
     "rebuild",
@@ -30,13 +30,13 @@ REBUILD = Role(
         Option("spare_vmid", "int", "The id of the host's spare VM. Without it, the next free one."),
     ),
     empty_is_unset=True,
-    docs="docs/rebuild.md",
+    docs="docs/how-to/rebuild.md",
 )
 PATCH = Role(
     "patch",
     (Option("tasks", "path", "The task file that patches the host."),),
     empty_is_unset=True,
-    docs="docs/patch.md",
+    docs="docs/how-to/patch.md",
 )
 
 

@@ -61,7 +61,7 @@ class HostAction(ModuleAction):
 
     def _present_name(self, host: GuestHost) -> str | None:
         """The VM has its former name until `up` renames it."""
-        settings = validated(SETTINGS, self.settings(), see="docs/api.md")
+        settings = validated(SETTINGS, self.settings(), see="docs/how-to/connect.md")
         try:
             with closing(open_session(settings, self.invocation)) as session:
                 return find_vm(Lookup(session.cluster, _LOOKUP_SECONDS), host.target).name

@@ -119,5 +119,5 @@ class SnippetStore:
                 "remote_file_denied",
                 failure.cause,
                 fix=f"Log in as root, make that user the owner of {directory} and its files, or set proxmox_ssh_sudo "
-                "with the rules in docs/snippets.md.",
+                "with the rules in docs/how-to/snippets.md.",
             ) from None

@@ -44,7 +44,7 @@ def parse_installer(given: Params, vm: Params, entry: str) -> Installer:
     try:
         # A vault's or a file's text often ends in a line break.
         trimmed = {key: each.strip() if isinstance(each, str) else each for key, each in given.items()}
-        params = validated(WINDOWS, trimmed, see="docs/windows-templates.md")
+        params = validated(WINDOWS, trimmed, see="docs/how-to/windows-templates.md")
     except Failure as failure:
         raise invalid_option(f"{where}: {failure.cause}", fix=failure.fix) from None
     _check_forms(params, where)

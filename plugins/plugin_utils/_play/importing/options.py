@@ -25,7 +25,7 @@ IMPORT = Role(
         ),
     ),
     empty_is_unset=True,
-    docs="docs/import.md",
+    docs="docs/how-to/import.md",
 )
 # An inventory's other variables of that role are for its hosts, and may mean nothing on localhost.
 _OWNER = replace(PROVISION, options=tuple(row for row in PROVISION.options if row.name == "owner"))

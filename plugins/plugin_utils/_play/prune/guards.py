@@ -22,7 +22,9 @@ from ..hosts import FleetHost
 from ..options import given_digests
 from ..orphans import refuse_partial_inventory
 
-PRUNE = Role("prune", (Option("limit", "int", "The most VMs that one run removes.", default=5),), docs="docs/prune.md")
+PRUNE = Role(
+    "prune", (Option("limit", "int", "The most VMs that one run removes.", default=5),), docs="docs/how-to/remove.md"
+)
 _SHARED_OWNERS = {
     "drawbridge": "which every inventory from before there were owners shares",
     SPARE_OWNER: "which is kept for the spare VMs of rebuilds",
@@ -42,7 +44,7 @@ def refuse_inventory(action: OwnAction, hosts: Sequence[FleetHost], task_vars: M
     for owner in sorted(_owners(hosts) & _SHARED_OWNERS.keys()):
         raise _refused(
             f"provision_owner is {owner}, {_SHARED_OWNERS[owner]}, so a VM with that mark may be anyone's.",
-            fix="Give this inventory an owner of its own. See docs/fleet.md#ownership.",
+            fix="Give this inventory an owner of its own. See docs/how-to/layers.md#ownership.",
         )
     limit_of(hosts)
     digests = given_digests(host.variables for host in hosts)

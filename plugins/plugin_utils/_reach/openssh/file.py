@@ -17,7 +17,7 @@ SSH_CONFIG = Role(
     "ssh_config",
     (Option("file", "path", "Where the config is written."),),
     empty_is_unset=True,
-    docs="docs/ssh-config.md",
+    docs="docs/how-to/ssh-config.md",
 )
 _HEAD = "# drawbridge.proxmox.ssh_config: v1. The next run replaces your edits."
 

@@ -55,7 +55,7 @@ def volume_notices(wanted: Wanted, storage: GuestStorage, serials: Mapping[str, 
         )
     for name, disk, partition in _extensible(wanted, storage, _matches(wanted, storage, serials)):
         if reason := _hindrance(disk, partition):
-            yield f"{name} of {wanted.name} cannot use all of its disk: {reason}. See docs/windows-disks.md."
+            yield f"{name} of {wanted.name} cannot use all of its disk: {reason}. See docs/how-to/windows-disks.md."
 
 
 def _hindrance(disk: GuestDisk, partition: Partition) -> str | None:
