@@ -8,7 +8,7 @@ export PYTHONWARNINGS := ignore:DSA is deprecated
 # The tests start Python a thousand times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: specs demo test test-parts test-paths test-guest bench acceptance sanity lint environment
+.PHONY: specs demo test test-parts test-paths test-manual test-guest bench acceptance sanity lint environment
 
 demo:
 	@ANSIBLE_CALLBACK_RESULT_FORMAT=yaml ANSIBLE_DISPLAY_SKIPPED_HOSTS=false tests/lab/run --windows -- \
@@ -28,6 +28,10 @@ test-parts: environment
 test-paths: environment
 	MODULE_PATH=process $(BIN)/pytest -n 2 $(VM_TESTS)
 	MODULE_PATH=async $(BIN)/pytest -n 2 $(VM_TESTS)
+
+# The manual's commands against the output that it shows. PAGES='resize or patch' picks some.
+test-manual: test-parts
+	MANUAL=1 $(BIN)/pytest -n 3 tests/manual -k '$(PAGES)'
 
 # A real Debian guest under QEMU.
 test-guest: environment
