@@ -1,5 +1,6 @@
 """The accounts that a drive leads to, by the code of Debian's cloud-init. Nothing on this machine is changed."""
 
+import json
 import os
 import sys
 from collections import defaultdict
@@ -9,9 +10,11 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+import jsonschema
 import pytest
 
 CODE = Path(__file__).parents[2] / ".tools/cloud-init-code"
+SCHEMAS = CODE.with_name("cloud-init-schemas")
 IMAGE = {
     "users": ["default"],
     "disable_root": True,
@@ -35,10 +38,20 @@ class Outcome:
     parts: list  # the type and content of all that is no cloud-config
 
 
+def schema_errors(name, document):
+    _require(SCHEMAS)
+    schema = json.loads((SCHEMAS / f"schema-{name}-v1.json").read_text())
+    return [error.message for error in jsonschema.Draft4Validator(schema).iter_errors(document)]
+
+
+def _require(folder):
+    if not folder.is_dir() and os.environ.get("CI") != "true":
+        pytest.skip("Run tests/tools/fetch-cloud-init-schemas first")
+
+
 def provision(user_data, vendor_data="", included=""):
     """`included` is what any #include finds."""
-    if not CODE.is_dir() and os.environ.get("CI") != "true":
-        pytest.skip("Run tests/tools/fetch-cloud-init-schemas first")
+    _require(CODE)
     if str(CODE) not in sys.path:
         sys.path.append(str(CODE))
     from cloudinit import util

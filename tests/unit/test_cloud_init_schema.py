@@ -1,17 +1,12 @@
 """What we generate, held against cloud-init's own schemas."""
 
-import json
-import os
-from pathlib import Path
-
-import jsonschema
 import pytest
 import yaml
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.guest.model import Vm
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.seed.model import Seed
+from support.cloud_init import schema_errors
 
-SCHEMAS = Path(__file__).parents[2] / ".tools/cloud-init-schemas"
 NICS = {"net0": "virtio=12:34:56:12:34:56,bridge=vmbr0", "net1": "e1000=BC:24:11:00:00:02,bridge=vmbr1"}
 CONFIGS = [
     {"name": "123", "ipconfig0": "ip=dhcp"},
@@ -28,21 +23,14 @@ CONFIGS = [
 ]
 
 
-def problems(name, document):
-    if not SCHEMAS.is_dir() and os.environ.get("CI") != "true":
-        pytest.skip("Run tests/tools/fetch-cloud-init-schemas first")
-    schema = json.loads((SCHEMAS / f"schema-{name}-v1.json").read_text())
-    return [error.message for error in jsonschema.Draft4Validator(schema).iter_errors(document)]
-
-
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda config: config["name"])
 def test_generated_data_is_valid(config):
     seed = Seed({"user": {"packages": ["nginx"], "users": [{"name": "app"}]}}, None, None)
     files = seed.iso_files(Vm(100, "pve1", {**NICS, **config}, password="secret"))
-    assert problems("cloud-config", yaml.safe_load(files["user-data"])) == []
-    assert problems("network-config", yaml.safe_load(files["network-config"])) == []
+    assert schema_errors("cloud-config", yaml.safe_load(files["user-data"])) == []
+    assert schema_errors("network-config", yaml.safe_load(files["network-config"])) == []
 
 
 def test_the_schemas_do_refuse():
-    assert problems("cloud-config", {"hostname": 123})
-    assert problems("network-config", {"version": 1, "config": [{"type": "physical", "subnets": [{"type": "x"}]}]})
+    assert schema_errors("cloud-config", {"hostname": 123})
+    assert schema_errors("network-config", {"version": 1, "config": [{"type": "physical", "subnets": [{"type": "x"}]}]})

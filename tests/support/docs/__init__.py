@@ -1,0 +1,1 @@
+"""Finds the examples in the manual, and what is wrong with them."""
