@@ -5,10 +5,14 @@ all:
     provision_owner: demo
   children:
     linux:
-      hosts:
-        web01: {node: pve1, packages: [nginx]}
-        web02: {node: pve2, packages: [nginx, certbot]}
-        db01: {node: pve3, packages: [postgresql]}
+      children:
+        web:
+          hosts:
+            web01: {node: pve1, packages: [nginx]}
+            web02: {node: pve2, packages: [nginx, certbot]}
+        db:
+          hosts:
+            db01: {node: pve3, packages: [postgresql]}
       vars:
         ansible_connection: drawbridge.proxmox.ssh
         provision_vm:

@@ -1,19 +1,41 @@
-"""The command of `make demo`: one inventory to a running, domain-joined fleet."""
+"""The tour of `make demo`: one inventory to a running, domain-joined fleet, and then an edit and a roll."""
 
 import base64
 import json
+import os
 import re
 import socket
+import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from lab.windows import computer_accounts
-from support.ansible import playbook
-from support.modules import guests, writes
+from support.ansible import BIN, playbook
+from support.docs.blocks import blocks_of
+from support.manual import ROOT, first_line_missing
+from support.modules import config_of, guests, writes
 
-DEMO = Path(__file__).parents[2] / "examples/demo"
+DEMO = ROOT / "examples/demo"
+DATA_DISK = {
+    "provision_vm__data": {"disks": [{"slot": "scsi1", "size": "200G"}]},
+    "windows_bootstrap_disks": [{"slot": "scsi1", "letter": "D", "label": "Data"}],
+}
+
+
+def tour(lab, step, **more):
+    path = os.pathsep.join(map(str, (ROOT / "tests/support/quickstart/bin", BIN, os.environ["PATH"])))
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PROXMOX_", "ANSIBLE_"))}
+    env = inherited | lab.env | {"PATH": path, "LC_ALL": "C.UTF-8", **more}
+    done = subprocess.run([DEMO / "tour", step], env=env, input="", capture_output=True, text=True, check=False)
+    print(output := done.stdout + done.stderr)
+    assert (done.returncode, passwords_in(output, lab)) == (0, [])
+    return output
+
+
+def passwords_in(output, lab):
+    return [name for name in ("LAB_ROOT_PASSWORD", "LAB_JOIN_PASSWORD") if lab.env[name] in output]
 
 
 def test_the_demo_fleet_comes_up_joins_stays_and_goes(windows_lab, tmp_path):
@@ -21,18 +43,17 @@ def test_the_demo_fleet_comes_up_joins_stays_and_goes(windows_lab, tmp_path):
 
     def run(name, *args):
         done = playbook(lab.env, f"drawbridge.proxmox.{name}", *args, inventory=DEMO / "inventory.yml")
-        assert done.rc == 0, done.output
-        assert not [name for name in ("LAB_ROOT_PASSWORD", "LAB_JOIN_PASSWORD") if lab.env[name] in done.output]
+        assert (done.rc, passwords_in(done.output, lab)) == (0, []), done.output
         return done
 
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection((lab.env["PROXMOX_HOST"], int(lab.env["PROXMOX_PORT"])), timeout=5)
-    planned = [each.task.partition(" : ")[0] for each in run("up", "--check").results if each.status == "changed"]
-    assert {"Provision", "drawbridge.proxmox.windows_bootstrap"} <= set(planned)
+    assert_check_mode_plans_inside_windows(run("up", "--check", "--diff", "-e", json.dumps(DATA_DISK)))
+    assert writes(lab) == []
 
     before = len(lab.logins())
-    first = run("up", DEMO / "log-in.yml", "-vvv")
-    answers = {line.split()[0]: line.split()[-1] for line in first.results[-1].result["msg"].strip().splitlines()[1:]}
+    day_one = tour(lab, "day-one", ANSIBLE_VERBOSITY="3")
+    answers = dict(re.findall(r"(?m)^ +(\w+) +\d+ +pve\d +running +\S+ +(\S+)$", day_one))
     domain_account = lab.env["LAB_DOMAIN_ADMIN_USER"]
     assert answers == {"web01": "ops@web01", "web02": "ops@web02", "db01": "ops@db01", "app01": domain_account}
     assert set(Counter(login["host"] for login in lab.logins()[before:]).values()) == {1}
@@ -48,9 +69,37 @@ def test_the_demo_fleet_comes_up_joins_stays_and_goes(windows_lab, tmp_path):
 
     assert_a_later_run_finds_them(lab)
     assert_the_inventory_plugins_windows_is_pinned(lab, tmp_path)
+    assert_the_page_shows(day_one + assert_day_two_rolls_an_edit(lab))
 
     run("down", "-e", "confirm=true")
     assert (guests(lab), list(lab.dir.glob("nodes/*/snippets/*"))) == ([], [])
+
+
+def assert_check_mode_plans_inside_windows(checked):
+    planned = [each.task.partition(" : ")[0] for each in checked.results if each.status == "changed"]
+    assert {"Provision", "drawbridge.proxmox.windows_bootstrap"} <= set(planned)
+    inside = next(each.result["steps"] for each in checked.results if each.host == "app01" and "summary" in each.result)
+    assert {"give scsi1 the letter D:", "extend C: into the free space of its disk"} <= set(inside)
+
+
+def assert_day_two_rolls_an_edit(lab):
+    shipped, mark = {file: file.read_text() for file in DEMO.rglob("*.yml")}, len(lab.requests())
+    output = tour(lab, "day-two")
+    web = [each for each in guests(lab) if each["name"].startswith("web")]
+    assert [int(config_of(lab, each, current=1)["cores"]) for each in web] == [4, 4]
+    power = [request.split("/")[4::2] for request in writes(lab, mark) if "/status/" in request]
+    vmids = [str(each["vmid"]) for each in sorted(web, key=lambda each: each["name"])]
+    assert power == [[vmid, verb] for vmid in vmids for verb in ("shutdown", "start")]
+    assert {file: file.read_text() for file in DEMO.rglob("*.yml")} == shipped
+    return output
+
+
+def assert_the_page_shows(output):
+    shown = "".join(
+        each.text for each in blocks_of((ROOT / "docs/start/demo.md").read_text()) if each.language == "text"
+    )
+    assert shown
+    assert first_line_missing(*(re.sub(r"127\.20\.1\.\d+", "LEASE", each) for each in (shown, output))) is None
 
 
 def assert_a_later_run_finds_them(lab):
