@@ -1,6 +1,5 @@
 """The role access on the lab's nodes, and the playbooks with the token and the SSH account that it makes."""
 
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from lab.handle import isolation
 from lab.windows import computer_accounts
 from support.ansible import playbook
 from support.fleet import by_name, inventory, plan
-from support.modules import call, config_of, guests, vm, writes
+from support.modules import call, config_of, guests, token_in, vm, writes
 
 DEMO = Path(__file__).parents[2] / "examples/demo"
 ROLE = [{"hosts": "localhost", "gather_facts": False, "roles": ["drawbridge.proxmox.access"]}]
@@ -26,10 +25,6 @@ def as_root(lab):
         "PROXMOX_USER": "root@pam",
         "PROXMOX_PASSWORD": lab.env["LAB_ROOT_PASSWORD"],
     }
-
-
-def token_in(file):
-    return dict(word.split("=", 1) for word in shlex.split(file.read_text(), comments=True) if word != "export")
 
 
 def on_node(lab, command, user="root"):

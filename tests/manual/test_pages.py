@@ -4,66 +4,41 @@ import os
 import re
 import shutil
 import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._access.module import ACCESS
 from support.ansible import BIN
 from support.manual import ROOT, Command, File, first_line_missing, transcript
+from support.modules import call, token_in
+from support.stand_ins import for_the_lab, for_the_page, give_key, images
 
 HERE = Path(__file__).parent
 READ = [ROOT / "README.md", *(page for part in ("start", "how-to") for page in sorted(ROOT.glob(f"docs/{part}/*.md")))]
 PAGES = [page for page in READ if "```console" in page.read_text()]
-MIRROR = "http://127.0.0.1:8080/isos/"
+SHELL = {
+    "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+    "PYTHONPATH": str(HERE.parent),
+    "PYTHONWARNINGS": "ignore",
+    "LC_ALL": "C.UTF-8",
+    "CHECKOUT": str(ROOT),
+    "SETUPS": str(HERE / "setups"),
+}
 
 
-def stand_ins(lab):
-    """What a page writes, and what that is in the lab."""
-    nodes = {f"pve{number}.example.com": f"127.20.0.1{number}" for number in (1, 2, 3)}
-    bastion = {"ops@bastion.example.com": lab.env["PROXMOX_BASTION"]}
-    return nodes | bastion | {"192.0.2.": "127.20.0.", "10.20.30.": "127.20.1."}
-
-
-def for_the_lab(text, lab):
-    for written, actual in stand_ins(lab).items():
-        text = text.replace(written, actual)
-    return re.sub(r"https://(?=\S+\.(qcow2|img|iso)\b)", MIRROR, text)
-
-
-def for_the_page(text, lab, home):
-    for written, actual in stand_ins(lab).items():
-        text = re.sub(re.escape(actual) + ("" if actual.endswith(".") else r"\b"), written, text)
-    # A static address is now one character shorter than its column.
-    text = re.sub(r"(192\.0\.2\.\d+  )", r"\1 ", text)
-    return text.replace(MIRROR, "https://").replace(str(home), "/home/ops")
-
-
-@contextmanager
-def images(lab, marker):
-    """Serve every image behind the bastion, where the nodes are, for as long as the marker exists."""
-    marker.touch()
-    with ThreadPoolExecutor() as pool:
-        served = pool.submit(lab.run_inside, [sys.executable, "-P", HERE.parent / "support/mirror.py", "8080", marker])
-        try:
-            yield
-        finally:
-            marker.unlink()
-        assert served.result().returncode == 0, served.result().stderr
-
-
-def make_home(home, lab):
-    (home / ".ssh").mkdir(parents=True)
-    shutil.copy(lab.env["PROXMOX_SSH_PRIVATE_KEY_FILE"], home / ".ssh/id_ed25519")
-    (home / ".ssh/id_ed25519.pub").write_text(lab.env["LAB_SSH_PUBLIC_KEY"] + "\n")
-    shutil.copytree(HERE / "project", home / "fleet")
-    shutil.copy(lab.env["PROXMOX_CA_PATH"], home / "fleet/pve-root-ca.pem")
+def first_token(lab, file):
+    """The token of docs/start/first-vm.md, under other names. It has to be enough for every page."""
+    defaults = {option.name: option.default for option in ACCESS.options if option.default is not None}
+    names = {"user": "manual@pve", "role": "Manual", "token_file": str(file)}
+    root = {"api_user": "root@pam", "api_password": lab.env["LAB_ROOT_PASSWORD"]}
+    assert call(ACCESS, lab.env, **defaults | names | root, uses=["all"])["changed"]
+    return token_in(file) | {"PROXMOX_USER": names["user"]}
 
 
 def script(parts, lab, scratch):
     """One shell runs all, so that `cd` and variables last."""
+    yield f". {HERE}/functions.sh"
     for number, part in enumerate(parts):
         (scratch / f"{number}.in").write_text(for_the_lab(part.text, lab))
         if isinstance(part, File):
@@ -76,16 +51,10 @@ def script(parts, lab, scratch):
 def test_a_page_shows_what_its_commands_print(page, start_lab, tmp_path):
     text, home = page.read_text(), tmp_path / "home"
     lab, parts = start_lab(windows="<!-- lab with windows -->" in text), transcript(text)
-    make_home(home, lab)
-    env = lab.env | {
-        "HOME": str(home),
-        "PATH": os.pathsep.join(map(str, (HERE / "bin", BIN, os.environ["PATH"]))),
-        "PYTHONPATH": str(HERE.parent),
-        "PYTHONWARNINGS": "ignore",
-        "LC_ALL": "C.UTF-8",
-        "CHECKOUT": str(ROOT),
-        "SETUPS": str(HERE / "setups"),
-    }
+    give_key(home, lab)
+    shutil.copytree(HERE / "project", home / "fleet")
+    shutil.copy(lab.env["PROXMOX_CA_PATH"], home / "fleet/pve-root-ca.pem")
+    env = lab.env | first_token(lab, tmp_path / "token") | SHELL | {"HOME": str(home)}
     (tmp_path / "script").write_text("\n".join(script(parts, lab, tmp_path)))
     with images(lab, tmp_path / "serving"):
         subprocess.run(["bash", tmp_path / "script"], env=env, cwd=home / "fleet", stdin=subprocess.DEVNULL, check=True)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -16,7 +15,7 @@ from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors im
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.module import PREFLIGHT
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.privileges import PRIVILEGES, USES, role_for
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.module import VM
-from support.modules import both_versions, call, vm, writes
+from support.modules import both_versions, call, token_in, vm, writes
 
 ROOT = Path(__file__).parents[2]
 OPTIONS = {option.name: option.default for option in ACCESS.options if option.default is not None}
@@ -35,10 +34,6 @@ def access(pve, file):
     root = {"api_user": "root@pam", "api_password": pve.root_password}
     given = OPTIONS | root | {"user": "fleet@pve", "account": "drawbridge", "token_file": str(file)}
     return lambda **options: call(ACCESS, pve.env, **given | options)
-
-
-def token_in(file):
-    return dict(word.split("=", 1) for word in shlex.split(file.read_text(), comments=True) if word != "export")
 
 
 def works(pve, file):
@@ -137,6 +132,15 @@ def test_the_token_gets_nothing_that_its_user_has_besides(pve, access):
     assert sorted(pve.cluster.call("GET", "/access/permissions", userid=TOKEN)["/"]) == granted
     mark = len(pve.requests())
     assert ("would take the role" in access(seed_storages=["shared"])["cause"], writes(pve, mark)) == (True, [])
+
+
+@pytest.mark.parametrize(("options", "seeds"), [({}, ["local", "shared"]), ({"seed_storages": ["shared"]}, ["shared"])])
+def test_all_is_every_use_and_seed_isos_but_no_right_to_change_roles(pve, access, options, seeds):
+    assert set(access(uses=["all"], **options)["privileges"]) == role_for(USES, 9)
+    assert "Sys.Modify" not in role_for(USES, 9)
+    entries = pve.cluster.call("GET", "/access/acl")
+    assert {each["path"] for each in entries if each["roleid"] == "DrawbridgeSeeds"} == {f"/storage/{s}" for s in seeds}
+    assert not access(uses=["all"], **options)["changed"]
 
 
 def test_volumes_may_be_deleted_on_the_seed_storages_only(pve, access):
@@ -249,4 +253,4 @@ def test_the_documentation_has_the_table():
     by_hand = re.search(r'--privs "(.+?)"', page, re.DOTALL)[1].replace("\\", "").split()
     assert set(by_hand) == role_for(DEFAULT_USES, 9)
     spec = yaml.safe_load((ROOT / "roles/access/meta/argument_specs.yml").read_text())["argument_specs"]["main"]
-    assert spec["options"]["access_uses"]["choices"] == list(USES)
+    assert spec["options"]["access_uses"]["choices"] == [*USES, "all"]

@@ -5,6 +5,7 @@ MODULE_PATH=async sends the same calls through ansible-playbook to a module in i
 """
 
 import os
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -76,3 +77,8 @@ def guests(site: Any) -> list[dict[str, Any]]:
     nodes = [entry["node"] for entry in site.cluster.call("GET", "/nodes") if entry["status"] == "online"]
     found = [{**each, "node": node} for node in nodes for each in site.cluster.call("GET", f"/nodes/{node}/qemu")]
     return sorted((each for each in found if int(each["vmid"]) < 9000), key=lambda each: int(each["vmid"]))
+
+
+def token_in(file: Any) -> dict[str, str]:
+    """The variables in the file that the role access writes."""
+    return dict(word.split("=", 1) for word in shlex.split(file.read_text(), comments=True) if word != "export")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from .._core.errors import Failure, invalid_option
 from .._core.options import Params
 from .._pve.cluster import Cluster, Storage
+from .._pve.privileges import USES
 from .._pve.session import Session
 from .._pve.snippets.store import Place
 from .._runner import Module, Plan
@@ -21,6 +22,7 @@ _CONTENT = frozenset({"snippets", "import"})
 
 def prepare(session: Session, params: Params) -> Plan[AccessStep]:
     check_params(params)
+    params = _with_all_spelt_out(params, session.cluster)
     account = parse_account(params)
     token = token_of(params)
     if params["replace_token"] and token == session.cluster.api.login.identity:
@@ -41,8 +43,17 @@ def prepare(session: Session, params: Params) -> Plan[AccessStep]:
             f"{token} may run any command in any guest with an agent, and keeps that right. Set access_uses to "
             "[vms, images] to take it away, or to [vms, windows, images] if the token sets up Windows."
         )
-    result = {"token": token, "privileges": sorted(roles_of(params, actual)[params["role"]])}
+    privileges = sorted(roles_of(params, actual)[params["role"]])
+    result = {"token": token, "token_file": params["token_file"], "privileges": privileges}
     return Plan(steps, remote.apply, diff, predict=result.copy, report=result.copy)
+
+
+def _with_all_spelt_out(params: Params, cluster: Cluster) -> Params:
+    """Sys.Modify is in no use, so not in `all`: a token that has it on / can add any privilege to its own role."""
+    if "all" not in (params["uses"] or ()):
+        return params
+    for_seeds = [each.name for each in cluster.storages_for("iso", None)]
+    return {**params, "uses": list(USES), "seed_storages": params["seed_storages"] or for_seeds}
 
 
 def _plan_storage(

@@ -10,7 +10,7 @@ OPTIONS = (
         "token_file",
         "path",
         "The file on the controller that gets the token's id and secret, with mode 0600, for a shell to source.",
-        required=True,
+        default="~/proxmox-token.env",
         no_log=False,
     ),
     Option("user", "str", "The user. A new one has no password.", default="ansible@pve"),
@@ -29,9 +29,10 @@ OPTIONS = (
         "What the token is for. V(vms) is always included. V(windows) lets it run any command in any guest with an "
         "agent. V(windows_iso), for building a Windows template, opens the VMs' consoles. "
         "V(ha) is Sys.Console on /, which also opens the nodes' login consoles.\n"
+        "V(all) is every use. Unless C(access_seed_storages) is set, that is then every storage for ISOs.\n"
         "Without it, a token gets V(vms), V(images) and V(snapshots), and one that has V(windows) keeps that.",
         elements="str",
-        choices=USES,
+        choices=(*USES, "all"),
     ),
     Option("extra_privileges", "list", "Further privileges for the role.", elements="str", default=[]),
     Option(

@@ -21,7 +21,7 @@ argument_specs:
     options:
       access_token_file:
         type: path
-        required: true
+        default: ~/proxmox-token.env
         description:
           - The file on the controller that gets the token's id and secret, with mode 0600, for a shell to source.
       access_user:
@@ -55,11 +55,13 @@ argument_specs:
           - pools
           - devices
           - ha
+          - all
         elements: str
         description:
           - What the token is for. V(vms) is always included. V(windows) lets it run any command in any guest with
             an agent. V(windows_iso), for building a Windows template, opens the VMs' consoles. V(ha) is Sys.Console
             on /, which also opens the nodes' login consoles.
+          - V(all) is every use. Unless C(access_seed_storages) is set, that is then every storage for ISOs.
           - Without it, a token gets V(vms), V(images) and V(snapshots), and one that has V(windows) keeps that.
       access_extra_privileges:
         type: list
