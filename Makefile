@@ -8,7 +8,7 @@ export PYTHONWARNINGS := ignore:DSA is deprecated
 # The tests start Python a thousand times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: specs demo test test-parts test-paths test-manual test-guest bench acceptance sanity lint environment
+.PHONY: specs demo test test-parts test-paths test-manual test-guest bench acceptance sanity lint release environment
 
 demo:
 	@ANSIBLE_CALLBACK_RESULT_FORMAT=yaml ANSIBLE_DISPLAY_SKIPPED_HOSTS=false tests/lab/run --windows -- \
@@ -58,10 +58,15 @@ sanity: environment
 specs: environment
 	$(BIN)/python tests/tools/write_role_specs.py
 
+# See docs/contribute/release.md.
+release: environment
+	PATH="$(CURDIR)/$(BIN):$$PATH" python tests/tools/release.py '$(VERSION)'
+
 lint: environment
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/antsibull-changelog lint
 	PATH="$(CURDIR)/tests/support/quickstart/bin:$(CURDIR)/$(BIN):$$PATH" ansible-lint --offline
 
 # --inexact keeps the extra `kerberos`, which tests/tools/install-lab adds once it has the headers.

@@ -10,7 +10,7 @@ from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.roles imp
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.bootstrap.options import WINDOWS_BOOTSTRAP
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._windows.domain.options import DOMAIN_JOIN
 
-REQUIRED = {"domain_join_domain": "corp.example.com", "access_token_file": "token.env"}
+REQUIRED = {"domain_join_domain": "corp.example.com"}
 
 
 def test_every_role_has_rows():
