@@ -18,7 +18,7 @@ dependencies:
   # The collection brings ansible.windows and microsoft.ad, and names its Python libraries in requirements.txt.
   galaxy:
     collections:
-      - name: collection/drawbridge-proxmox-0.1.0.tar.gz
+      - name: collection/drawbridge-proxmox-0.2.0.tar.gz
         type: file
   # The extra `kerberos`. What is marked `compile` stays in the build stage.
   python:
@@ -36,5 +36,5 @@ dependencies:
       - microsoft.ad
 
 additional_build_files:
-  - src: dist/drawbridge-proxmox-0.1.0.tar.gz
+  - src: dist/drawbridge-proxmox-0.2.0.tar.gz
     dest: collection

@@ -11,7 +11,7 @@ description:
   - Lists the snapshots of one VM through the API. It changes nothing, and needs C(VM.Audit).
 author:
   - The drawbridge.proxmox maintainers (!UNKNOWN)
-version_added: 0.1.0
+version_added: 0.2.0
 extends_documentation_fragment:
   - drawbridge.proxmox.options
   - drawbridge.proxmox.options.snapshot_info
