@@ -20,6 +20,9 @@ build_ignore:
   - ".*"
   - CONTRIBUTING.md
   - Makefile
+  - changelogs/.plugin-cache.yaml
+  - changelogs/config.yaml
+  - changelogs/fragments
   - dist
   - pyproject.toml
   - tests

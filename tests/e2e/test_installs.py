@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -12,11 +13,13 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
+import pexpect
 import pytest
 import yaml
 
 from support.ansible import BIN
-from support.modules import guests
+from support.modules import guests, token_in, vm
+from support.stand_ins import for_the_lab, give_key, images
 
 ROOT = Path(__file__).parents[2]
 UV = ROOT / "tests/tools/uv"
@@ -62,13 +65,31 @@ class Machine:
         self.run("ansible-galaxy", "collection", "install", "--offline", source)
         return collections / INSTALLED
 
-    def up(self, lab, name):
+    def plan_up_and_down(self, lab, name):
         vm = {"clone": "debian-13", "cloud_init": {"user": "ops", "user_data": {"packages": ["nginx"]}}}
         (self.home / "fleet.yml").write_text(
             json.dumps({"all": {"hosts": {name: {"provision_owner": "lab", "provision_vm": vm}}}})
         )
-        self.run("ansible-playbook", "-i", "fleet.yml", "drawbridge.proxmox.up", env=settings(lab))
-        assert (name, "running") in [(each["name"], each["status"]) for each in guests(lab)]
+        assert "Plan: 1 to create" in self.playbook(lab, "plan")
+        self.playbook(lab, "up")
+        assert [(each["name"], each["status"]) for each in guests(lab)] == [(name, "running")]
+        self.playbook(lab, "down", "-e", "confirm=true")
+        assert guests(lab) == []
+
+    def playbook(self, lab, name, *args):
+        return self.run("ansible-playbook", "-i", "fleet.yml", f"drawbridge.proxmox.{name}", *args, env=settings(lab))
+
+    def type(self, commands, password, env):
+        """In a terminal, where the first command asks for the password."""
+        env = self.env | env | {"NO_COLOR": "1"}
+        with pexpect.spawn("bash", ["-ec", commands], cwd=self.home, env=env, encoding="utf-8", timeout=300) as shell:
+            shell.expect("Password of root@pam")
+            shell.waitnoecho()
+            shell.delaybeforesend = 1  # Ansible drops what was typed before it listens.
+            shell.send(password + "\r")
+            output = shell.read()
+        assert shell.exitstatus == 0, output
+        return output
 
 
 def settings(lab):
@@ -104,10 +125,11 @@ def tarball(source):
     return built
 
 
-def test_the_tarball_names_a_missing_library_and_then_runs_up(tarball, needed, shared_lab, tmp_path):
+def test_the_tarball_names_a_missing_library_and_then_runs_the_playbooks(tarball, needed, shared_lab, tmp_path):
     with tarfile.open(tarball) as archive:
         files = {member.name for member in archive if not member.isdir()}
     others = {"CHANGELOG.md", "LICENSE", "README.md", "FILES.json", "MANIFEST.json", "execution-environment.yml"}
+    others.add("changelogs/changelog.yaml")
     assert files == needed | others
 
     machine = Machine(tmp_path, CORE, "pip")
@@ -121,24 +143,40 @@ def test_the_tarball_names_a_missing_library_and_then_runs_up(tarball, needed, s
     assert result["cause"] not in machine.run(*call, env=settings(shared_lab), check=False)
 
     machine.pip("-r", collection / "requirements.txt")
-    machine.up(shared_lab, "from-tarball")
+    machine.plan_up_and_down(shared_lab, "from-tarball")
 
 
-def test_the_git_url_runs_up(source, shared_lab, tmp_path):
+def test_the_git_url_runs_the_playbooks(source, shared_lab, tmp_path):
     machine = Machine(tmp_path, CORE)
     machine.pip("-r", machine.galaxy(f"git+{source.as_uri()}") / "requirements.txt")
-    machine.up(shared_lab, "from-git")
+    machine.plan_up_and_down(shared_lab, "from-git")
 
 
-def test_the_wheel_brings_its_libraries_and_runs_up_without_the_windows_collections(
-    source, needed, shared_lab, tmp_path
-):
+def test_the_wheel_alone_takes_the_readmes_five_commands_to_a_ping(source, needed, lab, tmp_path):
     run(UV, "build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, cwd=source)
     [wheel] = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         files = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert files == {f"{INSTALLED}/{name}" for name in (*needed, "galaxy.yml")}
-    Machine(tmp_path, CORE, wheel).up(shared_lab, "from-wheel")
+
+    machine, readme = Machine(tmp_path, CORE, wheel), (ROOT / "README.md").read_text()
+    vm(lab, name="debian-13", state="absent")
+    give_key(tmp_path, lab)
+    (tmp_path / "group_vars").mkdir()
+    for block, name in re.findall(r"```yaml\n(# (\S+)\n.*?)```", readme, re.DOTALL):
+        (tmp_path / name).write_text(for_the_lab(block, lab))
+    [commands] = re.findall(r"```sh\n(ansible-playbook .*?)```", readme, re.DOTALL)
+    assert len(commands.splitlines()) == 5
+    # These stand for the reader's own SSH config, and for port 8006.
+    own = {name: lab.env[name] for name in ("PROXMOX_SSH_CONFIG", "PROXMOX_PORT")}
+    with images(lab, tmp_path / "serving"):
+        output = machine.type(commands, lab.env["LAB_ROOT_PASSWORD"], own)
+    assert output.count('"ping": "pong"') == 3, output
+    assert not re.search(rf"Warning \d|{lab.env['LAB_ROOT_PASSWORD']}", output)
+    assert [login for login in lab.logins() if login["host"].startswith("pve")] == []
+    down = ("ansible-playbook", "-i", "fleet.yml", "drawbridge.proxmox.down", "-e", "confirm=true")
+    machine.run(*down, env=own | token_in(tmp_path / "proxmox-token.env"))
+    assert [each["name"] for each in guests(lab)] == ["debian-13"]
 
 
 def test_ansible_builder_accepts_the_definition_and_finds_the_libraries(source, tarball, tmp_path):

@@ -182,9 +182,10 @@ def test_the_readmes_inventory_runs_with_the_documented_privileges(start_lab, ve
     lab = start_lab(pve=version)
     token, secret = lab.cluster.add_token(sorted(role_for(["vms"], version)))
     inventory = yaml.safe_load(re.search(r"```yaml\n(.+?)```", (ROOT / "README.md").read_text(), re.S)[1])
-    for name in ("proxmox_api_host", "proxmox_ca_path", "proxmox_bastion"):
+    for name in ("proxmox_api_host", "proxmox_bastion"):
         del inventory["all"]["vars"][name]
-    inventory["all"]["vars"]["provision_vm"]["cloud_init"]["ssh_keys"] = [lab.env["LAB_SSH_PUBLIC_KEY"]]
+    own = {"ssh_keys": [lab.env["LAB_SSH_PUBLIC_KEY"]], "user_data": {"packages": ["nginx"]}}
+    inventory["all"]["vars"]["provision_vm"]["cloud_init"] |= own
     env = {"PROXMOX_TOKEN_ID": token, "PROXMOX_TOKEN_SECRET": secret}
     done = run(lab, UP, inventory=inventory, env=env)
     assert (done.rc, changed(done), "[WARNING]" in done.output) == (0, 3, False), done.output
