@@ -37,12 +37,17 @@ EXAMPLES = r"""
 - name: List the templates
   drawbridge.proxmox.vm_info:
     template: true
+
+# ansible localhost -m drawbridge.proxmox.vm_info -a short=true
+- name: List all VMs, one to a line
+  drawbridge.proxmox.vm_info:
+    short: true
 """
 
 RETURN = r"""
 vms:
   description: The VMs, by id.
-  returned: success
+  returned: unless O(short=true)
   type: list
   elements: dict
   contains:
@@ -83,6 +88,12 @@ vms:
         - C(cipassword) and C(args) are left out, because they hold or may hold passwords.
       type: dict
       sample: {cores: 2, memory: {current: 2048}, ipconfig0: {ip: dhcp}}
+listing:
+  description: A heading and a line for each VM, for people to read. A column that no VM has a value for is left out.
+  returned: with O(short=true)
+  type: list
+  elements: str
+  sample: ["VMID  NAME   NODE  STATUS   ADDRESS", "100   web01  pve1  running  192.0.2.21"]
 offline_nodes:
   description: The nodes whose VMs could not be read. Unless it is empty, a VM that is not in RV(vms) may still exist.
   returned: success

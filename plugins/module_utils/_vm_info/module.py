@@ -7,12 +7,13 @@ from .._pve.session import Session
 from .._runner import Module, Plan, Step, without_steps
 from .options import OPTIONS
 from .survey import survey
+from .table import as_table
 
 
 def prepare(session: Session, params: Params) -> Plan[Step]:
     findings = survey(session.cluster, params, session.warn)
-    result = {"vms": findings.vms, "offline_nodes": findings.offline_nodes}
-    return without_steps(result)
+    found = {"listing": as_table(findings.vms)} if params["short"] else {"vms": findings.vms}
+    return without_steps({**found, "offline_nodes": findings.offline_nodes})
 
 
 VM_INFO = Module("vm_info", OPTIONS, prepare)

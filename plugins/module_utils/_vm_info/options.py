@@ -47,4 +47,5 @@ OPTIONS = (
     *FILTERS,
     Option("template", "bool", "V(true) gives only templates, and V(false) none. If omitted, both kinds."),
     *AGENT_OPTIONS,
+    Option("short", "bool", "Return RV(listing), with a line for each VM, in place of RV(vms).", default=False),
 )
