@@ -10,6 +10,7 @@
       drawbridge.proxmox._declare:
       delegate_to: localhost
       run_once: true
+      vars: {__drawbridge_quiet: true}
 
 # Before the machines, so that an interrupted run finds the VM again, and while the controllers still run.
 - name: Delete the computer accounts
@@ -32,14 +33,6 @@
 
     - name: Machines  # noqa: run-once[task]
       drawbridge.proxmox._summary:
+        armed: "{{ lookup('drawbridge.proxmox._armed') }}"
       delegate_to: localhost
       run_once: true
-
-    - name: Say how to confirm  # noqa: run-once[task]
-      ansible.builtin.debug:
-        msg: >-
-          Nothing was removed. To remove these VMs and their disks, run again with -e confirm=true.{{
-          ' It counts only as an extra variable, and only while provision_dry_run is false.'
-          if lookup('drawbridge.proxmox._own', 'confirm | default(false) | bool') else '' }}
-      run_once: true
-      when: not lookup('drawbridge.proxmox._armed')

@@ -7,5 +7,7 @@
   ansible.builtin.import_playbook: plays/plan_windows.yml
 - name: Roll
   ansible.builtin.import_playbook: plays/roll.yml
+  vars:
+    __drawbridge_act: Get ready
 - name: Sum up
   ansible.builtin.import_playbook: plays/rolled.yml

@@ -21,3 +21,4 @@
       drawbridge.proxmox._conclude: {stage: verdict}
       delegate_to: localhost
       run_once: true
+      vars: {__drawbridge_quiet: true}

@@ -10,6 +10,7 @@
       drawbridge.proxmox._prune: {stage: check}
       delegate_to: localhost
       run_once: true
+      vars: {__drawbridge_quiet: true}
 
 - name: Plan the fleet
   ansible.builtin.import_playbook: plays/plan.yml

@@ -6,8 +6,10 @@
 - name: Plan the steps inside Windows, if the run is bound to a digest
   ansible.builtin.import_playbook: plays/plan_windows.yml
 - name: Build the templates that are missing
-  ansible.builtin.import_playbook: plays/machines.yml
+  ansible.builtin.import_playbook: plays/templates.yml
 - name: Roll
   ansible.builtin.import_playbook: plays/roll.yml
+  vars:
+    __drawbridge_act: Rebuild
 - name: Sum up
   ansible.builtin.import_playbook: plays/rolled.yml

@@ -10,6 +10,7 @@
       drawbridge.proxmox._ssh_config: {stage: begin}
       delegate_to: localhost
       run_once: true
+      vars: {__drawbridge_quiet: true}
 
 - name: Find the guests
   hosts: "{{ query('drawbridge.proxmox._hosts', 'over_ssh') }}"

@@ -11,6 +11,7 @@
       module_defaults:
         drawbridge.proxmox._provision: {armed: false}
       when: lookup('drawbridge.proxmox._stage', 'has_account')
+      vars: {__drawbridge_quiet: true}
 
     - name: Delete the computer account
       drawbridge.proxmox._domain_account:

@@ -13,6 +13,7 @@
       diff: false
       ignore_errors: true  # noqa: ignore-errors
       ignore_unreachable: true
+      vars: {__drawbridge_quiet: true}
       block:
         - name: Plan the set-up
           drawbridge.proxmox._windows_bootstrap:
@@ -62,3 +63,4 @@
       drawbridge.proxmox._conclude: {stage: digest}
       delegate_to: localhost
       run_once: true
+      vars: {__drawbridge_quiet: true}

@@ -1,6 +1,18 @@
 ---
+- name: Preview the roll
+  hosts: "{{ query('drawbridge.proxmox._hosts', 'previewed') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  tasks:
+    - name: List the steps
+      drawbridge.proxmox._roll: {stage: preview}
+      delegate_to: localhost
+      vars:
+        ansible_become: false
+        __drawbridge_quiet: true
+
 - name: Roll
-  hosts: "{{ query('drawbridge.proxmox._hosts', 'roll') }}"
+  hosts: "{{ query('drawbridge.proxmox._hosts', 'rolled') }}"
   serial: "{{ query('drawbridge.proxmox._hosts', 'batches') }}"
   gather_facts: false
   strategy: ansible.builtin.linear
@@ -22,13 +34,10 @@
               vars: &on_the_controller
                 ansible_become: false
               register: __roll_begun
-            - name: End a dry run
-              ansible.builtin.meta: end_host
-              when: __roll_begun.dry
             - name: Drain
               ansible.builtin.include_tasks: roll/before.yml
               when: __roll_begun.before is not none
-            - name: Restart, rebuild or get ready
+            - name: "{{ __drawbridge_act }}"
               drawbridge.proxmox._roll: {stage: act}
               delegate_to: localhost
               vars: *on_the_controller

@@ -44,6 +44,9 @@ class ActionModule(ModuleAction):
 
     def _take(self, stage: str, task_vars: dict[str, Any]) -> dict[str, Any]:
         match stage:
+            case "preview":
+                self._job.steps, self._turn.changed = self._job.forecast, store.require(store.HOSTS)["armed"]
+                return {}
             case "begin":
                 return self._begin()
             case "act" | "undo":
@@ -67,19 +70,16 @@ class ActionModule(ModuleAction):
 
     def _begin(self) -> dict[str, Any]:
         job, stages = self._job, store.require(store.HOSTS)
-        if stages["dry"]:
-            job.steps, self._turn.changed = job.forecast, stages["armed"]
-            return {"dry": True}
         if job.kind == "rebuild" and "code" in (held := store.load(store.HELD).get(job.host, {})):
             job.refusal = held
         try:
-            refuse_cut_short(takewhile(lambda host: host not in self.variables["ansible_play_batch"], stages["roll"]))
+            refuse_cut_short(takewhile(lambda host: host not in self.variables["ansible_play_batch"], stages["rolled"]))
         except Failure as failure:
             job.refusal = failure.as_result()
         if job.refusal:
             raise Failure.from_result(job.refusal)
         before = job.options["before"] if self._turn.begin() else None
-        return {"dry": False, "before": before, "patch_tasks": job.patch.get("tasks")}
+        return {"before": before, "patch_tasks": job.patch.get("tasks")}
 
     def _hand_over(self, result: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         """`guest` says what is left to do inside it."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ansible.module_utils.parsing.convert_bool import boolean
+
 from ..module_utils._core.errors import Failure
 from ..module_utils._core.validation import plain
 from ..plugin_utils._controller.layers import layer_names
@@ -11,7 +13,10 @@ from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._controller.run import display
 from ..plugin_utils._play import store
 from ..plugin_utils._play.machines import summed_up, table
-from ..plugin_utils._play.turns import refuse_cut_short
+from ..plugin_utils._play.turns import Job, refuse_cut_short
+
+_HOW_TO_CONFIRM = "Nothing was removed. To remove these VMs and their disks, run again with -e confirm=true."
+_ONLY_EXTRA = " It counts only as an extra variable, and only while provision_dry_run is false."
 
 
 class ActionModule(OwnAction):
@@ -20,14 +25,17 @@ class ActionModule(OwnAction):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         task_vars = task_vars or {}
         super().run(tmp, task_vars)
+        rolled = (store.load(store.HOSTS) or {}).get("rolled", ())
         try:
-            refuse_cut_short((store.load(store.HOSTS) or {}).get("rolled", ()))
+            refuse_cut_short(rolled)
         except Failure as failure:
             return failure.as_failed()
         alive = set(task_vars["ansible_play_hosts"])
         hosts = ((host, self.variables_of(host)) for host in task_vars["ansible_play_hosts_all"])
         clusters, declared = store.clusters(), ((host, each) for host, each in hosts if layer_names(each))
         machines = {host: summed_up(each, clusters.get(host), failed=host not in alive) for host, each in declared}
-        lines = table(plain(machines))
+        lines = table(plain(machines), {host: Job.load(host).kind for host in rolled})
+        if not self._task.args.get("armed", True):
+            lines.append(_HOW_TO_CONFIRM + _ONLY_EXTRA * boolean(self.variables.get("confirm"), strict=False))
         display.display("\n".join(lines))
         return {"changed": False, "msg": lines}

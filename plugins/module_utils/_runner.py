@@ -10,6 +10,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ._core.diffs import headed
 from ._core.errors import Failure
 from ._core.options import Option, Params, argument_spec, secret_values
 from ._core.settings import SETTINGS, resolve_settings
@@ -70,6 +71,10 @@ class Module:
     def all_options(self) -> tuple[Option, ...]:
         return self.options + SETTINGS
 
+    @property
+    def is_about_a_vm(self) -> bool:
+        return any(option.name == "vmid" for option in self.options)
+
 
 def validate(module: Module, given: Params) -> dict[str, Any]:
     return validated(module.all_options, given, see=f"ansible-doc drawbridge.proxmox.{module.public or module.name}")
@@ -94,11 +99,17 @@ def execute(module: Module, given: Params, invocation: Invocation) -> dict[str, 
     except Failure as failure:
         result = {**scrubbed(module, given, failure).as_failed(), "changed": isinstance(failure, Unfinished)}
     if progress.plan and progress.done and invocation.diff_mode:
-        result["diff"] = progress.plan.diff(progress.done)
+        result["diff"] = headed(
+            progress.plan.diff(progress.done), _vm_in({**given, **result}) if module.is_about_a_vm else None
+        )
     changed = bool(progress.done or result.get("changed"))
     # A report adds the writes that followed from what it found.
     steps = [*(step.summary for step in progress.done), *result.get("steps", ())]
     return {**result, "changed": changed, "steps": steps}
+
+
+def _vm_in(facts: Params) -> str:
+    return str(facts.get("name") or f"VM {facts.get('vmid')}")
 
 
 def _prepared(module: Module, session: Session, params: Params) -> Plan[Any]:

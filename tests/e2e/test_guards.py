@@ -70,7 +70,7 @@ def test_only_an_extra_variable_arms_down(start_api):
     inventory = {"all": {"vars": shared, "hosts": hosts}}
     run = playbook(pve.env, plays, inventory=inventory)
     assert (run.rc, writes(pve, before), sum(each["changed"] for each in run.stats.values())) == (0, [], 0), run.output
-    assert "only as an extra variable" in by_task(run)["Say how to confirm"]["msg"]
+    assert "only as an extra variable" in by_task(run)["Machines"]["msg"][-1]
 
     # As a survey gives it.
     run = playbook(pve.env, DOWN, "-e", json.dumps({"confirm": "true"}), "--limit", "by-*", inventory=inventory)

@@ -52,7 +52,8 @@ def test_the_modules_give_the_same_results_down_every_path(lab, tmp_path, path):
         (True, None),
     ], done.output
     assert results[0]["addresses"] == results[1]["addresses"] == ["127.20.1.1"]
-    assert results[2]["diff"] == {"before": {"memory": "1024"}, "after": {"memory": "2048"}}
+    headers = dict.fromkeys(("before_header", "after_header"), WEB["name"])
+    assert results[2]["diff"] == {"before": {"memory": "1024"}, "after": {"memory": "2048"}, **headers}
     assert results[2]["pending"] == ["memory"] and "needs a restart" in done.output
     assert [file.name for file in lab.dir.glob("nodes/*/snippets/*")] == ["hook.sh"]
     assert SECRET not in done.output and lab.env["PROXMOX_TOKEN_SECRET"] not in done.output

@@ -61,7 +61,8 @@ def tasks(site, kind):
 
 def test_a_snapshot_is_taken_once(site):
     first = snapshot(site, description="Before the upgrade\n")
-    assert first["diff"] == {"before": {}, "after": {"snapshot": "one", "description": "Before the upgrade"}}
+    headers = {"before_header": "web", "after_header": "web"}
+    assert first["diff"] == {"before": {}, "after": {"snapshot": "one", "description": "Before the upgrade"}, **headers}
     assert stored(site)["one"]["description"] == "Before the upgrade"
     mark = len(site.requests())
     assert not snapshot(site, description="Before the upgrade\n")["changed"]

@@ -88,7 +88,7 @@ def test_adopting_keeps_the_notes_and_never_removes(pve):
     vm(pve, **WEB, description="Ask Operations first.")
     assert vm_failure(pve, name="web01", owner="team", adopt=True, state="absent")["code"] == "vm_not_owned"
     adopted = vm(pve, name="web01", owner="team", adopt=True)
-    assert adopted["diff"] == {"before": {}, "after": {"owner": "team"}}
+    assert (adopted["diff"]["before"], adopted["diff"]["after"]) == ({}, {"owner": "team"})
     assert config_of(pve, adopted)["description"].startswith("Ask Operations first.")
     assert not vm(pve, name="web01", owner="team")["changed"]
 

@@ -116,7 +116,10 @@ def test_a_disk_gets_its_format_whether_it_is_new_cloned_or_old(pve):
     assert not [step for step in made["steps"] if step.startswith("move")]
 
     converted = settled(pve, **WEB, disks=[{"slot": "scsi2", "format": "qcow2"}])
-    assert converted["diff"] == {"before": {"scsi2 format": "raw"}, "after": {"scsi2 format": "qcow2"}}
+    assert [converted["diff"][side] for side in ("before", "after")] == [
+        {"scsi2 format": "raw"},
+        {"scsi2 format": "qcow2"},
+    ]
     raw = settled(pve, **{**WEB, "name": "web02"}, disks=[{"slot": "scsi0", "format": "raw"}])
     assert ".raw," in config_of(pve, raw)["scsi0"]
     assert all(".qcow2," in config_of(pve, made)[slot] for slot in ("scsi0", "scsi1", "scsi2"))

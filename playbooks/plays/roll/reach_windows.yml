@@ -5,4 +5,5 @@
   diff: false
   vars:
     __drawbridge_planning: true
+    __drawbridge_quiet: true
   changed_when: false

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from .._core.properties import format_size
-from .._core.secrets import HIDDEN
 from .._pve.guest.model import Vm
+from .._pve.guest.seed_names import without_hashes
 from .._pve.guest.values import NIC, fields_of, value_of
 from .._vm.pending import replugged
 from .._vm.plan import VmPlan
@@ -18,8 +18,6 @@ from .plan import Change, PlannedStep
 
 # What the description holds beside the notes.
 _OF_THE_MARK = ("owner", "cloud-init record", "address record", "tag record")
-# A seed ISO's name ends in a hash of its content, against which a secret in it could be guessed.
-_CONTENT_HASH = re.compile(r"(?<=_)[0-9a-f]{12}(?=\.iso\b)")
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")
 _TEXT_KEYS = ("name", "node", "pool", "clone", "description", "ciuser", "tags", "searchdomain")
 _BY_KIND = {"destroy_disk": "data_loss", "destroy": "data_loss", "make_template": "irreversible"}
@@ -55,10 +53,6 @@ def net_changes(before: Vm | None, plan: VmPlan) -> list[Change]:
         old, new = pairs.get(step.slot, (stored, stored))
         pairs[step.slot] = (old, _reshaped(step, new))
     return _listed(dict(sorted(pairs.items(), key=lambda pair: (pair[0] != "clone", pair[0]))), new=before is None)
-
-
-def without_hashes(text: str) -> str:
-    return _CONTENT_HASH.sub(HIDDEN, text)
 
 
 def _of_step(step: VmStep, before: Vm | None) -> Changes:

@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from .._pve.guest.seed_names import NEW
+from .._pve.guest.seed_names import NEW, without_hashes
 from .._vm.configure import SECRET_KEYS
 from .._vm.seed.model import given_parts
 from .._vm.seed.steps import CopySnippet, UploadSeed, WriteSnippets
 from .._vm.steps import Clone, VmStep
-from .changes import net_changes, without_hashes
+from .changes import net_changes
 from .examine import Examined
 from .plan import PlannedVm, digest_of
 

@@ -37,7 +37,6 @@ class PlannedVm(TypedDict):
     changes: list[Change]
     steps: list[PlannedStep]
     warnings: list[str]
-    restart_warning: str | None  # apart, since a report has said that already
     template: str | None  # the entry of cloud_templates, or the other VM of the fleet, that it clones
     fingerprint: str
     result: dict[str, Any] | None  # the vm module's, in check mode

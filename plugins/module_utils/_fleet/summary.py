@@ -21,6 +21,7 @@ def summed_up(found: Examined, rolling: Rolling, authority: str | None) -> Plann
     vm = (found.plan and found.plan.vm) or before
     steps = planned_steps(before, plan) if plan else []
     pending = plan.waits_for_restart if plan else []
+    # The plan and the table of the machines say that themselves.
     of_restart = restart_notice(vm, pending) if vm else None
     planned = PlannedVm(
         name=vm.name if vm and vm.name else declared.label,
@@ -38,7 +39,6 @@ def summed_up(found: Examined, rolling: Rolling, authority: str | None) -> Plann
         changes=_with_image(found, net_changes(before, plan)) if plan else [],
         steps=[{**step, "changes": _with_image(found, step["changes"])} for step in steps],
         warnings=[each for each in found.warnings if each != of_restart],
-        restart_warning=of_restart if of_restart in found.warnings else None,
         template=declared.source,
         fingerprint="",
         result=found.result,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from .._core.diffs import headed
 from .._core.errors import Failure
 from .wanted import Image
 
@@ -103,4 +104,4 @@ def diff(steps: Sequence[ImageStep]) -> dict[str, Any]:
         else:
             before += f"{place} ({step.replaces.size} bytes)\n" if step.replaces else ""
             after += f"{place} ({step.size} bytes, uploaded)\n"
-    return {"before": before, "after": after}
+    return dict(headed({"before": before, "after": after}, steps[0].volid))

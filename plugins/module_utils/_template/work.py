@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from .._core.diffs import headed
 from .._core.errors import Failure
 from .._core.options import Params
 from .._image.module import IMAGE
@@ -30,7 +31,7 @@ class Work:
         result = execute(module, {**options, **self._settings}, invocation)
         if not only_check:
             self.steps += result["steps"]
-            self.diffs += [result["diff"]] if "diff" in result else []
+            self.diffs += [headed(result["diff"], self.template.name)] if "diff" in result else []
         if result.get("failed"):
             raise Failure.from_result(result)
         return result

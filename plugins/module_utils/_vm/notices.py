@@ -30,7 +30,8 @@ def notices(params: Params, before: Vm | None, vm: Vm, steps: Sequence[VmStep], 
     changed = {key for step in steps if isinstance(step, Configure) for key in step.changes}
     if outlook.reprovisions and not vm.windows and Power("start") not in steps:
         yield f"When Proxmox next starts {vm}, the guest provisions itself again and gets new SSH host keys."
-    if vm.running and (keys := waiting_for_restart(vm, outlook.record)):
+    ends_in_a_table = params.get("defers") or params.get("rolling")
+    if vm.running and not ends_in_a_table and (keys := waiting_for_restart(vm, outlook.record)):
         yield restart_notice(vm, keys)
     if vm.hibernated and params["owner"] and params["owner"] != owner_of(vm):
         yield f"{vm} is hibernated, so it cannot be marked yet. Adopt it again once it is resumed."

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from .._core.properties import format_size
 from .._pve.guest.model import Vm
+from .._pve.guest.seed_names import without_hashes
 from .edits import Edit, SetRecords, outstanding
 from .obstacles import Obstacle
 
@@ -295,8 +296,8 @@ def diff(steps: Sequence[VmStep]) -> dict[str, Any]:
     after: dict[str, str | None] = {}
     for step in steps:
         for key, (old, new) in step.changes.items():
-            before.setdefault(key, old)
-            after[key] = new
+            before.setdefault(key, old and without_hashes(old))
+            after[key] = new and without_hashes(new)
     born = any(isinstance(step, NewVm) for step in steps)
     sides = {"before": {} if born else before, "after": after}
     return {side: {key: value for key, value in each.items() if value is not None} for side, each in sides.items()}

@@ -13,6 +13,7 @@ from ansible import constants
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 from ansible.plugins.action import ActionBase
 
+from ...module_utils._core.diffs import headed
 from ...module_utils._core.errors import Failure, of_cluster
 from ...module_utils._core.settings import resolve_settings
 from ...module_utils._core.validation import plain
@@ -69,8 +70,8 @@ class OwnAction(ActionBase):
             raise failed(failure) from None
         self.variables = HostVariables(self._templar)
         self._own_settings: dict[str, Any] | None = None
-        # Here, since every failure of every action passes it, whichever `run` the action overrides or skips.
-        self.run = partial(self._naming_the_cluster, self.run)  # type: ignore[method-assign]
+        # Here, since every failure and diff of every action passes it, whichever `run` the action overrides or skips.
+        self.run = partial(self._saying_whose, self.run)  # type: ignore[method-assign]
 
     def settings(self, variables: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The connection settings of the task's host, or of the host with these variables."""
@@ -96,12 +97,22 @@ class OwnAction(ActionBase):
         invocation = invocation_of(self._task, self._running.host.name)
         return replace(invocation, warn=lambda text: invocation.warn(of_cluster(self._cluster_label, text)))
 
-    def _naming_the_cluster(self, run: Callable[..., dict[str, Any]], *args: Any, **kwargs: Any) -> dict[str, Any]:
+    def _saying_whose(self, run: Callable[..., dict[str, Any]], *args: Any, **kwargs: Any) -> dict[str, Any]:
         result = run(*args, **kwargs)
+        if result.get("diff"):
+            result["diff"] = self._naming_the_host(result["diff"])
         failure = failure_in(result) if result.get("failed") else None
         if failure is None or failure.cluster or not (label := self._cluster_label):
             return result
         return {**result, **failure.in_cluster(label).as_result(), "msg": of_cluster(label, str(result.get("msg")))}
+
+    def _naming_the_host(self, diff: Any) -> Any:
+        """localhost says less than what the module has named."""
+        host = self._running.host.name
+        is_named = all("before_header" in each for each in (diff if isinstance(diff, list) else [diff]))
+        if is_for_the_fleet(self._task):
+            host = "localhost"
+        return diff if is_named and host in constants.LOCALHOST else headed(diff, host)
 
     @property
     def _cluster_label(self) -> str | None:

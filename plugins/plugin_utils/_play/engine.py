@@ -136,7 +136,6 @@ def _name_the_cluster(plan: FleetPlan, cluster: str) -> None:
     for each in filter(None, (*plan["vms"], *plan["templates"])):
         each["cluster"] = cluster
         each["warnings"] = [of_cluster(cluster, warning) for warning in each["warnings"]]
-        each["restart_warning"] = each["restart_warning"] and of_cluster(cluster, each["restart_warning"])
 
 
 def _note_template(host: FleetHost, declaration: Declaration, site: Site) -> None:

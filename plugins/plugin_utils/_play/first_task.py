@@ -90,11 +90,11 @@ def _leave_to_hosts(
     to_plan = [host for host in engine.hosts if plans_windows and _can_plan_windows(host)]
     engine.hand_over(task_vars["hostvars"], list({host.name: host for host in (*settled, *to_plan)}.values()))
     for planned in filter(None, (host.planned for host in settled)):
-        for warning in filter(None, (planned["restart_warning"], *planned["warnings"])):
+        for warning in planned["warnings"]:
             action.invocation.warn(warning)
     stages = {
         "plan_windows": [host.name for host in to_plan],
-        "machines": working or [host.name for host in engine.hosts[:1] if store.load(store.TEMPLATES)],
+        "templates": (working or [host.name for host in engine.hosts])[:1] if store.load(store.TEMPLATES) else [],
         "working": working,
         "windows": [host.name for host in engine.hosts if host.has_windows_steps],
     }
@@ -119,7 +119,7 @@ def _leave_to_the_roll(
         job.save()
     engine.hand_over(task_vars["hostvars"], [*as_they_are(engine.hosts), *windows])
     stages |= {"plan_windows": [host.name for host in windows], "working": [], "armed": not unarmed}
-    stages["machines"] = stages["roll"][:1] if builds and not unarmed else []
+    stages["templates"] = batches[0][:1] if builds and not unarmed else []
     store.save(store.HOSTS, {**stages, "all": [host.name for host in engine.hosts]})
     text = roll_report(playbook, batches, {job.host: job.forecast for job in jobs}, builds, store.clusters())
     display.display(text + ("\nNothing is done without -e confirm=true." if unarmed and jobs else ""))

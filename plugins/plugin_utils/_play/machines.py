@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from textwrap import shorten
 from typing import Any
 
+from ...module_utils._core.tables import aligned
+from ...module_utils._fleet.findings import listed
 from .._controller.hand_over import connection_variables, declared_names, is_windows
 from .declaration import Declaration
 
 _LATER_STAGES = ("windows_bootstrap_result", "domain_controller_result", "domain_join_result")
-_HEADING = ("HOST", "CLUSTER", "VMID", "NODE", "STATUS", "ADDRESS", "DOMAIN", "CHANGE")
+_HEADING = ("HOST", "CLUSTER", "VMID", "NODE", "STATUS", "ADDRESS", "DOMAIN", "CHANGE", "WAITS FOR RESTART")
+_WIDEST = 40
+_HOW_TO_RESTART = "Run drawbridge.proxmox.restart: a reboot inside the guest is not enough."
 
 
 def machine_of(result: Mapping[str, Any], declaration: Declaration, *, only_planned: bool) -> dict[str, Any]:
@@ -52,24 +57,18 @@ def summed_up(variables: Mapping[str, Any], cluster: str | None, *, failed: bool
     }
 
 
-def table(machines: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    """A heading, then a line for each machine, then one for each volume that goes."""
-    rows = [_row(host, machine) for host, machine in machines.items()]
-    if not rows:
+def table(machines: Mapping[str, Mapping[str, Any]], turns: Mapping[str, str]) -> list[str]:
+    """A heading and a line for each machine, then the volumes that go. `turns` has the kind of each in a roll."""
+    if not machines:
         return ["No host has the variable provision_vm."]
-    columns = [column for column in zip(_HEADING, *rows, strict=True) if any(column[1:])]
-    padded = [_padded([cell or "-" for cell in column]) for column in columns]
-    losses = (f"{host} loses {volume}" for host, each in machines.items() for volume in each["destroyed_volumes"])
-    return [*("  ".join(line).rstrip() for line in zip(*padded, strict=True)), *losses]
+    lines = aligned(_HEADING, [_row(host, machine, turns.get(host)) for host, machine in machines.items()])
+    lines += (f"{host} loses {volume}" for host, each in machines.items() for volume in each["destroyed_volumes"])
+    if waiting := [host for host, each in machines.items() if each["pending"]]:
+        lines.append(f"{listed(waiting)} need{'s' * (len(waiting) == 1)} a restart. {_HOW_TO_RESTART}")
+    return lines
 
 
-def _padded(cells: Sequence[str]) -> list[str]:
-    width = max(map(len, cells))
-    return [cell.ljust(width) for cell in cells]
-
-
-def _row(host: str, machine: Mapping[str, Any]) -> tuple[str, ...]:
-    removed = machine["steps"] and machine["status"] in ("absent", "would be removed")
+def _row(host: str, machine: Mapping[str, Any], turn: str | None) -> tuple[str, ...]:
     return (
         host,
         machine.get("cluster", ""),
@@ -78,5 +77,24 @@ def _row(host: str, machine: Mapping[str, Any]) -> tuple[str, ...]:
         "FAILED" if machine["failed"] else machine["status"] or "",
         next(iter(machine["addresses"]), ""),
         machine["domain"] or "",
-        "remove" if removed else "create" if machine["new"] else "; ".join(machine["steps"]),
+        _change(machine, turn),
+        _some(machine["pending"], ", "),
     )
+
+
+def _change(machine: Mapping[str, Any], turn: str | None) -> str:
+    if machine["steps"] and machine["status"] in ("absent", "would be removed"):
+        return "remove"
+    if machine["steps"] and turn not in (None, "up"):
+        return str(turn)
+    return "create" if machine["new"] else _some(machine["steps"], "; ")
+
+
+def _some(texts: Sequence[str], separator: str) -> str:
+    """As many as fit a cell, so the longest go first."""
+    kept = list(texts)
+    while True:
+        more = f" (+{len(texts) - len(kept)} more)" * (len(kept) < len(texts))
+        if len(kept) < 2 or len(separator.join(kept) + more) <= _WIDEST:
+            return shorten(separator.join(kept), _WIDEST - len(more), placeholder=" ...") + more
+        kept.remove(max(kept, key=len))

@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from textwrap import indent
 from typing import Any
 
 from ...module_utils._core.errors import of_cluster
+from ...module_utils._core.secrets import HIDDEN
 from ...module_utils._fleet.findings import CHECKS, Problem
 from ...module_utils._fleet.plan import DISRUPTIONS, Change, PlannedStep
 from ...module_utils._pve.guest.values import fields_of, is_property_string
@@ -42,11 +44,22 @@ _PLAIN = ("create", "configure", "grow_disk", "move_disk", "join_pool", "start",
 
 
 def checks_report(findings: Mapping[str, Any]) -> str:
-    lines = []
-    for status in ("ok", "failed", "partly run", "not run"):
+    passed = sum(status == "ok" for status in findings["checks"].values())
+    sentences = [f"{passed} check{'s' * (passed != 1)} passed."]
+    for status in ("failed", "partly run", "not run"):
         if checks := [check for check in CHECKS if findings["checks"][check] == status]:
-            lines.append(f"{status + ':':<12}{', '.join(checks)}")
-    return "\n".join([*lines, *_findings(findings)])
+            sentences.append(f"{status.capitalize()}: {', '.join(checks)}.")
+    return "\n".join([" ".join(sentences), *_findings(findings)])
+
+
+def failure_report(result: Mapping[str, Any]) -> str:
+    """For a failed task of the playbooks. One that has problems has listed them."""
+    if count := len(result.get("problems", ())):
+        return f"  Preflight found {count} problem{'s' * (count != 1)}, listed above."
+    # The domain roles have their steps in their summary.
+    steps = result.get("summary", result).get("steps")
+    done = [f"Done before that: {'; '.join(map(_text, steps))}"] if steps and result.get("changed") else []
+    return indent("\n".join([result["cause"], f"Fix: {result['fix']}", *done, f"See {result['docs']}"]), "  ")
 
 
 def plan_report(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -162,6 +175,11 @@ def _change(change: Change, *, new: bool) -> str:
     key, before, after = change["key"], change["before"], change["after"]
     if isinstance(before, str) and isinstance(after, str) and is_property_string(key):
         old, now = fields_of(key, before), fields_of(key, after)
+        if now.get("media") == "cdrom":
+            # Proxmox fills an ISO's size in. The names of two seeds differ only in what is hidden.
+            now["size"] = old["size"] = ""
+            if HIDDEN in now["file"] and now == old:
+                return "a new seed ISO"
         names = [name for name in {**old, **now} if old.get(name) != now.get(name)]
         if names and len({**old, **now}) > 1:
             return ", ".join(f"{name} {_text(old.get(name))} -> {_text(now.get(name))}" for name in names)
@@ -190,4 +208,4 @@ def _numbered(title: str, problems: Sequence[Problem]) -> Iterator[str]:
             yield f"\n{title} {number} of {len(problems)}: {code} ({problem['docs']})"
             yield f"  {problem['cause']}\n  Fix: {fix}"
         if len(alike) > _SHOWN_PER_CODE:
-            yield f"\n{len(alike) - _SHOWN_PER_CODE} more with the code {code} are in the task's result."
+            yield f"\n{len(alike) - _SHOWN_PER_CODE} more with the code {code} are in the task's result: see -v."

@@ -21,9 +21,8 @@ _COLOURS = {
 
 
 def show_checks(findings: Mapping[str, Any]) -> None:
-    if text := checks_report(findings):
-        ending = "\n" if findings["problems"] or findings["notices"] else ""
-        _show("problem" if findings["problems"] else "", text + ending)
+    ending = "\n\n" if findings["problems"] or findings["notices"] else ""
+    _show("problem" if findings["problems"] else "", checks_report(findings) + ending)
 
 
 def show_plan(plan: Mapping[str, Any]) -> None:

@@ -55,8 +55,7 @@ def line_up(jobs: Sequence[Job], *, dry: bool) -> tuple[dict[str, Any], list[lis
     """What store.HOSTS needs for the roll's play, and the batches."""
     batches = batches_of([Turn(job.host, job.options["batch"], job.spread, job.unfinished) for job in jobs])
     hosts = [host for batch in batches for host in batch]
-    sizes = [len(hosts)] if dry else list(map(len, batches))
-    return {"roll": hosts, "rolled": [] if dry else hosts, "batches": sizes if hosts else [], "dry": dry}, batches
+    return {"previewed": hosts} if dry else {"rolled": hosts, "batches": list(map(len, batches))}, batches
 
 
 def line_up_deferred(left: Mapping[str, Mapping[str, Any]], *, checking: bool) -> list[list[str]]:
@@ -88,7 +87,7 @@ def refuse_cut_short(hosts: Iterable[str]) -> None:
 
 def stopped_at(job: Job) -> Failure:
     """Once its batch is over."""
-    hosts = store.require(store.HOSTS)["roll"]
+    hosts = store.require(store.HOSTS)["rolled"]
     waiting = [host for host in hosts if host != job.host and not Job.load(host).state and not Job.load(host).failed_in]
     cause = f"The roll stopped at {job.host}, in {job.failed_in}."
     parts = [cause, job.failure and job.failure["cause"], job.outcome, waiting and f"Not begun: {listed(waiting)}."]

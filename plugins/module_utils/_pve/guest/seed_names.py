@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from ..._core.secrets import HIDDEN
+
 PARTS = ("user", "vendor", "network", "meta")
 # Stands for the id and the UUID of a VM that is only planned.
 NEW = "new"
@@ -58,6 +60,11 @@ def parse_note(volid: str) -> RemovalNote | None:
 def parse_iso(volid: str) -> SeedIso | None:
     match = _ISO.fullmatch(volid)
     return SeedIso(match[2], frozenset(part for part in PARTS if part[0] in match[3])) if match else None
+
+
+def without_hashes(text: str) -> str:
+    """A seed ISO's name ends in a hash of its content, against which a secret in it could be guessed."""
+    return re.sub(r"(?<=_)[0-9a-f]{12}(?=\.iso\b)", HIDDEN, text)
 
 
 def is_seed(volid: str) -> bool:

@@ -13,6 +13,7 @@ from ansible.plugins.callback import CallbackBase
 from ..._controller.run import named_artifacts
 from ..._controller.running_task import is_for_the_fleet, task_queue
 from .. import store
+from ..terminal import tidy_up
 from .attendance import machines_of
 from .blame import Blame, as_listed, of_a_host, of_an_earlier_play, of_the_fleet
 
@@ -25,6 +26,7 @@ def begin_playbook() -> None:
     if not isinstance(callbacks[0], _Publisher):
         # Ahead of AWX's, which sends the artifacts.
         callbacks.insert(0, _Publisher(queue))
+        tidy_up(callbacks)
     callbacks[0].end_playbook()
 
 
