@@ -97,13 +97,17 @@ def test_the_life_of_a_fleet(lab):
     assert (second.rc, changed(second), writes(lab, mark)) == (0, 0, [])
 
     edit = run(lab, UP, "--check", "--diff", inventory=fleet(memory="4G"))
-    diffs = [entry.result["diff"] for entry in edit.results if entry.status == "changed"]
-    assert diffs == [{"before": {"memory": "2048"}, "after": {"memory": "4096"}}] * 3
+    diffs = {entry.host: entry.result["diff"] for entry in edit.results if entry.status == "changed"}
+    sides = {"before": {"memory": "2048"}, "after": {"memory": "4096"}}
+    assert diffs == {
+        host: {**sides, "before_header": host, "after_header": host} for host in ("web01", "web02", "web03")
+    }
 
     unconfirmed = run(lab, DOWN)
     assert (unconfirmed.rc, changed(unconfirmed), writes(lab, mark), len(snippets(lab))) == (0, 0, [], 6)
     assert all("would be removed" in line for line in table(unconfirmed)[1:4])
-    assert {line.partition(" loses ")[0] for line in table(unconfirmed)[4:]} == {"web01", "web02", "web03"}
+    assert {line.partition(" loses ")[0] for line in table(unconfirmed)[4:-1]} == {"web01", "web02", "web03"}
+    assert table(unconfirmed)[-1].endswith("run again with -e confirm=true.")
     assert run(lab, DOWN, "-e", "confirm=true", "--check").rc == 0
     assert writes(lab, mark) == []
 
