@@ -4,30 +4,22 @@
   hosts: all
   gather_facts: false
   tasks:
-    - name: Ask each Linux machine who is logged in
-      ansible.builtin.raw: echo "$(id -un)@$(uname -n)"
-      register: linux_login
-      changed_when: false
-      when: provision_machine.os == 'linux'
-
-    - name: Ask the Windows machine, logged in with a domain account
-      ansible.builtin.raw: Write-Output "$env:USERDOMAIN\$env:USERNAME"
+    - name: Ask who is logged in, over SSH or WinRM
+      ansible.builtin.raw: "{{ question[provision_machine.os] }}"
       vars:
+        question:
+          linux: echo "$(id -un)@$(uname -n)"
+          windows: Write-Output "$env:USERDOMAIN\$env:USERNAME"
+        # An account of the domain, which only a member lets in.
         ansible_winrm_user: "{{ lookup('env', 'LAB_DOMAIN_ADMIN_USER') }}"
         ansible_winrm_password: "{{ lookup('env', 'LAB_DOMAIN_ADMIN_PASSWORD') }}"
-      register: windows_login
+      register: login
       changed_when: false
-      when: provision_machine.os == 'windows'
 
-    - name: Machines, and the account that each answered  # noqa: run-once[task]
+    - name: Show the answers  # noqa: run-once[task]
       ansible.builtin.debug:
         msg: |-
-          {{ columns | format('HOST', 'VMID', 'NODE', 'STATUS', 'ADDRESS', 'ANSWERED') }}
-          {% for host in ansible_play_hosts | map('extract', hostvars) %}
-          {%   set vm = host.provision_machine %}
-          {%   set login = host.linux_login.stdout | default(host.windows_login.stdout) | trim %}
-          {{ columns | format(vm.name, vm.vmid, vm.node, vm.status, vm.addresses[0], login) }}
+          {% for host in ansible_play_hosts | sort %}
+          {{ host }} let us in as {{ hostvars[host].login.stdout | trim }}
           {% endfor %}
-      vars:
-        columns: "%-6s %-5s %-5s %-8s %-12s %s"
       run_once: true

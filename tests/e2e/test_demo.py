@@ -53,7 +53,7 @@ def test_the_demo_fleet_comes_up_joins_stays_and_goes(windows_lab, tmp_path):
 
     before = len(lab.logins())
     day_one = tour(lab, "day-one", ANSIBLE_VERBOSITY="3")
-    answers = dict(re.findall(r"(?m)^ +(\w+) +\d+ +pve\d +running +\S+ +(\S+)$", day_one))
+    answers = dict(re.findall(r"(?m)^ +(\w+) let us in as (\S+)$", day_one))
     domain_account = lab.env["LAB_DOMAIN_ADMIN_USER"]
     assert answers == {"web01": "ops@web01", "web02": "ops@web02", "db01": "ops@db01", "app01": domain_account}
     assert set(Counter(login["host"] for login in lab.logins()[before:]).values()) == {1}

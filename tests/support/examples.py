@@ -35,7 +35,7 @@ class Example:
         self._steps = self._read()
 
     def follow(self, start: str, *more: str) -> Run:
-        """Follow the README through its next playbook, whose command must begin so. It also gets the arguments `more`."""
+        """Follow the README through its next playbook, whose command must begin so, and which also gets `more`."""
         for command in self._steps:
             if command.text.startswith("ansible-playbook "):
                 assert command.text.startswith(f"ansible-playbook {start}")
@@ -52,8 +52,7 @@ class Example:
     def run(self, *arguments: str) -> Run:
         with chdir(self.dir):
             run = playbook(self.env, *arguments)
-        warnings = [line for line in run.output.splitlines() if "WARNING]" in line and "needs a restart" not in line]
-        assert (run.rc, warnings) == (0, []), run.output
+        assert (run.rc, "WARNING]" in run.output) == (0, False), run.output
         return run
 
     def shell(self, command: str) -> str:

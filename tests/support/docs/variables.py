@@ -43,6 +43,12 @@ def _known() -> dict[str, Any]:
     known |= {f"proxmox_{name}": {} for name in options_of("snippet_info")}
     for connection in documented("connection").values():
         known |= {var["name"]: {} for option in connection["doc"]["options"].values() for var in option.get("vars", ())}
+    # pywinrm's options and the variables of the playbook awx have no rows.
+    passed_on = re.findall(r'_winrm_kwargs.get\("(\w+)"', (ROOT / "plugins/connection/winrm.py").read_text())
+    known |= {f"ansible_winrm_{name}": {} for name in passed_on}
+    known |= {
+        name: {} for file in ROOT.glob("playbooks/**/awx.yml") for name in re.findall(r"awx_\w+", file.read_text())
+    }
     for role in _roles():
         known |= {role.variable(name): option for name, option in rows.documented(role.options).items()}
     return known
