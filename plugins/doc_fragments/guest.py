@@ -10,9 +10,10 @@ class ModuleDocFragment:
 options:
   find_guest:
     description:
-      - Whether what the inventory leaves open is asked of Proxmox VE and the guest agent, once per host and run.
-      - That is done for a host with C(provision_vm) or one of its layers, and for a host of
-        P(drawbridge.proxmox.vms#inventory). It takes the API settings of the modules.
+      - Whether to ask Proxmox VE and the guest agent for the address, the user and the host key or certificate, where
+        the inventory does not set them. They are asked once per host and run.
+      - This applies to a host with C(provision_vm) or one of its layers, and to a host from
+        P(drawbridge.proxmox.vms#inventory). It uses the same API settings as the modules.
     type: bool
     default: true
     vars:

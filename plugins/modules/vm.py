@@ -8,13 +8,13 @@ DOCUMENTATION = r"""
 module: vm
 short_description: Bring a Proxmox VE virtual machine to a declared state
 description:
-  - Finds a VM by name or id, clones or creates it if needed, and converges its hardware, cloud-init and power.
-  - Without O(name) and O(vmid), it works on the VM of the task's host, and never makes one.
-  - An option that is left out is left alone. To remove a setting, list it in O(unset).
+  - Finds a VM by name or id, clones or creates it if needed, and sets its hardware, cloud-init and power state.
+  - Without O(name) and O(vmid), it works on the VM of the task's inventory host, and never creates one.
+  - A setting that you leave out stays as it is. To remove a setting, list it in O(unset).
   - The whole plan is made and checked before the first write. Check mode and the diff show that same plan.
-  - B(SSH is used only for) custom cloud-init data such as O(cloud_init.user_data), and to move or remove the snippets
-    that hold it. With O(cloud_init.delivery=iso), and for everything else, the API is enough. O(check_address) and
-    O(wait_for_cloud_init) look at a guest's host key, and never log in.
+  - B(SSH is used only for) your own cloud-init data, such as O(cloud_init.user_data), and to move or remove the
+    snippets that hold it. With O(cloud_init.delivery=iso), and for everything else, the API is enough.
+    O(check_address) and O(wait_for_cloud_init) read a guest's host key, and never log in.
 author:
   - The drawbridge.proxmox maintainers (!UNKNOWN)
 version_added: 0.1.0
@@ -90,12 +90,12 @@ node:
 status:
   description:
     - V(running), V(stopped) or V(absent).
-    - For a VM that is powered on and stands still, QEMU's word for it, such as V(paused), V(suspended) or V(io-error).
+    - For a VM that is powered on but halted, QEMU's state, such as V(paused), V(suspended) or V(io-error).
   returned: success
   type: str
 addresses:
   description:
-    - Addresses of a running guest, best first, without link-local ones.
+    - The IP addresses of a running guest, IPv4 first, without link-local ones.
     - They come from the guest agent, or else from the static cloud-init settings.
   returned: success
   type: list
@@ -114,9 +114,9 @@ host_keys:
   elements: str
 host_key_trust:
   description:
-    - What vouches for the guest's host key. V(agent) means RV(host_keys).
-    - V(first_use) means that no agent is there, or that it was not asked or may not be, so that only the first key
-      seen can be trusted. With V(none), not even that.
+    - Which SSH host key can be trusted for the guest. With V(agent), it is the one in RV(host_keys).
+    - With V(first_use), it is the first key seen, because the guest agent is missing, was not asked, or may not be.
+    - With V(none), it is only a key that you have pinned or already know.
   returned: when the VM exists
   type: str
 ostype:
@@ -140,7 +140,7 @@ cloud_init_user:
   returned: when the VM exists
   type: str
 cloud_init:
-  description: How the guest gets its cloud-init data, and what of it has yet to arrive there.
+  description: How the guest gets its cloud-init data, and which changes it has not received yet.
   returned: when the VM exists
   type: dict
   contains:
@@ -148,18 +148,18 @@ cloud_init:
       description: V(snippet), V(iso), V(proxmox) for Proxmox's own data, or V(none).
       type: str
     reprovisions:
-      description: Whether the guest provisions itself again at its next start.
+      description: Whether cloud-init runs again from the beginning at the VM's next start.
       type: bool
     at_next_start:
-      description: The changes that the guest acts on at its next start.
+      description: The changes that the guest applies at its next start.
       type: list
       elements: str
     after_reprovision:
-      description: The custom data that it acts on only once O(cloud_init.reprovision) changes.
+      description: The data that the guest applies only after you change O(cloud_init.reprovision).
       type: list
       elements: str
     waiting:
-      description: All that the guest lacks and no restart will bring. A warning says what will.
+      description: The changes that a restart will not apply. A warning says how to apply them.
       type: list
       elements: str
 destroyed_volumes:

@@ -20,31 +20,52 @@ API_SETTINGS = (
     Option(
         "api_host",
         "list",
-        "Name, address or URL of any node of the cluster.\n"
-        "Or several of one cluster, as a list or with commas between them. When one goes away, the next is used.",
+        "The name, IP address or URL of any node of the cluster.\n"
+        "Give several nodes, as a list or separated by commas, to fail over to the next when one stops answering.",
         elements="str",
     ),
-    Option("api_port", "int", f"Port of the API, unless O(api_host) has one. Without either, {DEFAULT_PORT}."),
-    Option("api_user", "str", "User with realm, such as V(ansible@pve). Not needed when O(api_token_id) names it."),
-    Option("api_password", "str", "Password of O(api_user). A token wins over a password.", no_log=True),
-    Option("api_otp", "str", "One-time code that is sent with O(api_password).", no_log=True),
+    Option("api_port", "int", f"The port of the API, unless O(api_host) includes one. The default is {DEFAULT_PORT}."),
+    Option(
+        "api_user",
+        "str",
+        "The user with its realm, such as V(ansible@pve). It is not needed if O(api_token_id) includes the user.",
+    ),
+    Option(
+        "api_password", "str", "The password of O(api_user). If a token is set too, the token is used.", no_log=True
+    ),
+    Option(
+        "api_otp",
+        "str",
+        "A one-time code for two-factor authentication, which is sent with O(api_password).",
+        no_log=True,
+    ),
     Option(
         "api_token_id",
         "str",
-        "Name of the API token, bare, as V(user@realm!name), or whole with its secret.",
+        "The API token's id, as V(user@realm!name), or only its name if O(api_user) is set. "
+        "V(user@realm!name=secret) gives the secret too.",
         no_log=False,
     ),
-    Option("api_token_secret", "str", "Secret of the API token.", no_log=True),
-    Option("ca_path", "path", "File with the CA that signed the API's certificate."),
+    Option("api_token_secret", "str", "The API token's secret.", no_log=True),
+    Option(
+        "ca_path",
+        "path",
+        "A file with the CA that signed the API's certificate, such as a copy of C(/etc/pve/pve-root-ca.pem).",
+    ),
     Option(
         "api_fingerprint",
         "list",
-        "SHA-256 fingerprint of the API's certificate, to trust it and no other. Or one for each O(api_host).",
+        "The SHA-256 fingerprint of the API's certificate, or a list with one for each O(api_host). Only these "
+        "certificates are then trusted, whatever O(ca_path) and O(validate_certs) say.",
         elements="str",
     ),
-    Option("validate_certs", "bool", "Whether to verify the API's certificate. It is verified unless this is false."),
-    Option("api_min_tls", "str", "V(1.3) refuses TLS 1.2. Older versions are never used."),
-    Option("api_timeout", "int", f"Seconds to wait for one answer of the API. Without it, {DEFAULT_TIMEOUT}."),
+    Option(
+        "validate_certs", "bool", "V(false) turns off the check of the API's certificate. By default it is checked."
+    ),
+    Option(
+        "api_min_tls", "str", "The oldest TLS version to accept, V(1.2) or V(1.3). Versions before 1.2 are never used."
+    ),
+    Option("api_timeout", "int", f"Seconds to wait for each answer of the API. The default is {DEFAULT_TIMEOUT}."),
 )
 SETTINGS = API_SETTINGS + SSH_SETTINGS
 

@@ -13,54 +13,64 @@ SSH_SETTINGS: tuple[Option, ...] = (
     Option(
         "bastion",
         "raw",
-        "The SSH bastions to go through, in ProxyJump syntax, such as V(ops@a.example.com:2222,b.example.com).\n"
-        "Or a list of hops, each such a string or a mapping with C(host), C(port), C(user), C(private_key_file), "
-        "C(private_key), C(passphrase), C(password) and C(host_keys).\n"
-        "A hop may have alternatives, as V(a.example.com|b.example.com), as a list in C(host), or as a list in the "
-        "list of hops. When one goes away, the next is used.\n"
-        "The API, SFTP, guest SSH and WinRM all take this route. V(none) means no bastion.\n"
-        "If unset, each takes the C(ProxyJump) or C(ProxyCommand) that the SSH configuration has for its host.",
+        "The SSH bastions (jump hosts) to go through, written as for C(ProxyJump), such as "
+        "V(ops@a.example.com:2222,b.example.com). The API, SFTP, SSH to guests and WinRM all use them. V(none) means "
+        "no bastion.\n"
+        "It may also be a list of hops. Each is such a string, or a mapping with C(host), C(port), C(user), "
+        "C(private_key_file), C(private_key), C(passphrase), C(password) and C(host_keys).\n"
+        "To fail over between bastions, write a hop as V(a.example.com|b.example.com), give a list as its C(host), "
+        "or make the hop itself a list.\n"
+        "By default, each connection uses the C(ProxyJump) or C(ProxyCommand) that your SSH configuration has for "
+        "its host.",
     ),
     Option(
         "socks_proxy",
         "str",
-        "A SOCKS5 proxy in front of the whole route, as V(socks5://user:password@proxy.example.com:1080). The login "
-        "and the port are optional. The proxy resolves names.",
+        "A SOCKS5 proxy through which the first bastion is reached, or every host if there is no bastion. Write it "
+        "as V(socks5://user:password@proxy.example.com:1080). The login and the port are optional. The proxy "
+        "resolves host names.",
         no_log=True,
     ),
     Option(
         "ssh_config",
         "path",
-        "The OpenSSH client configuration to read in place of the user's and the system's, as with C(ssh -F).",
+        "An OpenSSH configuration file to read instead of C(~/.ssh/config) and the system's, as with C(ssh -F).",
     ),
     Option(
         "ssh_user",
         "str",
-        "The Linux account on the nodes. If unset, the C(User) in the SSH configuration, or else C(root).",
+        "The Linux account on the Proxmox VE nodes. The default is the C(User) in your SSH configuration, or else "
+        "C(root).",
     ),
-    Option("ssh_port", "int", "The SSH port of the nodes. If unset, the C(Port) in the SSH configuration, or else 22."),
+    Option(
+        "ssh_port",
+        "int",
+        "The SSH port of the nodes. The default is the C(Port) in your SSH configuration, or else 22.",
+    ),
     Option(
         "ssh_private_key_file",
         "path",
-        "A private key for every hop that is given none of its own. It is offered before those of the SSH agent and "
-        "the SSH configuration.",
+        "A private key for every bastion, node and guest that has no key setting of its own. It is tried before the "
+        "keys of your SSH agent and your SSH configuration.",
         no_log=False,
     ),
     Option("ssh_private_key", "str", "Like C(ssh_private_key_file), but the key's text.", no_log=True),
     Option("ssh_passphrase", "str", "The passphrase of an encrypted private key.", no_log=True),
-    Option("ssh_password", "str", "The password of the account on the nodes. Never sent to a bastion.", no_log=True),
+    Option(
+        "ssh_password", "str", "The password of the account on the nodes. It is never sent to a bastion.", no_log=True
+    ),
     Option(
         "ssh_sudo",
         "bool",
-        "Read and write snippets with C(sudo), for an account on the nodes that may not write their directory. "
-        "docs/how-to/snippets.md has the narrow rules that it needs.",
+        "Read and write snippets with C(sudo), for an account on the nodes that cannot write to the snippet "
+        "directory. docs/how-to/snippets.md has the sudo rules for it.",
     ),
     Option(
         "ssh_host_key_checking",
         "str",
         "V(strict) refuses a host whose key is not known. V(accept-new) records the key of a new host and refuses a "
         "changed one. V(off) accepts any key that is not revoked.\n"
-        "If unset, C(StrictHostKeyChecking) in the SSH configuration decides, and C(ask) means V(strict).",
+        "By default, C(StrictHostKeyChecking) in your SSH configuration decides, and its C(ask) counts as V(strict).",
         choices=HOST_KEY_POLICIES,
         no_log=False,
     ),
@@ -68,14 +78,22 @@ SSH_SETTINGS: tuple[Option, ...] = (
         "ssh_timeout",
         "int",
         "Seconds to wait for an SSH server to answer. It does not limit how long a command runs.\n"
-        "If unset, connecting may take the C(ConnectTimeout) in the SSH configuration or else 20, and an open "
-        "connection may be silent for 45.",
+        "By default, connecting may take 20 seconds, or the C(ConnectTimeout) in your SSH configuration, and an open "
+        "connection may be silent for 45 seconds.",
     ),
-    Option("node_addresses", "dict", "The SSH address of each node, by node name, where the cluster's own won't do."),
     Option(
-        "node_socks_proxy", "str", "Like C(socks_proxy), but only for SSH to nodes without C(bastion).", no_log=True
+        "node_addresses",
+        "dict",
+        "Maps node names to the addresses for SSH, such as V({pve1: 192.0.2.11}). Set it if the addresses that the "
+        "cluster reports cannot be reached.",
     ),
-    Option("node_ssh_agent", "bool", "V(false) offers none of the SSH agent's keys to the nodes."),
+    Option(
+        "node_socks_proxy",
+        "str",
+        "Like C(socks_proxy), but only for SSH to the nodes, and only if neither C(bastion) nor C(socks_proxy) is set.",
+        no_log=True,
+    ),
+    Option("node_ssh_agent", "bool", "V(false) keeps the keys of your SSH agent from being offered to the nodes."),
 )
 
 _FOR_NODES_ONLY = (

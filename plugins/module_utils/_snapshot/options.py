@@ -11,16 +11,26 @@ from .ages import parse_age
 
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_-]{1,39}")
 _PREFIX = re.compile(r"[a-zA-Z][a-zA-Z0-9_-]{0,39}")
-_TIMEOUT = Option("timeout", "int", "Seconds that each Proxmox task, lock or wait may take.", default=600)
+_TIMEOUT = Option(
+    "timeout",
+    "int",
+    "The longest wait, in seconds, for each Proxmox VE task, for a lock, or for the guest.",
+    default=600,
+)
 _THE_VM = (
-    Option("name", "str", "Name of the VM. It finds the VM unless O(vmid) is given. Without both, the host's VM."),
-    Option("vmid", "int", "Id of the VM. If O(name) is given too, the VM must have that name."),
+    Option(
+        "name",
+        "str",
+        "The name of the VM. The VM is looked up by it unless O(vmid) is given. A task with neither works on the VM "
+        "of its inventory host.",
+    ),
+    Option("vmid", "int", "The id of the VM. If O(name) is given too, the VM must have that name."),
     UUID,
     Option(
         "owner",
         "str",
-        "Whose VM it is, as in C(provision_owner). Another owner's VM of that name is passed over, and one without "
-        "this owner's mark is refused.",
+        "The VM's owner, as in C(provision_owner). Another owner's VM of that name is ignored, and a VM without this "
+        "owner's mark is refused.",
     ),
 )
 OPTIONS = (
@@ -28,57 +38,64 @@ OPTIONS = (
     Option(
         "snapshot",
         "str",
-        "Name of the snapshot, of 2 to 40 letters, digits, V(_) and V(-). It starts with a letter.\n"
-        "Required, unless O(state=absent) has a O(prefix).",
+        "The name of the snapshot, of 2 to 40 letters, digits, V(_) and V(-). It must start with a letter.\n"
+        "It is required, except with O(state=absent) and a O(prefix).",
     ),
     Option(
         "state",
         "str",
-        "V(present) takes the snapshot unless one has that name. V(absent) removes it.\n"
-        "V(rolled_back) powers the VM off and returns its disks and config to the snapshot. "
-        "B(All that was written since is lost.) It does so on every run.",
+        "V(present) takes the snapshot, unless one of that name exists. V(absent) removes it.\n"
+        "V(rolled_back) powers the VM off, and returns its disks and configuration to the snapshot, on every run. "
+        "B(Everything written since the snapshot is lost.)",
         default="present",
         choices=("present", "absent", "rolled_back"),
     ),
-    Option("description", "str", "Notes on the snapshot. An empty string removes them. If omitted, they stay."),
+    Option(
+        "description", "str", "Notes on the snapshot. An empty string removes them. By default they are left alone."
+    ),
     Option(
         "ram", "bool", "Save a running VM's memory in a new snapshot, so that a rollback resumes it.", default=False
     ),
     Option(
         "start",
         "bool",
-        "Whether the VM runs after a rollback. If omitted, it runs if it ran before.\n"
+        "Whether the VM runs after a rollback. By default, it runs if it ran before.\n"
         "A snapshot with memory always resumes the VM, so V(false) is refused for it.",
     ),
     Option(
         "wait",
         "bool",
-        "After a rollback, start the VM and wait until its guest is back. Its agent has to answer, if it has one, "
-        "and so has SSH, WinRM or Remote Desktop at its address. That takes no login.",
+        "After a rollback, start the VM and wait for the guest. Its guest agent must answer, if it has one, and so "
+        "must SSH, WinRM or Remote Desktop. The task does not log in.",
         default=False,
     ),
     Option(
         "wait_for_network",
         "bool",
-        "With V(false), O(wait) waits only for the agent. That is for a guest which the controller cannot reach.",
+        "With V(false), O(wait) waits only for the guest agent. Use it for a guest that the controller cannot reach.",
         default=True,
     ),
     Option(
         "prefix",
         "str",
-        "Expire the snapshots whose names start with this, by O(keep), O(older_than) or both. Case counts.\n"
-        "With O(state=present) that happens once O(snapshot) exists, which never expires in the same task.",
+        "Remove old snapshots whose names start with this text, as O(keep) and O(older_than) say. It is "
+        "case-sensitive.\n"
+        "With O(state=present), they are removed after O(snapshot) has been taken, and that one is always kept.",
     ),
-    Option("keep", "int", "How many of the newest snapshots with the O(prefix) stay, whatever their age."),
+    Option("keep", "int", "How many of the newest snapshots with the O(prefix) to keep, whatever their age."),
     Option(
         "older_than",
         "str",
-        "Only snapshots with the O(prefix) that have at least this age expire. "
-        "A whole number and one of V(s), V(min), V(h), V(d) and V(w), such as V(14d).",
+        "Remove only those snapshots with the O(prefix) that are at least this old, such as V(14d). The units are "
+        "V(s), V(min), V(h), V(d) and V(w).",
     ),
     _TIMEOUT,
 )
-INFO_OPTIONS = (*_THE_VM, Option("prefix", "str", "Only the snapshots whose names start with this."), _TIMEOUT)
+INFO_OPTIONS = (
+    *_THE_VM,
+    Option("prefix", "str", "List only the snapshots whose names start with this text."),
+    _TIMEOUT,
+)
 
 
 def check_params(params: Params) -> None:

@@ -18,15 +18,41 @@ from .windows.options import WINDOWS, parse_installer
 DEFAULT_OWNER = "drawbridge/templates"
 
 ENTRY = (
-    Option("url", "str", "The cloud image, which a node downloads.", no_log=True),
-    Option("checksum", "str", "Checksum of the image."),
-    Option("windows", "dict", "In place of O(url): Windows, to be installed from its ISO.", options=WINDOWS),
-    Option("node", "str", "Node of the template."),
-    Option("nodes", "list", "In place of O(node): each of these nodes gets a copy of the template.", elements="str"),
-    Option("storage", "str", "Storage for the disks of a new template.", default="local-lvm"),
-    Option("image_storage", "str", "Storage for the image, or for the ISOs."),
-    Option("image", "dict", "Options of the module image."),
-    Option("vm", "dict", "Options of the module vm."),
+    Option(
+        "url", "str", "The URL of the cloud image, which a node downloads. Give either this or C(windows).", no_log=True
+    ),
+    Option(
+        "checksum",
+        "str",
+        "The checksum of the image, such as V(sha256:<hex>). An image that is already stored is checked too.",
+    ),
+    Option("windows", "dict", "Installs Windows from its ISO, instead of using a cloud image.", options=WINDOWS),
+    Option(
+        "node",
+        "str",
+        "The node that holds the template. The default is the first node that has the storage for the image.",
+    ),
+    Option(
+        "nodes", "list", "Instead of C(node), a list of nodes that each get a copy of the template.", elements="str"
+    ),
+    Option("storage", "str", "The storage for the disks of a new template.", default="local-lvm"),
+    Option(
+        "image_storage",
+        "str",
+        "The storage for the downloaded image or ISOs. The default is V(local), or else the first storage that "
+        "allows such content.",
+    ),
+    Option(
+        "image",
+        "dict",
+        "The options C(name), C(force), C(validate_url_certs) and C(timeout) of M(drawbridge.proxmox.image).",
+    ),
+    Option(
+        "vm",
+        "dict",
+        "Options of M(drawbridge.proxmox.vm) for the template, except C(name), C(node), C(storage), C(owner), "
+        "C(state), C(adopt), C(rename) and C(clone).",
+    ),
 )
 _IMAGE_OPTIONS = {"name", "force", "validate_url_certs", "timeout"}
 _NOT_VM_OPTIONS = {"name", "node", "storage", "owner", "state", "adopt", "rename", "clone"}

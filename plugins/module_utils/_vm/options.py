@@ -12,58 +12,87 @@ _IDENTITY = (
     Option(
         "name",
         "str",
-        "Name of the VM. It finds the VM unless O(vmid) is given, and a new VM needs it.\n"
-        "Without either, the task is for the VM of its host, which must exist and belong to C(provision_owner).",
+        "The name of the VM. The VM is looked up by it unless O(vmid) is given, and a new VM needs one.\n"
+        "A task with neither works on the VM of its inventory host, which must exist and belong to "
+        "C(provision_owner).",
     ),
-    Option("vmid", "int", "Id of the VM. Without it, a new VM gets a free one."),
+    Option("vmid", "int", "The id of the VM. By default, a new VM gets a free one."),
     UUID,
-    Option("rename", "bool", "Give the VM O(vmid) the name O(name) instead of refusing the mismatch.", default=False),
+    Option(
+        "rename",
+        "bool",
+        "If the VM with this O(vmid) has another name, rename it to O(name). Otherwise the task fails.",
+        default=False,
+    ),
     Option(
         "state",
         "str",
-        "V(present) leaves the power as it is, and a new VM stopped.\n"
-        "V(restarted) shuts down and starts, which applies pending changes.\n"
-        "V(template) shuts down and converts, which cannot be undone.\n"
-        "V(absent) pulls the plug, then destroys the VM, its disks and its user-data.",
+        "V(present) neither starts nor stops the VM. A new VM stays off.\n"
+        "V(started) starts it, and V(stopped) shuts it down.\n"
+        "V(restarted) shuts it down and starts it again, which applies pending changes.\n"
+        "V(template) shuts it down and converts it to a template. That cannot be undone.\n"
+        "V(absent) powers it off without a shutdown, and destroys it with its disks and its cloud-init files.",
         default="present",
         choices=("present", "started", "stopped", "restarted", "template", "absent"),
     ),
     Option(
         "node",
         "str",
-        "Node to run on. A VM that is elsewhere migrates, live if it is running.\n"
-        "Without it, new VMs spread over the eligible nodes in proportion to their uncommitted memory.",
+        "The node that the VM runs on. A VM on another node is migrated, live if it is running.\n"
+        "By default, new VMs are spread over the suitable nodes, in proportion to the memory that each has left to "
+        "assign.",
     ),
-    Option("pool", "str", "Resource pool that the VM belongs to."),
+    Option("pool", "str", "The resource pool that the VM belongs to."),
     Option(
         "ha",
         "bool",
-        "Whether the VM is an HA resource, which the cluster starts on another node when its own fails.\n"
-        "HA keeps it running or stopped as O(state) leaves it. V(false) takes it out of HA and leaves its power.",
+        "V(true) makes the VM a high-availability (HA) resource, which the cluster starts on another node if its own "
+        "fails. HA keeps it running or stopped, according to O(state).\n"
+        "V(false) takes it out of HA, and neither starts nor stops it.",
     ),
-    Option("owner", "str", "Mark a new VM as belonging to this owner, and refuse an existing VM without that mark."),
-    Option("adopt", "bool", "Mark an existing VM for O(owner) instead of refusing it. Never removes.", default=False),
+    Option(
+        "owner",
+        "str",
+        "A name that says who manages the VM. It is written into a new VM's notes as an ownership mark. An existing "
+        "VM without this owner's mark is refused.",
+    ),
+    Option(
+        "adopt",
+        "bool",
+        "Take over an existing VM that lacks the mark of O(owner), instead of refusing it. It never allows such a VM "
+        "to be removed.",
+        default=False,
+    ),
 )
 
 _ORIGIN = (
-    Option("clone", "str", "Name or id of the template or VM to clone. It matters only while the VM does not exist."),
-    Option("full_clone", "bool", "Copy the disks. Without it, a clone is linked wherever that is possible."),
+    Option(
+        "clone",
+        "str",
+        "The name or id of the template or VM to clone. It is used when the VM is created.\n"
+        "Changing it later leaves the VM alone, until you run the playbook C(rebuild).",
+    ),
+    Option(
+        "full_clone",
+        "bool",
+        "V(true) copies the disks. By default, the clone is a linked clone wherever that is possible.",
+    ),
     Option(
         "storage",
         "str",
-        "Storage for a clone, which is then full, for new disks that name none, and for disks whose own storage the "
-        "next O(node) lacks.",
+        "The storage for a clone, which makes it a full clone, and for new disks that have no storage of their own.\n"
+        "When the VM migrates to a O(node) that lacks a disk's storage, that disk moves here too.",
     ),
 )
 
 _CPU = (
-    Setting("cores", "int", "Cores per socket.", key="cores"),
-    Setting("sockets", "int", "Number of sockets.", key="sockets"),
-    Setting("type", "str", "CPU model, such as V(host) or V(x86-64-v3).", key="cpu", field="cputype"),
+    Setting("cores", "int", "The number of cores per socket.", key="cores"),
+    Setting("sockets", "int", "The number of sockets.", key="sockets"),
+    Setting("type", "str", "The CPU model, such as V(host) or V(x86-64-v3).", key="cpu", field="cputype"),
     Setting(
         "flags",
         "list",
-        "CPU flags to turn on or off, such as V(+aes) or V(-pcid). V([]) removes them.",
+        "CPU flags to turn on or off, such as V(+aes) or V(-pcid). V([]) removes all flags.",
         elements="str",
         key="cpu",
         field="flags",
@@ -72,90 +101,151 @@ _CPU = (
 )
 
 _STARTUP = (
-    Setting("order", "int", "Position among the node's VMs; lower starts first.", key="startup", field="order"),
-    Setting("up_delay", "int", "Seconds before the next VM starts.", key="startup", field="up"),
-    Setting("down_delay", "int", "Seconds that the VM is given to shut down.", key="startup", field="down"),
+    Setting(
+        "order",
+        "int",
+        "The position in the node's start-up order. Lower numbers start first.",
+        key="startup",
+        field="order",
+    ),
+    Setting("up_delay", "int", "Seconds that the node waits before it starts the next VM.", key="startup", field="up"),
+    Setting("down_delay", "int", "Seconds that the node gives this VM to shut down.", key="startup", field="down"),
 )
 
 _HARDWARE = (
-    Setting("ostype", "str", "Guest system as Proxmox names it, such as V(l26) or V(win11).", key="ostype"),
-    Option("cpu", "dict", "The processor.", options=_CPU),
-    Option("memory", "raw", "Memory, such as V(4G). A bare number is MiB."),
-    Option("balloon", "raw", "The least memory that ballooning may leave. V(0) removes the balloon device."),
-    Setting("firmware", "str", "V(ovmf) is UEFI, and wants O(efi_disk).", choices=("seabios", "ovmf"), key="bios"),
-    Option("machine", "str", "Machine type, such as V(q35). On Windows, the version that Proxmox pinned stays."),
-    Setting("scsi_controller", "str", "SCSI controller, such as V(virtio-scsi-single).", key="scsihw"),
-    Setting("display", "str", "Display, such as V(std), V(virtio) or V(serial0).", key="vga", field="type"),
-    Option("serial", "bool", "Whether the first serial port exists, as a socket."),
-    Setting("agent", "bool", "Whether Proxmox talks to a QEMU guest agent.", key="agent", field="enabled"),
-    Option("boot_order", "list", "The slots to boot from, in order.", elements="str"),
-    Setting("on_boot", "bool", "Whether the VM starts with its node.", key="onboot"),
-    Option("startup", "dict", "The VM's place in its node's start-up.", options=_STARTUP),
-    Setting("protection", "bool", "Whether Proxmox refuses to remove the VM and its disks.", key="protection"),
+    Setting(
+        "ostype",
+        "str",
+        "The guest's operating system, by Proxmox VE's name for it, such as V(l26) for Linux or V(win11).",
+        key="ostype",
+    ),
+    Option("cpu", "dict", "The number and kind of CPUs.", options=_CPU),
+    Option("memory", "raw", "The amount of memory, such as V(4G). A number without a unit is in MiB."),
+    Option(
+        "balloon",
+        "raw",
+        "The minimum memory that ballooning leaves to the guest, such as V(1G). V(0) removes the balloon device.",
+    ),
+    Setting(
+        "firmware",
+        "str",
+        "V(seabios) is a legacy BIOS. V(ovmf) is UEFI, and should come with an O(efi_disk).",
+        choices=("seabios", "ovmf"),
+        key="bios",
+    ),
+    Option(
+        "machine",
+        "str",
+        "The machine type, such as V(q35). A Windows VM keeps the machine version that Proxmox VE has fixed for it.",
+    ),
+    Setting("scsi_controller", "str", "The SCSI controller, such as V(virtio-scsi-single).", key="scsihw"),
+    Setting("display", "str", "The display, such as V(std), V(virtio) or V(serial0).", key="vga", field="type"),
+    Option(
+        "serial",
+        "bool",
+        "Whether the VM has the serial port C(serial0), as a socket. Cloud images use it as their console.",
+    ),
+    Setting(
+        "agent",
+        "bool",
+        "Whether Proxmox VE talks to a QEMU guest agent in the VM. It does not install the agent.",
+        key="agent",
+        field="enabled",
+    ),
+    Option("boot_order", "list", "The devices to boot from, in order, such as V([scsi0, net0]).", elements="str"),
+    Setting("on_boot", "bool", "Whether the VM starts when its node boots.", key="onboot"),
+    Option(
+        "startup", "dict", "When the VM starts and stops, in relation to the other VMs of its node.", options=_STARTUP
+    ),
+    Setting("protection", "bool", "Whether Proxmox VE refuses to remove the VM and its disks.", key="protection"),
     Option(
         "tags",
         "list",
-        "All the VM's tags, in lower case unless the cluster keeps case. V([]) removes them.\n"
-        "V(+name) adds a tag and V(-name) removes one. A list of only those leaves the others.",
+        "The VM's tags. The list replaces those that it has, and V([]) removes them all. Write them in lower case, "
+        "unless the cluster's tags are case-sensitive.\n"
+        "V(+name) adds one tag and V(-name) removes one. A list with only such entries leaves the other tags alone.",
         elements="str",
     ),
     Option(
         "keep_other_tags",
         "bool",
-        "Leave the tags that someone else added. The VM's notes record which ones O(tags) gave, so that one of those "
-        "still goes when it leaves the list.",
+        "Keep the tags that people or other tools have added. The VM's notes record which tags came from O(tags), so "
+        "a tag that you take out of that list is still removed.",
     ),
-    Option("description", "str", "The VM's notes. An ownership mark is kept below them."),
+    Option(
+        "description",
+        "str",
+        "The VM's notes, as the web interface shows them. The ownership mark is kept below your text.",
+    ),
 )
 
 _RAW = (
     Option(
         "config",
         "dict",
-        "Any other Proxmox key. Values compare by meaning, and keep their MAC or volume.\n"
-        "A key with a dot, such as V(scsi0.werror), sets that one field, beside what the options give the device.",
+        "Any key of the VM's configuration that has no option here, by Proxmox VE's name, such as V({cpulimit: "
+        "1.5}). Values are compared by meaning, not as text, and a device keeps its MAC address or volume.\n"
+        "A key with a dot, such as V(scsi0.werror), sets one field of a device and leaves its other fields alone.",
     ),
-    Option("unset", "list", "Proxmox keys to remove, or fields of them such as V(net0.mtu).", elements="str"),
+    Option(
+        "unset",
+        "list",
+        "Configuration keys to remove, such as V(startup), or single fields, such as V(net0.mtu). Use Proxmox VE's "
+        "names.",
+        elements="str",
+    ),
 )
 
 _BEHAVIOUR = (
     Option(
         "restart_if_pending",
         "bool",
-        "Restart a running VM whose changes need it, or would pull out one of its NICs, instead of warning.",
+        "Restart a running VM if a change takes effect only after a restart, or would unplug one of its NICs. "
+        "Otherwise you get a warning.",
         default=False,
     ),
-    Option("shutdown_timeout", "int", "Seconds that the guest is given to shut down.", default=180),
-    Option("force_stop", "bool", "Pull the plug after O(shutdown_timeout) instead of failing.", default=False),
+    Option("shutdown_timeout", "int", "Seconds to wait for the guest to shut down.", default=180),
+    Option(
+        "force_stop",
+        "bool",
+        "Power the VM off if it has not shut down within O(shutdown_timeout). Otherwise the task fails.",
+        default=False,
+    ),
     Option(
         "wait_for_address",
         "str",
-        "Wait until a running guest has an address: V(ipv4), V(ipv6), V(any), or one in a subnet.\n"
-        "V(auto) waits for the address that cloud-init is to set, or else for IPv4. V(linux) does the same, "
-        "but does not wait for a Windows guest, whose address may be set later.",
+        "Wait until the running guest has an IP address. Give V(ipv4), V(ipv6), V(any), or a subnet such as "
+        "V(192.0.2.0/24).\n"
+        "V(auto) waits for the static address that you declared, or else for any IPv4 address.\n"
+        "V(linux) is like V(auto), but does not wait for a Windows guest, whose address may be set later.",
     ),
     Option(
         "wait_for_cloud_init",
         "bool",
-        "Wait until cloud-init has finished in a Linux guest that is booting, and return the guest's host keys.\n"
-        "Without a guest agent, wait until SSH answers at its static address.",
+        "Wait until cloud-init has finished in a Linux guest that is booting, and return the guest's SSH host keys.\n"
+        "If the VM has no guest agent, wait until SSH answers at its static IP address.",
         default=False,
     ),
     Option(
         "accept_cloud_init_failure",
         "bool",
-        "Keep a guest whose cloud-init has failed as it is. That is recorded on the VM, so give it once.\n"
-        "Until then, O(wait_for_cloud_init) fails in every run, unless the guest has been provisioned afresh.",
+        "Accept a guest in which cloud-init has failed. This is recorded on the VM, so set it for one run.\n"
+        "Until then, O(wait_for_cloud_init) fails in every run, unless cloud-init has run again from the start.",
         default=False,
     ),
     Option(
         "check_address",
         "bool",
-        "Before a Linux VM starts, see whether SSH already answers at its static address. A VM without a guest agent "
-        "is then not started, and that host key is never taken for the guest's.\n"
-        "Without it, the same as O(wait_for_cloud_init).",
+        "Before a Linux VM starts, check whether another machine already answers SSH at its static IP address. If "
+        "one does, its host key is never trusted as the guest's, and a VM without a guest agent is not started.\n"
+        "The default is the value of O(wait_for_cloud_init).",
     ),
-    Option("timeout", "int", "Seconds that each Proxmox task, lock or wait for the guest may take.", default=600),
+    Option(
+        "timeout",
+        "int",
+        "The longest wait, in seconds, for each Proxmox VE task, for a lock, or for the guest.",
+        default=600,
+    ),
 )
 
 OPTIONS = (
@@ -163,19 +253,30 @@ OPTIONS = (
     *_ORIGIN,
     *_HARDWARE,
     *DEVICES,
-    Option("cloud_init", "dict", "First-boot settings. A VM without a cloud-init drive gets one.", options=CLOUD_INIT),
+    Option(
+        "cloud_init",
+        "dict",
+        "The settings that cloud-init, or Cloudbase-Init on Windows, applies in the guest. A VM without a cloud-init "
+        "drive gets one.",
+        options=CLOUD_INIT,
+    ),
     *_RAW,
     *_BEHAVIOUR,
 )
 
 # They make no sense in a declaration, so only a task of the module has them.
 TASK_OPTIONS = (
-    Option("create", "bool", "Whether a VM that does not exist is made. With V(false), the task fails.", default=True),
+    Option(
+        "create",
+        "bool",
+        "Whether to create the VM if it does not exist. With V(false), the task fails instead.",
+        default=True,
+    ),
     Option(
         "grow",
         "list",
-        "Existing disks to enlarge, each as V(scsi0:40G) for that size, or as V(scsi0:+10G) for that much more.\n"
-        "The second form grows the disk B(on every run).",
+        "Existing disks to enlarge. V(scsi0:40G) grows the disk to that size.\n"
+        "V(scsi0:+10G) adds that much, and does so B(on every run).",
         elements="str",
     ),
 )

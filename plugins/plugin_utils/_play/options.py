@@ -13,21 +13,56 @@ from .._controller.host_variables import Role
 PREFLIGHT = Role(
     "preflight",
     (
-        Option("enabled", "bool", "Whether the fleet is planned and checked before the first change.", default=True),
-        Option("ignore", "list", "Codes of problems that are to be warnings.", elements="str", default=[]),
+        Option(
+            "enabled",
+            "bool",
+            "Whether the whole fleet is planned and checked before the first change. With V(false), each host is "
+            "planned by itself.\n"
+            "The playbook C(plan), and any run with C(plan_digest), ignore this.",
+            default=True,
+        ),
+        Option(
+            "ignore",
+            "list",
+            "Error codes that are reported as warnings and do not stop the run, such as V([storage_full]).",
+            elements="str",
+            default=[],
+        ),
     ),
     docs="docs/background/preflight.md",
 )
 PLAN = Role(
     "plan",
     (
-        Option("file", "path", "Where the plan is written as JSON."),
-        Option("fail_on_drift", "bool", "Whether the plan fails if anything differs.", default=False),
+        Option(
+            "file",
+            "path",
+            "A file to which C(plan) also writes the plan as JSON, even if there is a problem. A relative path "
+            "starts at the working directory.",
+        ),
+        Option(
+            "fail_on_drift",
+            "bool",
+            "Make C(plan) fail if the machines differ from the inventory in any way.",
+            default=False,
+        ),
     ),
     docs="docs/how-to/plan.md",
 )
 # Apart, so that `up` holds no inventory's own plan_profile against it.
-_BINDING = Role("plan", (Option("digest", "raw", "The approved plan's digest, or those of its VMs."),))
+_BINDING = Role(
+    "plan",
+    (
+        Option(
+            "digest",
+            "raw",
+            "The digest that C(plan) printed. C(up), C(restart), C(rebuild), C(patch) and C(prune) then refuse to run if "
+            "the plan has changed since.\n"
+            "For a run on only some hosts, give the digests of their VMs from the plan's JSON. An empty value is "
+            "refused.",
+        ),
+    ),
+)
 
 
 def given_digests(hosts: Iterable[Mapping[str, Any]]) -> list[str] | None:

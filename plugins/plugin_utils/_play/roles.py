@@ -16,21 +16,50 @@ PROVISION = Role(
         Option(
             "owner",
             "str",
-            "B(Required.) Whose VMs these are. Give each inventory that shares a cluster its own.\n"
+            "B(Required.) A name for this inventory, such as V(prod). It is written into each VM's notes as an "
+            "ownership mark, and only VMs with that mark are changed or removed. Give each inventory that shares a "
+            "cluster its own.\n"
             "VMs that were made without one have the owner V(drawbridge).",
         ),
-        Option("adopt", "bool", "Mark and manage a VM that exists without this owner's mark.", default=False),
-        Option("renamed_from", "str", "The VM's former name. This owner's VM of that name is renamed in place."),
-        Option("spread", "str", "A name. Hosts with the same one get different nodes, and never restart together."),
-        Option("nodes", "list", "The nodes that the VM may be on. One that is elsewhere migrates.", elements="str"),
+        Option(
+            "adopt",
+            "bool",
+            "Take over an existing VM of the host's name that has no ownership mark, or another owner's. Set it for "
+            "one run.",
+            default=False,
+        ),
+        Option(
+            "renamed_from",
+            "str",
+            "The VM's former name. This owner's VM of that name is renamed, instead of a new VM being created.",
+        ),
+        Option(
+            "spread",
+            "str",
+            "Any name, such as V(db). Hosts with the same one are placed on different nodes, and never restart "
+            "together.",
+        ),
+        Option(
+            "nodes",
+            "list",
+            "The nodes that the VM may run on. A VM on any other node is migrated. By default, all nodes are allowed.",
+            elements="str",
+        ),
         Option(
             "keep_ha_rules",
             "bool",
-            "Leave the VM in the HA rules that it is in, whatever its spread and nodes are.",
+            "Neither add the VM to HA rules nor take it out of them, whatever C(provision_spread) and "
+            "C(provision_nodes) say. The playbook C(import) sets it for rules that those two cannot express.",
             default=False,
         ),
-        Option("wait", "bool", "Wait for the guest's address and for cloud-init.", default=True),
-        Option("dry_run", "bool", "Only say what would be removed.", default=False),
+        Option(
+            "wait",
+            "bool",
+            "Wait for the guest's IP address and for cloud-init to finish, for up to the C(timeout) in "
+            "C(provision_vm).",
+            default=True,
+        ),
+        Option("dry_run", "bool", "Only list what would be removed, even with C(-e confirm=true).", default=False),
     ),
     others=("vm", "machine"),
 )
@@ -41,14 +70,15 @@ CLOUD_TEMPLATE = Role(
         Option(
             "names",
             "list",
-            "The entries of C(cloud_templates) to build. Without any, all of them.",
+            "The entries of C(cloud_templates) that the role builds. An empty list means all of them.",
             elements="str",
             default=[],
         ),
         Option(
             "owner",
             "str",
-            "Whose templates these are. Keep it apart from C(provision_owner), whose VMs C(down) removes.",
+            "The owner that is written into the templates' notes. Keep it different from C(provision_owner), whose "
+            "VMs C(down) removes.",
             default=DEFAULT_OWNER,
         ),
     ),

@@ -16,9 +16,21 @@ from .task_files import task_file
 ROLL = Role(
     "roll",
     (
-        Option("batch", "str", "How many VMs are down at once: a number or a percentage.", default="1"),
-        Option("before", "path", "A task file that runs for each host before it goes down."),
-        Option("after", "path", "A task file that runs for each host when it is back."),
+        Option(
+            "batch",
+            "str",
+            "How many VMs may be down at once, as a number or a percentage such as V(25%). A batch keeps to the "
+            "lowest value among its hosts.\n"
+            "A percentage counts the hosts in the roll that have the same value. It is rounded down, to at least "
+            "one.",
+            default="1",
+        ),
+        Option("before", "path", "A task file that runs for each host before it goes down, for example to drain it."),
+        Option(
+            "after",
+            "path",
+            "A task file that runs for each host when it is back, to check it. A failure stops the roll.",
+        ),
     ),
     empty_is_unset=True,
     docs="docs/how-to/restart.md",
@@ -26,15 +38,20 @@ ROLL = Role(
 REBUILD = Role(
     "rebuild",
     (
-        Option("hosts", "list", "Hosts to rebuild although they are not due.", elements="str", default=[]),
-        Option("spare_vmid", "int", "The id of the host's spare VM. Without it, the next free one."),
+        Option("hosts", "list", "Hosts to rebuild even if their template has not changed.", elements="str", default=[]),
+        Option(
+            "spare_vmid",
+            "int",
+            "The id of the temporary VM that is cloned to get the host's new boot disk. The default is the next free "
+            "id. Hosts in the same batch need different ones.",
+        ),
     ),
     empty_is_unset=True,
     docs="docs/how-to/rebuild.md",
 )
 PATCH = Role(
     "patch",
-    (Option("tasks", "path", "The task file that patches the host."),),
+    (Option("tasks", "path", "The task file that patches the host. Hosts without one are skipped."),),
     empty_is_unset=True,
     docs="docs/how-to/patch.md",
 )

@@ -12,11 +12,11 @@ argument_specs:
       - In place of C(url), C(windows) installs Windows from its ISO and generalises it. It needs C(release) (2019,
         2022, 2025 or 11), C(iso) and C(drivers), each a volume or a URL. It also takes C(edition), C(language),
         C(timezone), C(product_key), C(scripts), C(iso_checksum), C(drivers_checksum), C(timeout) and C(idle_timeout).
-      - C(vm) holds options of M(drawbridge.proxmox.vm) that are laid over those, except C(name), C(node), C(storage),
+      - C(vm) holds options of M(drawbridge.proxmox.vm) that override those defaults, except C(name), C(node), C(storage),
         C(owner), C(state), C(adopt), C(rename) and C(clone). Its C(disks) and C(nics) are merged by slot.
       - C(image) holds the options C(name), C(force), C(validate_url_certs) and C(timeout) of M(drawbridge.proxmox.image).
       - Uses only the API. Of several runs at once, one builds a template and the others wait for it.
-      - Marks the template that it creates, and refuses a VM of the same name that has no such mark.
+      - Writes an ownership mark into the notes of a template that it creates, and refuses a VM of the same name that has no such mark.
       - Sets the fact C(cloud_template_results), a list with the C(name), C(vmid), C(node) and C(steps) of each.
     author: The drawbridge.proxmox maintainers
     options:

@@ -7,8 +7,8 @@ argument_specs:
     description:
       - Checks the name, DNS, a domain controller and the SID. Then it renames and joins the host with one restart,
         verifies the trust, and repairs a broken one.
-      - It takes over an enabled computer account only if that is pre-staged, or is proven to be the host's own.
-      - A rejected password is tried once in a run, however many hosts there are.
+      - It reuses an existing, enabled computer account only if that was pre-staged, or is proven to be the host's own.
+      - To avoid a lockout, a rejected password is tried only once in a run, however many hosts there are.
       - Sets the fact C(domain_join_result), with C(name), C(domain) and C(steps).
       - A failure has C(code), C(cause) and C(fix).
     author: The drawbridge.proxmox maintainers

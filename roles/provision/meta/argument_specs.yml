@@ -3,15 +3,15 @@
 # provision_vm and cloud_templates have no rows: Ansible's check would print them, secrets and all.
 argument_specs:
   main:
-    short_description: Bring a host's VM to its declared state, and lead later plays to it
+    short_description: Bring a host's VM to its declared state, and let later plays connect to it
     description:
       - The host's variable C(provision_vm) holds options of M(drawbridge.proxmox.vm). The name is the host's and
         the state is V(started), unless it says otherwise.
       - Layers, variables named C(provision_vm__<any>), add to C(provision_vm) in the order of their names. A layer
         alone declares a host too.
-      - Marks the VM that it creates, and refuses one of the same name that has no mark.
-      - Waits for the guest, then sets its address, connection, user and host key where the inventory sets none.
-      - Sets the fact C(provision_machine), with C(name), C(vmid), C(uuid), C(node), C(status), C(addresses), C(pending),
+      - The role writes an ownership mark into the notes of a VM that it creates. It refuses an existing VM of the same name that has no mark.
+      - It waits for the guest. Then it sets the host's address, connection, user and host key, unless the inventory does.
+      - It sets the fact C(provision_machine), with C(name), C(vmid), C(uuid), C(node), C(status), C(addresses), C(pending),
         C(steps), C(destroyed_volumes), C(os), C(reachable) and C(bootstrap).
     author: The drawbridge.proxmox maintainers
     options:

@@ -10,7 +10,7 @@ argument_specs:
       - Addresses come from C(nics) of the host's variable C(provision_vm) with its layers, and DNS from C(dns_servers)
         and C(search_domains) of its C(cloud_init). What is not declared is left alone.
       - Extends the system volume when its disk has grown, and sets up the disks of C(windows_bootstrap_disks).
-      - Pins the listener's certificate, and sets the connection variables where the inventory sets none.
+      - Pins the listener's certificate, so that WinRM trusts no other, and sets the connection variables unless the inventory does.
       - Sets the fact C(windows_bootstrap_result), with C(name), C(addresses), C(user), C(certificate) and C(steps).
     author: The drawbridge.proxmox maintainers
     examples: |

@@ -9,8 +9,8 @@ from .model import Vm
 UUID = Option(
     "uuid",
     "str",
-    "SMBIOS UUID that the VM must have. Another VM of that name or id is refused, and none is made in its place.\n"
-    "It is filled in where the task names the VM of a host from P(drawbridge.proxmox.vms#inventory).",
+    "The SMBIOS UUID that the VM must have. Any other VM with that name or id is refused, and no VM is created.\n"
+    "It is set for you if the task names the VM of a host from P(drawbridge.proxmox.vms#inventory).",
 )
 
 

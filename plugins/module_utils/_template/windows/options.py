@@ -14,18 +14,58 @@ from .installer import Installer, file_in, is_url
 from .releases import RELEASES, Release
 
 WINDOWS = (
-    Option("release", "str", "The year of a Windows Server, or V(11).", required=True, choices=tuple(RELEASES)),
-    Option("iso", "str", "The installer, as a volume or a URL.", required=True, no_log=True),
+    Option(
+        "release",
+        "str",
+        "The year of the Windows Server release, or V(11) for Windows 11.",
+        required=True,
+        choices=tuple(RELEASES),
+    ),
+    Option(
+        "iso",
+        "str",
+        "The x64 installer ISO, as a volume such as V(local:iso/windows.iso), or as a URL that the node downloads.",
+        required=True,
+        no_log=True,
+    ),
     Option("drivers", "str", "The virtio-win ISO, as a volume or a URL.", required=True, no_log=True),
-    Option("iso_checksum", "str", "Checksum of the file at the URL in O(windows.iso)."),
-    Option("drivers_checksum", "str", "Checksum of the file at the URL in O(windows.drivers)."),
-    Option("edition", "str", "An edition, or the name or number of an image on the ISO."),
-    Option("language", "str", "The ISO's language, which also sets the keyboard and the formats.", default="en-US"),
-    Option("timezone", "str", "A time zone as C(tzutil /l) lists it.", default="UTC"),
-    Option("product_key", "str", "For retail and volume media. Evaluation media take none.", no_log=True),
-    Option("scripts", "raw", "PowerShell texts that run in order, as Administrator, before sysprep.", no_log=True),
-    Option("timeout", "int", "Seconds from the VM's start to the end of sysprep.", default=7200),
-    Option("idle_timeout", "int", "Seconds without disk traffic after which Setup counts as stuck.", default=600),
+    Option("iso_checksum", "str", "The checksum of the installer, such as V(sha256:<hex>), if C(iso) is a URL."),
+    Option("drivers_checksum", "str", "The checksum of the virtio-win ISO, if C(drivers) is a URL."),
+    Option(
+        "edition",
+        "str",
+        "For Windows Server, V(standard) (the default), V(datacenter), V(standard-core) or V(datacenter-core).\n"
+        "For Windows 11, V(pro) (the default), V(enterprise) or V(education).\n"
+        "It may also be the name or number of an image on the ISO, as C(wiminfo) lists it.",
+    ),
+    Option(
+        "language",
+        "str",
+        "The language of the ISO. It also sets the keyboard layout and the regional formats.",
+        default="en-US",
+    ),
+    Option(
+        "timezone", "str", "The time zone as C(tzutil /l) lists it, such as V(W. Europe Standard Time).", default="UTC"
+    ),
+    Option(
+        "product_key",
+        "str",
+        "Retail and volume media of Windows Server need a product key. Leave it out for evaluation media.",
+        no_log=True,
+    ),
+    Option(
+        "scripts",
+        "raw",
+        "A list of PowerShell scripts, as text. They run in order, as Administrator, before sysprep.",
+        no_log=True,
+    ),
+    Option("timeout", "int", "The longest time, in seconds, from the VM's start to the end of sysprep.", default=7200),
+    Option(
+        "idle_timeout",
+        "int",
+        "Windows Setup counts as stuck after this many seconds without disk activity.",
+        default=600,
+    ),
 )
 _SCRIPTS_LIMIT = 8 << 20
 # By option: what it has to look like, and how to say that.

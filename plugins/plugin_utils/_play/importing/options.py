@@ -14,14 +14,22 @@ from ....module_utils._vm.validation import parse_options
 from ..._controller.host_variables import Role
 from ..roles import PROVISION
 
+_FILTER_TEXTS = {
+    "pool": "Import only the VMs in one of these pools. The token needs C(Pool.Audit) on them.",
+    "tag": "Import only the VMs that have all of these tags.",
+    "node": "Import only the VMs on one of these nodes.",
+    "name": "Import only the VMs with one of these names. V(*), V(?) and V([0-9]) are wildcards, and case counts.",
+}
 IMPORT = Role(
     "import",
     (
-        Option("file", "path", "Where the inventory is written. It must not exist."),
+        Option(
+            "file", "path", "The inventory file to write. It must not exist yet. It is required, except in an AWX job."
+        ),
         *(
-            Option(kind + ending, "list", f"Only the VMs with this {kind}.", elements="str")
+            Option(name, "list", description, elements="str")
             for kind in FILTERS
-            for ending in ("", "s")
+            for name, description in ((kind, _FILTER_TEXTS[kind]), (f"{kind}s", f"The same as C(import_{kind})."))
         ),
     ),
     empty_is_unset=True,

@@ -23,7 +23,17 @@ from ..options import given_digests
 from ..orphans import refuse_partial_inventory
 
 PRUNE = Role(
-    "prune", (Option("limit", "int", "The most VMs that one run removes.", default=5),), docs="docs/how-to/remove.md"
+    "prune",
+    (
+        Option(
+            "limit",
+            "int",
+            "C(prune) refuses to run if it would remove more VMs than this. Protected VMs do not count. If hosts "
+            "have different values, the lowest is used.",
+            default=5,
+        ),
+    ),
+    docs="docs/how-to/remove.md",
 )
 _SHARED_OWNERS = {
     "drawbridge": "which every inventory from before there were owners shares",

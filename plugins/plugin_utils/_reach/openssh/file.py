@@ -15,7 +15,7 @@ from .blocks import BASTION_NAME, Entries, Files, quoted
 
 SSH_CONFIG = Role(
     "ssh_config",
-    (Option("file", "path", "Where the config is written."),),
+    (Option("file", "path", "B(Required.) The OpenSSH configuration file to write, such as V(~/.ssh/fleet.conf)."),),
     empty_is_unset=True,
     docs="docs/how-to/ssh-config.md",
 )
