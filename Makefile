@@ -54,9 +54,16 @@ sanity: environment
 	tests/tools/sanity
 	PATH="$(CURDIR)/$(BIN):$$PATH" antsibull-docs lint-collection-docs --plugin-docs --skip-rstcheck .
 
-# The roles' meta/argument_specs.yml, from their rows.
+# The roles' meta/argument_specs.yml and the tables in docs/reference, from the option rows.
 specs: environment
 	$(BIN)/python tests/tools/write_role_specs.py
+	PYTHONPATH=tests $(BIN)/python -m tools.write_reference
+
+# The manual as a web site, in dist/site.
+.PHONY: site
+site: environment
+	@$(UV) sync --quiet --inexact --group site
+	PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONPATH=tests $(BIN)/python -m tools.site
 
 # See docs/contribute/release.md.
 release: environment

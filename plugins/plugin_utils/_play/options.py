@@ -56,8 +56,8 @@ _BINDING = Role(
         Option(
             "digest",
             "raw",
-            "The digest that C(plan) printed. C(up), C(restart), C(rebuild), C(patch) and C(prune) then refuse to run if "
-            "the plan has changed since.\n"
+            "The digest that C(plan) printed. C(up), C(restart), C(rebuild), C(patch) and C(prune) then refuse to "
+            "run if the plan has changed since.\n"
             "For a run on only some hosts, give the digests of their VMs from the plan's JSON. An empty value is "
             "refused.",
         ),

@@ -16,7 +16,8 @@ argument_specs:
         C(owner), C(state), C(adopt), C(rename) and C(clone). Its C(disks) and C(nics) are merged by slot.
       - C(image) holds the options C(name), C(force), C(validate_url_certs) and C(timeout) of M(drawbridge.proxmox.image).
       - Uses only the API. Of several runs at once, one builds a template and the others wait for it.
-      - Writes an ownership mark into the notes of a template that it creates, and refuses a VM of the same name that has no such mark.
+      - Writes an ownership mark into the notes of a template that it creates, and refuses a VM of the same name
+        that has no such mark.
       - Sets the fact C(cloud_template_results), a list with the C(name), C(vmid), C(node) and C(steps) of each.
     author: The drawbridge.proxmox maintainers
     options:
@@ -25,12 +26,13 @@ argument_specs:
         default: []
         elements: str
         description:
-          - The entries of C(cloud_templates) to build. Without any, all of them.
+          - The entries of C(cloud_templates) that the role builds. An empty list means all of them.
       cloud_template_owner:
         type: str
         default: drawbridge/templates
         description:
-          - Whose templates these are. Keep it apart from C(provision_owner), whose VMs C(down) removes.
+          - The owner that is written into the templates' notes. Keep it different from C(provision_owner), whose
+            VMs C(down) removes.
     examples: |
       - name: Build a template
         hosts: localhost

@@ -23,7 +23,7 @@ argument_specs:
         type: str
         required: true
         description:
-          - DNS name of the domain.
+          - The DNS name of the domain, such as V(corp.example.com).
       domain_controller_safe_mode_password:
         type: str
         required: true
@@ -37,25 +37,27 @@ argument_specs:
           - forest
           - replica
         description:
-          - V(forest) creates the domain. V(replica) adds a controller to one that exists or is being built.
+          - V(forest) creates a new forest with this domain. V(replica) adds a controller to a domain that exists
+            or is being built.
       domain_controller_name:
         type: str
         description:
-          - Name of the computer.
+          - The computer name. It is set before the promotion, and only on a host in a workgroup.
           - The default is C(windows_bootstrap_name), or the inventory name up to its first dot.
       domain_controller_ous:
         type: list
         elements: str
         description:
-          - Distinguished names of OUs to create, with their parents. None is removed.
+          - The distinguished names of OUs to create. Missing parents are created too, and no OU is removed.
       domain_controller_netbios_name:
         type: str
         description:
-          - NetBIOS name of a new forest. Windows derives the default from the DNS name's first label.
+          - The NetBIOS name of a new forest's domain. By default, Windows derives it from the first label of the
+            DNS name.
       domain_controller_site:
         type: str
         description:
-          - The site of a replica. Windows chooses the default by subnet.
+          - The Active Directory site of a replica. By default, Windows chooses it by subnet.
       domain_controller_user:
         type: str
         description:
@@ -64,18 +66,18 @@ argument_specs:
       domain_controller_password:
         type: str
         description:
-          - Its password. The default is C(domain_join_password), then E(PROXMOX_DOMAIN_PASSWORD).
+          - The password of C(domain_controller_user). The default is C(domain_join_password), then E(PROXMOX_DOMAIN_PASSWORD).
         no_log: true
       domain_controller_check_sid:
         type: bool
         default: true
         description:
-          - Refuse to promote a host that shares its SID with another controller of the run.
+          - Refuse to promote a host that has the same machine SID as another controller in the run.
       domain_controller_wait:
         type: int
         description:
           - Seconds that a replica waits for the domain.
-          - The default is 1800 where another job or run may be building a controller, and otherwise 30.
+          - The default is 30, or 1800 if another job or run may still be building a domain controller.
       domain_controller_reboot_timeout:
         type: int
         default: 1800
