@@ -86,12 +86,12 @@ options:
     vars:
       - name: proxmox_api_timeout
   vmid:
-    description: The id of the VM.
+    description: The id of the VM, if it cannot be found by the host's name or declaration.
     type: raw
     vars:
       - name: proxmox_vmid
   owner:
-    description: With an owner, the host's name does not lead to another owner's VM.
+    description: The VM's owner. If it is set, another owner's VM with the host's name is never used.
     type: raw
     vars:
       - name: provision_owner

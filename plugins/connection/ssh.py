@@ -11,7 +11,8 @@ description:
   - Runs commands and transfers files by SFTP or C(dd) on POSIX hosts, directly or through O(bastion).
   - All forks of a run share one login to each bastion and host, with each other and with this collection's modules.
   - Each hop is resolved with the OpenSSH client configuration, and its host key is checked. C(-v) prints the route.
-  - For a declared host, or one of P(drawbridge.proxmox.vms#inventory), it finds the address, the user and the host key.
+  - For a host with C(provision_vm), or one from P(drawbridge.proxmox.vms#inventory), it looks up the address, the user
+    and the host key.
 author: The drawbridge.proxmox maintainers (!UNKNOWN)
 requirements:
   - paramiko
@@ -28,7 +29,7 @@ options:
       - name: ansible_host
       - name: ansible_ssh_host
   port:
-    description: The SSH port. If unset, the C(Port) in the SSH configuration, or else 22.
+    description: The SSH port. The default is the C(Port) in your SSH configuration, or else 22.
     type: int
     ini:
       - {section: defaults, key: remote_port}
@@ -40,7 +41,9 @@ options:
     keyword:
       - name: port
   remote_user:
-    description: The account to log in to. If unset, the VM's cloud-init user, the SSH configuration's, or yours.
+    description:
+      - The account to log in to.
+      - The default is the VM's cloud-init user, then the C(User) in your SSH configuration, then your own user name.
     type: str
     ini:
       - {section: defaults, key: remote_user}
@@ -84,7 +87,7 @@ options:
       - name: ansible_private_key
       - name: ansible_ssh_private_key
   private_key_passphrase:
-    description: The passphrase of the host's private key. If unset, O(ssh_passphrase).
+    description: The passphrase of the private key for the host. The default is O(ssh_passphrase).
     type: str
     secret: true
     env:

@@ -13,11 +13,12 @@ description:
     variables that go straight to pywinrm.
   - Reaches the host through O(bastion), or else the jump host that the SSH configuration has for it.
   - Proxy environment variables are ignored.
-  - Uses NTLM unless told otherwise. Over HTTP every message is sealed, so Basic and C(AllowUnencrypted) can stay off.
+  - Uses NTLM unless told otherwise. Over HTTP every message is encrypted, so Basic and C(AllowUnencrypted) can stay
+    off.
   - A failure to connect has C(code), C(cause) and C(fix) in its result, as from M(drawbridge.proxmox.winrm_check).
   - A rejected password is sent at most twice in a run, counted across all hosts for a domain account.
-  - For a declared host, or one of P(drawbridge.proxmox.vms#inventory), it finds the address, the administrator and the
-    certificate to pin, and logs in with C(windows_bootstrap_admin_password).
+  - For a host with C(provision_vm), or one from P(drawbridge.proxmox.vms#inventory), it looks up the address, the
+    administrator and the certificate to trust, and logs in with C(windows_bootstrap_admin_password).
 requirements:
   - pywinrm
   - PySocks, with a bastion
@@ -46,7 +47,7 @@ options:
     vars:
       - name: proxmox_winrm_certificate
   allow_unverified:
-    description: Let V(credssp) and V(basic) give the password to whoever answers at the address, as over HTTP.
+    description: Let V(credssp) and V(basic) send the password to a host whose certificate has not been verified.
     type: bool
     default: false
     vars:
@@ -54,17 +55,17 @@ options:
   retry_pause:
     description:
       - Seconds between the rejection of a password and its second and last try.
-      - A domain controller that is starting rejects a good password, so this should outlast a start.
+      - A domain controller that is starting rejects a good password, so this should be longer than its start takes.
     type: int
     default: 60
     vars:
       - name: proxmox_winrm_retry_pause
   domain_controller:
     description:
-      - Name or address of a controller of the host's domain, whose LDAP port can be reached as the host is.
+      - The name or address of a controller of the host's domain. It is reached on TCP port 389, through the bastion.
       - At the first contact with a host in a domain, and after a restart, no password is sent until that controller
-        says that it takes logons.
-      - For Kerberos it is the KDC instead. Without it, that is looked for among the host's declared DNS servers.
+        is ready for logons.
+      - With Kerberos, it names the KDC instead. By default, the KDC is looked for among the host's DNS servers.
     type: str
     vars:
       - name: proxmox_winrm_domain_controller

@@ -48,7 +48,7 @@ problems:
     check: {description: The check that found it., type: str, returned: always, sample: bridges}
     vms: {description: The names of the VMs that it affects., type: list, elements: str, returned: always}
 notices:
-  description: What the run can do without, and what O(ignore) names, in the same form as RV(problems).
+  description: The warnings, and the problems that O(ignore) lists, in the same form as RV(problems).
   returned: always
   type: list
   elements: dict

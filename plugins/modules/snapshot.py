@@ -10,8 +10,8 @@ short_description: Take, roll back to, remove and expire snapshots of a Proxmox 
 description:
   - Manages one snapshot of one VM through the API, and expires those that share a prefix.
     M(drawbridge.proxmox.snapshot_info) lists them.
-  - An existing snapshot is never replaced. Only its description is brought in line. Keeping one, or rolling back to
-    one, states its age, from an hour on as a warning.
+  - An existing snapshot is never replaced. Only its description is updated. A task that keeps one, or rolls back to
+    one, reports its age, as a warning if it is an hour old or more.
   - A rollback always reports a change, because Proxmox cannot tell whether a disk was written to. Its diff shows the
     config that comes back. Disks that were added since stay with the VM as unused disks.
   - It needs C(VM.Audit) and C(VM.Snapshot). For a rollback, C(VM.Snapshot.Rollback) will do in place of

@@ -109,8 +109,8 @@ def _plugin(name: str, kind: str, doc: Doc) -> Iterator[str]:
 
 def role(name: str) -> Iterator[str]:
     specs = yaml.safe_load((ROOT / "roles" / name / "meta/argument_specs.yml").read_text())
-    yield _PLAIN.bullets(specs["argument_specs"]["main"]["description"])
     yield from variables(name)
+    yield from ("What the role does:", _PLAIN.bullets(specs["argument_specs"]["main"]["description"]))
 
 
 def variables(prefix: str) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""`make site`: the manual as a web site. See docs/contribute/manual.md."""
