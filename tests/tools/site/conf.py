@@ -23,7 +23,6 @@ html_static_path = ["static"]
 html_css_files = ["manual.css"]
 html_copy_source = html_show_copyright = html_show_sphinx = html_use_index = False
 html_theme_options = {"top_of_page_buttons": []}
-antsibull_ext_color_scheme = "default-autodark"
 copybutton_exclude = ".gp, .go"  # a console block's prompts and output
 
 

@@ -13,6 +13,7 @@ _EDITS = {
     r"^Drawbridge.Proxmox\n=+": f"{PLUGIN_TITLE}\n{'=' * len(PLUGIN_TITLE)}",
     # The summary goes under the title. The theme has a table of contents of its own.
     r"^(drawbridge\S+ \w+) -- (.*)\n(\++)$": r"\1\n\3\n\n\2.",
+    r"^(Entry point \S+) -- (.*)\n(-+)$": r"\1\n\3\n\n\2.",
     r"^\.\. contents::\n(   .*\n)+": "",
     r"^\.\. note::\n    This module has a corresponding .*": "",
     # This note takes the collection from Galaxy, which brings none of the Python libraries. The README has the way.
