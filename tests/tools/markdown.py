@@ -60,7 +60,7 @@ class Markdown:
         return table(("Return value", "Type", "Description"), rows)
 
     def type_of(self, option: Doc) -> str:
-        kind, elements = (_TYPES.get(name, name) for name in (option["type"], option.get("elements", "")))
+        kind, elements = (_TYPES.get(name, name) for name in map(str, (option["type"], option.get("elements", ""))))
         lines = [kind if elements in ("", "any") else f"{kind} of {elements}s"]
         if option.get("required"):
             lines.append("**required**")

@@ -22,7 +22,7 @@ html_title = f"{project} {release}"
 html_static_path = ["static"]
 html_css_files = ["manual.css"]
 html_copy_source = html_show_copyright = html_show_sphinx = html_use_index = False
-html_theme_options = {"top_of_page_buttons": []}
+html_theme_options: dict[str, Any] = {"top_of_page_buttons": []}
 copybutton_exclude = ".gp, .go"  # a console block's prompts and output
 
 
