@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="utf-8"?>
-<!-- Takes a clone through Windows Setup without a question. See docs/how-to/windows.md. It has not run on real Windows. -->
+<!-- Takes a clone through Windows Setup without a question. See docs/how-to/windows-own-template.md. It has not run on real Windows. -->
 <unattend xmlns="urn:schemas-microsoft-com:unattend">
   <settings pass="generalize">
     <component name="Microsoft-Windows-PnpSysprep" processorArchitecture="amd64" publicKeyToken="31bf3856ad364e35" language="neutral" versionScope="nonSxS">

@@ -50,7 +50,7 @@ def texts(document, tag):
 def generator():
     """A checkout of cschneegans/unattend-generator, which has a schema and the passes of each component."""
     if not (checkout := os.environ.get("UNATTEND_GENERATOR")):
-        pytest.skip("Set UNATTEND_GENERATOR, as docs/how-to/windows-templates.md says")
+        pytest.skip("Set UNATTEND_GENERATOR, as docs/background/tested.md says")
     components = json.loads(Path(checkout, "resource/Component.json").read_text(encoding="utf-8-sig"))
     passes = {each["Id"].removeprefix("Microsoft-Windows-"): each["Passes"] for each in components}
     return etree.XMLSchema(file=f"{checkout}/resource/autounattend.xsd"), passes

@@ -104,7 +104,7 @@ class WindowsGuest:
                 "windows_setup_timeout",
                 f"Windows Setup had not finished in {self._name} after {self._timeout} s. Its state is {state}.",
                 fix="Look at its console. If Setup asks questions, sysprep the template with the answer file of "
-                "docs/how-to/windows.md; retail media need a product key in it. If it is only slow, raise "
+                "docs/how-to/windows-own-template.md; retail media need a product key in it. If it is only slow, raise "
                 "windows_bootstrap_timeout.",
             )
         self._awaited = "Cloudbase-Init"
