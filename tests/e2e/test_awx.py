@@ -117,7 +117,7 @@ def test_four_slices_at_once_give_exactly_the_declared_fleet(start_lab, tmp_path
     assert [done.count(ending) for ending in ("download-url", "qemu", "template")] == [1, 1, 1]
     # AWX lays the slices' artifacts over each other by name.
     artifacts = {name: value for each in slices for name, value in each.artifacts.items()}
-    [recipe] = re.findall(r"```yaml\n(machines: .*\n.*)\n```", (ROOT / "docs/how-to/awx.md").read_text())
+    [recipe] = re.findall(r"```yaml\n(machines: .*\n.*)\n```", (ROOT / "docs/background/slices.md").read_text())
     merging = task({}, "ansible.builtin.set_fact", keywords={"vars": artifacts}, **yaml.safe_load(recipe))
     merged = {host: each["vmid"] for host, each in merging["ansible_facts"]["machines"].items()}
     assert merged == {each["name"]: each["vmid"] for each in guests(lab) if each["name"] != "noble"}

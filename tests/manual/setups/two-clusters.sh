@@ -12,7 +12,7 @@ Host $0.example.com
   IdentityFile $PROXMOX_SSH_PRIVATE_KEY_FILE
   UserKnownHostsFile $LAB_DIR/ssh/known_hosts
 END
-echo "$PROXMOX_USER!$PROXMOX_TOKEN_ID=$PROXMOX_TOKEN_SECRET"
+echo "$PROXMOX_USER!${PROXMOX_TOKEN_ID#*!}=$PROXMOX_TOKEN_SECRET"
 '
 FRA_TOKEN=$(sh -c "$publish" fra)
 coproc AMS { "$CHECKOUT/tests/lab/run" -- sh -c "$publish cat" ams; }
