@@ -1,5 +1,5 @@
 ---
-# docs/how-to/awx.md lists the variables. awx.awx takes its login from CONTROLLER_HOST and CONTROLLER_OAUTH_TOKEN.
+# docs/reference/awx.md lists the variables. awx.awx takes its login from CONTROLLER_HOST and CONTROLLER_OAUTH_TOKEN.
 - name: Load the credential types, inventories, job templates, workflow and schedule into AWX
   hosts: localhost
   gather_facts: false

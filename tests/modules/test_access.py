@@ -247,8 +247,8 @@ def test_without_any_one_privilege_preflight_names_it_and_vm_is_refused(pve, acc
 
 
 def test_the_documentation_has_the_table():
-    page = (ROOT / "docs/how-to/token.md").read_text()
-    rows = re.findall(r"^\| `([A-Z][\w.]+)` \| (?:`(\w+)` )?\| (.+?) \|", page, re.MULTILINE)
+    table, page = ((ROOT / f"docs/{name}.md").read_text() for name in ("reference/privileges", "how-to/token"))
+    rows = re.findall(r"^\| `([A-Z][\w.]+)` \| (?:`(\w+)` )?\| (.+?) \|", table, re.MULTILINE)
     assert rows == [(row.name, row.use, row.purpose[0].upper() + row.purpose[1:]) for row in PRIVILEGES.values()]
     by_hand = re.search(r'--privs "(.+?)"', page, re.DOTALL)[1].replace("\\", "").split()
     assert set(by_hand) == role_for(DEFAULT_USES, 9)

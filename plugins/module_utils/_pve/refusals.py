@@ -234,7 +234,7 @@ def task_failure(upid: str, text: str, log_tail: list[str]) -> Refused:
 
 
 def _denied(request: str, identity: str, text: str) -> Refused:
-    fix = f"Give {identity} the privilege for this request; docs/how-to/token.md lists them."
+    fix = f"Give {identity} the privilege for this request; docs/reference/privileges.md lists them."
     if match := re.search(r"\((/[^,]*), ([^)]+)\)", text):
         flag = "--tokens" if "!" in identity else "--users"
         fix = (
