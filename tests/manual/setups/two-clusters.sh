@@ -15,7 +15,7 @@ END
 echo "$PROXMOX_USER!${PROXMOX_TOKEN_ID#*!}=$PROXMOX_TOKEN_SECRET"
 '
 FRA_TOKEN=$(sh -c "$publish" fra)
-coproc AMS { "$CHECKOUT/tests/lab/run" -- sh -c "$publish cat" ams; }
+coproc AMS { python -c 'from lab.cli import main; main()' -- sh -c "$publish cat" ams; }
 read -r AMS_TOKEN <&"${AMS[0]}"
 export FRA_TOKEN AMS_TOKEN PROXMOX_SSH_CONFIG=$PWD/sites.conf
 unset PROXMOX_SSH_PRIVATE_KEY_FILE
