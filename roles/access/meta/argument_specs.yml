@@ -23,27 +23,29 @@ argument_specs:
         type: path
         default: ~/proxmox-token.env
         description:
-          - The file on the controller that gets the token's id and secret, with mode 0600, for a shell to source.
+          - The file on the controller to which the token's id and secret are written, with mode 0600. Source it
+            in your shell.
       access_user:
         type: str
         default: ansible@pve
         description:
-          - The user. A new one has no password.
+          - The Proxmox VE user that the token belongs to. If it is created, it gets no password.
       access_token:
         type: str
         default: fleet
         description:
-          - Name of the token.
+          - The name of the token.
       access_replace_token:
         type: bool
         default: false
         description:
-          - Replace the token, which ends its old secret. Set it for one run.
+          - Give the token a new secret. The old one stops working. Set it for one run.
       access_role:
         type: str
         default: Drawbridge
         description:
-          - Name of the role, whose privileges are set to exactly those wanted.
+          - The name of the Proxmox VE role. It gets exactly the privileges that you ask for, and loses any other.
+            A role that other users have too is never changed.
       access_uses:
         type: list
         choices:
@@ -58,48 +60,54 @@ argument_specs:
           - all
         elements: str
         description:
-          - What the token is for. V(vms) is always included. V(windows) lets it run any command in any guest with
-            an agent. V(windows_iso), for building a Windows template, opens the VMs' consoles. V(ha) is Sys.Console
-            on /, which also opens the nodes' login consoles.
-          - V(all) is every use. Unless C(access_seed_storages) is set, that is then every storage for ISOs.
-          - Without it, a token gets V(vms), V(images) and V(snapshots), and one that has V(windows) keeps that.
+          - What the token may do, as groups of the privileges in docs/reference/privileges.md. V(vms) is always
+            included.
+          - V(windows) lets it run any command in any guest with an agent. V(windows_iso), for building a Windows
+            template, opens the VMs' consoles. V(ha) grants C(Sys.Console) on C(/), which also opens the nodes'
+            login consoles.
+          - V(all) includes every group. It also makes every storage for ISOs one of C(access_seed_storages), unless
+            you set that.
+          - By default, a token gets V(vms), V(images) and V(snapshots), and one that has V(windows) keeps it.
       access_extra_privileges:
         type: list
         default: []
         elements: str
         description:
-          - Further privileges for the role.
+          - Additional privileges for the role, such as V(Sys.Modify).
       access_paths:
         type: list
         default:
           - /
         elements: str
         description:
-          - Where the role applies. It is taken from the user and the token on every other path.
+          - The permission paths on which the role is granted, such as V(/pool/web). The user and the token lose
+            it on every other path.
       access_seed_storages:
         type: list
         default: []
         elements: str
         description:
-          - The storages of seed ISOs, and of the answers for Windows Setup. The token may delete any volume on
-            them.
+          - The storages for cloud-init ISOs (C(delivery=iso)) and for the answer files of Windows Setup. The token
+            may delete B(any) volume on them.
       access_storage:
         type: str
         default: local
         description:
-          - The storage that is to allow snippets and cloud images. Empty for none.
+          - The storage on which snippets and cloud images are enabled. Leave it empty to change no storage.
       access_ssh_keys:
         type: list
         default: []
         elements: str
         description:
-          - The public keys of the SSH account. Without any, no node is logged in to.
+          - The public keys of the SSH account for snippets. If there are none, the account is not made and no node
+            is logged in to.
       access_ssh_user:
         type: str
         default: drawbridge
         description:
-          - Name of the SSH account.
+          - The name of that SSH account.
       access_ssh_uid:
         type: int
         description:
-          - Its user and group id. A shared storage needs it.
+          - The user and group id of that account. With shared storage it is required, and must be free on every
+            node.

@@ -54,7 +54,7 @@ def refuse_inventory(action: OwnAction, hosts: Sequence[FleetHost], task_vars: M
     for owner in sorted(_owners(hosts) & _SHARED_OWNERS.keys()):
         raise _refused(
             f"provision_owner is {owner}, {_SHARED_OWNERS[owner]}, so a VM with that mark may be anyone's.",
-            fix="Give this inventory an owner of its own. See docs/how-to/layers.md#ownership.",
+            fix="Give this inventory an owner of its own. See docs/background/ownership.md.",
         )
     limit_of(hosts)
     digests = given_digests(host.variables for host in hosts)
