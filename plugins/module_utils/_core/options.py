@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from .errors import invalid_option
+from .errors import Failure, invalid_option
+from .hints import advice, rows_by_path
 
 Params: TypeAlias = Mapping[str, Any]
 
@@ -24,6 +24,11 @@ class Option:
     options: tuple[Option, ...] = ()
     # False tells Ansible that a name such as `ssh_keys` only looks like a secret.
     no_log: bool | None = None
+
+    @property
+    def stored_as(self) -> str:
+        """Proxmox's name for it, in the form of FOREIGN_NAMES."""
+        return ""
 
 
 def argument_spec(options: Iterable[Option]) -> dict[str, Any]:
@@ -57,34 +62,42 @@ def _without_blanks(**fields: Any) -> dict[str, Any]:
 
 
 def refuse_unknown(options: Iterable[Option], given: Params, parent: str = "") -> None:
-    """Name the first option that does not exist, with the nearest one that does."""
-    known = {option.name: option for option in options}
-    for name, value in given.items():
-        if name not in known:
-            taking = [each.name for each in known.values() if isinstance(value, str) and value in each.choices]
-            nearest = difflib.get_close_matches(str(name), known, n=1) if len(taking) != 1 else taking
-            fix = f"Did you mean {parent}{nearest[0]}?" if nearest else f"Use one of: {', '.join(sorted(known))}."
-            raise invalid_option(f"There is no option {parent}{name}.", fix=_further_in(known, str(name)) or fix)
-        for item in value if isinstance(value, list) else [value]:
-            if known[name].options and isinstance(item, Mapping):
-                refuse_unknown(known[name].options, item, f"{parent}{name}.")
-            elif known[name].options and value is not None and not isinstance(item, str):
-                # Ansible's validator would crash on it.
-                names = ", ".join(option.name for option in known[name].options)
-                raise invalid_option(f"{parent}{name} takes a mapping of options.", fix=f"Give it some of: {names}.")
+    """Name the first option that does not exist, with the one that was meant. `parent` is what the options are in."""
+    every = tuple(options)
+
+    def check(rows: Iterable[Option], entry: Params, place: str) -> None:
+        known = {row.name: row for row in rows}
+        for name, value in entry.items():
+            path = f"{place}.{name}".removeprefix("" if place else ".")
+            if name not in known:
+                fix = advice(rows_by_path(every), place, str(name), value, parent)
+                raise invalid_option(f"There is no option {parent}{path}.", fix=fix)
+            for inner in _entries(known[name], value, parent + path):
+                check(known[name].options, inner, path)
+
+    check(every, given, "")
 
 
-def _further_in(options: Mapping[str, Option], name: str) -> str | None:
-    """For `cores`, `cpu.cores`, `vlan` or `scsi0.aio`, as a command line tempts one to write."""
-    places = [(outer, inner.name) for outer in options.values() for inner in outer.options]
-    found = [(outer, inner) for outer, inner in places if name in (inner, f"{outer.name}.{inner}")]
-    if not found and "." in name and "config" in options:
-        found = [(options["config"], name)]
-    if len(found) != 1:
-        return None
-    [(outer, inner)] = found
-    slot = "slot=SLOT," * (outer.type == "list")
-    return f"Put {inner} under {outer.name}. On a command line, that is {outer.name}={slot}{inner}=VALUE."
+def _entries(option: Option, value: object, where: str) -> Iterator[Params]:
+    """The mappings that hold its own options. Ansible's validator would crash on some of what else it is given."""
+    if not option.options or value is None:
+        return
+    if isinstance(value, list) != (option.type == "list") and not isinstance(value, str):
+        raise _misshapen(option, where)
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, Mapping):
+            yield item
+        elif not (isinstance(item, str) and ("=" in item or item.lstrip().startswith("{"))):
+            raise _misshapen(option, where)
+
+
+def _misshapen(option: Option, where: str) -> Failure:
+    names = [each.name for each in option.options]
+    if option.type == "list":
+        fix = f"Begin each entry with a dash, as in `- {names[0]}: ...`, and indent its other options under that."
+        return invalid_option(f"{where} is not a list of mappings.", fix=fix)
+    fix = f"Write it as {option.name}: {{{names[0]}: VALUE}}, with no dash. It takes: {', '.join(names)}."
+    return invalid_option(f"{where} takes a mapping of options.", fix=fix)
 
 
 def secret_values(options: Iterable[Option], given: Params) -> Iterator[str]:

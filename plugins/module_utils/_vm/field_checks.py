@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Iterator, Mapping
 
 from .._core.errors import Failure, invalid_option
+from .._core.spelling import nearest
 from .._pve.guest.fields import WAYS, forms_of
 from .._pve.guest.model import Vm
 from .._pve.guest.values import DRIVE, fields_of, is_property_string, split_list
@@ -30,8 +30,8 @@ def check_fields(key: str, fields: Mapping[str, str | None], vm: Vm, *, dotted: 
 
 def _unknown(key: str, name: str, about: tuple[str, ...]) -> Failure:
     known = sorted(forms_of(key))
-    nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
-    guess = f"Did you mean {nearest[0]}?" if nearest else f"It has: {', '.join(known)}."
+    near = nearest(name, known)
+    guess = f"Did you mean {' or '.join(near)}?" if near else f"It has: {', '.join(known)}."
     return invalid_option(
         f"{key} has no field {name!r}.",
         fix=f"{guess} For a field of a newer Proxmox VE, give the whole of {key} in config.",

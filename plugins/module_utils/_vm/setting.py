@@ -13,3 +13,8 @@ class Setting(Option):
 
     key: str = ""
     field: str = ""
+
+    @property
+    def stored_as(self) -> str:
+        is_in_an_option = not self.key or self.key in ("cpu", "startup")
+        return f".{self.field}" if self.field and is_in_an_option else self.key

@@ -16,6 +16,7 @@ from .._pve.guest.values import DRIVE, NIC, fields_of, is_limit, is_property_str
 from .device_options import PCI, USB
 from .dotted import is_dotted, refuse_option_name
 from .edits import Edit, Merge, Put
+from .key_names import refuse_misspelt_key, refuse_unknown_field
 from .options import OPTIONS
 from .setting import Setting
 from .tags import tag_edit
@@ -119,6 +120,7 @@ def raw_edits(params: Params, vm: Vm) -> Iterator[Edit]:
     for key, value in (item for item in (params["config"] or {}).items() if not is_dotted(item[0])):
         if key in _NOT_RAW or not _KEY.fullmatch(str(key)):
             raise invalid_option(f"config cannot hold {key!r}.", fix=_NOT_RAW.get(key, "Check its spelling."))
+        refuse_misspelt_key("config", key)
         if not isinstance(value, (str, int, float)) or value == "" or "\n" in str(value):
             raise invalid_option(
                 f"config.{key} is not one line of text, a number or a boolean.",
@@ -168,9 +170,13 @@ def unset_edits(names: Iterable[str]) -> Iterator[Edit]:
                 f"Removing {key} would destroy its data.",
                 fix=f"Ask for that with disks: [{{slot: {key}, volume: <its volume>, state: destroyed}}].",
             )
+        if key not in _NOT_RAW:
+            refuse_misspelt_key("unset", key)
         reserved = key in _NOT_RAW and key not in ("cipassword", "sshkeys", "description")
         if reserved or not _KEY.fullmatch(key) or (field and not is_property_string(key)) or field == "file":
             raise invalid_option(f"unset cannot hold {name!r}.", fix="Name a config key, or a field such as net0.mtu.")
+        if field:
+            refuse_unknown_field(key, field)
         if key != "description":
             yield Merge(key, {field: None}) if field else Put(key, None)
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 from functools import cache, lru_cache
 from typing import Any
 
 from .._core.errors import Failure
+from .._core.hints import meant, rows_by_path
 from .._core.options import Params, refuse_unknown, secret_values
 from .._core.settings import SETTINGS
 from .._core.validation import validated
@@ -25,7 +25,8 @@ from .plan import check_params
 from .seed.vetting import check_data
 from .settings import raw_edits, setting_edits, unset_edits
 
-_ROWS = {option.name: option for option in (*OPTIONS, *HOST_OPTIONS, *SETTINGS)}
+_WRITTEN = (*OPTIONS, *SETTINGS)  # by users, so a hint names no others
+_ROWS = {option.name: option for option in (*_WRITTEN, *HOST_OPTIONS)}
 # Without one of these it would be another VM, with other problems.
 _DEFINING = ("name", "vmid", "rename", "state", "node", "pool", "clone", "full_clone", "storage", "owner")
 _SEE = "ansible-doc drawbridge.proxmox.vm"
@@ -39,7 +40,7 @@ def parse_options(given: Params) -> tuple[Params | None, list[Failure]]:
         outcome = _parse(str(name), json.dumps(value), removing=given.get("state") == "absent")
         if isinstance(outcome, Failure):
             failures.append(outcome.without(secret_values(OPTIONS, given)))
-            is_same_vm &= not set(difflib.get_close_matches(str(name), _ROWS, n=1)).intersection(_DEFINING)
+            is_same_vm &= {name, *_meant(str(name), value)}.isdisjoint(_DEFINING)
         else:
             params[name] = outcome
     if not is_same_vm:
@@ -49,6 +50,10 @@ def parse_options(given: Params) -> tuple[Params | None, list[Failure]]:
     except Failure as failure:
         return None, [*failures, failure]
     return params, failures
+
+
+def _meant(name: str, value: object) -> list[str]:
+    return [] if name in _ROWS else meant(rows_by_path(_WRITTEN), "", name, value)
 
 
 @cache
@@ -71,7 +76,8 @@ def _parse(name: str, text: str, *, removing: bool) -> Any:
 def _attempt(option: Params, removing: bool) -> Any:
     [name] = option
     try:
-        refuse_unknown(_ROWS.values(), option)
+        if all(name != row.name for row in HOST_OPTIONS):
+            refuse_unknown(_WRITTEN, option)
         value = validated([_ROWS[name]], option, see=_SEE)[name]
         params = {**_defaults(), "name": "any", "vmid": 100, name: value}
         check_params(params)
