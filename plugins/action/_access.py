@@ -8,6 +8,7 @@ from typing import Any
 from ..module_utils._access.module import ACCESS
 from ..plugin_utils._controller.module_action import ModuleAction
 from ..plugin_utils._play import roles
+from ..plugin_utils._play.misspelt import refuse_misspelt
 
 
 class ActionModule(ModuleAction):
@@ -15,6 +16,7 @@ class ActionModule(ModuleAction):
     of_a_role = True
 
     def options(self) -> dict[str, Any]:
+        refuse_misspelt(self, {self._running.host.name: self.variables})
         given = roles.ACCESS.read(self.variables)
         # YAML reads a value that is left empty as null.
         if self.variables.get("access_storage", "") is None:

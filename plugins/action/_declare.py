@@ -17,9 +17,9 @@ class ActionModule(OwnAction):
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        hosts = list(hosts_of_the_play(self, task_vars or {}))
-        note_attendance(self, hosts, "drawbridge_removed")
         try:
+            hosts = hosts_of_the_play(self, task_vars or {})
+            note_attendance(self, hosts, "drawbridge_removed")
             for failure in tell_clusters_apart(self, hosts).problems:
                 raise failure
             refuse_ownerless(hosts)

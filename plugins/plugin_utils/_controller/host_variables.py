@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -82,7 +83,13 @@ class HostVariables(Mapping[str, Any]):
         except AnsibleError as error:
             kind = UndefinedVariable if isinstance(error, AnsibleUndefinedVariable) else Failure
             cause = f"{name} cannot be worked out: {error.message.rstrip('.')}."
-            raise kind("invalid_option", cause, fix="Correct the expression in it.") from None
+            raise kind("invalid_option", cause, fix=self._how_to_mend(error)) from None
+
+    def _how_to_mend(self, error: AnsibleError) -> str:
+        if not re.search("File not found|could not be found for the lookup", error.message):
+            return "Correct the expression in it."
+        places = ", ".join(self._written.get("ansible_search_path", ()))
+        return f"Correct the path, as in lookup('file', inventory_dir ~ '/ops.pub'). A relative one is tried in {places}."
 
 
 @dataclass(frozen=True)

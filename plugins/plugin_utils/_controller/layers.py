@@ -16,7 +16,11 @@ _BASE = "provision_vm"
 _BY_SLOT = (("disks",), ("nics",))
 _SETS = (("tags",), ("cloud_init", "ssh_keys"))
 _USER_DATA = ("cloud_init", "user_data")
-_ROLE_VARIABLES = {name: f"provision_{name}" for name in ("owner", "adopt", "nodes", "spread", "renamed_from")}
+_VARIABLES = {
+    **{name: f"provision_{name}" for name in "owner adopt nodes spread renamed_from keep_ha_rules wait".split()},
+    "target_nodes": "provision_nodes",
+    "cluster": "proxmox_cluster",
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ def _checked(name: str, layer: object) -> Mapping[str, Any]:
             f"{name} is empty, or it or its cloud_init is not a mapping.",
             fix="Give it options of drawbridge.proxmox.vm, as in {clone: debian-13}. Check the indentation.",
         )
-    for option, variable in _ROLE_VARIABLES.items():
+    for option, variable in _VARIABLES.items():
         if option in layer:
             raise invalid_option(f"{name} cannot hold {option}.", fix=f"Set the variable {variable}.")
     return layer

@@ -61,7 +61,30 @@ def is_for_the_fleet(task: Any) -> bool:
     return bool(task.run_once and task.action.startswith("drawbridge.proxmox._"))
 
 
-def task_queue() -> Any:
-    """Ansible's TaskQueueManager, for a lookup in a play's keywords. None if Ansible only lists or checks the plays."""
+@dataclass(frozen=True)
+class RunningPlaybook:
+    """The file that the user ran, with what it imports."""
+
+    folder: str
+    plays: list[Any]
+    play: Any
+    is_alone: bool  # on the command line
+    inventory: Any
+    queue: Any  # Ansible's TaskQueueManager. None if Ansible only lists or checks the plays
+
+
+def running_playbook() -> RunningPlaybook | None:
+    """None in an ad-hoc command, and before the first play."""
     frames = (frame for frame, _line in traceback.walk_stack(None) if frame.f_code is PlaybookExecutor.run.__code__)
-    return next((frame.f_locals["self"]._tqm for frame in frames), None)
+    run = next((frame.f_locals for frame in frames), {})
+    if "play" not in run:
+        return None
+    executor = run["self"]
+    is_alone = len(executor._playbooks) == 1
+    return RunningPlaybook(run["pb"]._basedir, run["plays"], run["play"], is_alone, executor._inventory, executor._tqm)
+
+
+def task_queue() -> Any:
+    """For a lookup in a play's keywords."""
+    playbook = running_playbook()
+    return playbook and playbook.queue

@@ -16,6 +16,7 @@ from .._controller.hand_over import agent_sets_password, wants_bootstrap
 from .._controller.layers import merge_layers
 from .._controller.listed import refuse_unnamed, with_uuid
 from .._controller.own_action import OwnAction
+from .misspelt import refuse_misspelt
 from .naming import check_names
 from .roles import PROVISION
 from .spreads import as_member, grouped, hosts_with_a_spread, looks_sliced, peers_of, spread_of
@@ -37,6 +38,7 @@ def declare(
     action: OwnAction, host: str, variables: Mapping[str, Any], listed: object, *, follows: bool
 ) -> Declaration:
     """`listed` is the host's proxmox_vm. `follows` says that windows_bootstrap is known to come later in the run."""
+    refuse_misspelt(action, {host: action.variables})
     declaration = declare_alone(action, host, variables, listed, follows=follows)
     if not declaration.options["spread"]:
         return declaration

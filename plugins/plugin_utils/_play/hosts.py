@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,7 @@ from .._controller.own_action import OwnAction
 from .._controller.run import invocation_of
 from . import store
 from .declaration import Declaration, owner_of
+from .misspelt import refuse_misspelt
 
 _DOMAINS = ("domain_join_domain", "domain_controller_domain")
 
@@ -53,12 +54,15 @@ class FleetHost:
         return may_be_windows and is_to_run and (self.declaration.bootstraps or self.in_a_domain)
 
 
-def hosts_of_the_play(action: OwnAction, task_vars: Mapping[str, Any]) -> Iterator[FleetHost]:
+def hosts_of_the_play(action: OwnAction, task_vars: Mapping[str, Any]) -> list[FleetHost]:
     """Ansible gathers the variables of each, as it would for a task of its own. That saves a fork for every host."""
+    hosts = []
     for name in task_vars["ansible_play_hosts"]:
         written = action.variables_of(name)
         variables = HostVariables(action._templar.copy_with_new_env(available_variables=written))
-        yield FleetHost(name, variables, written.get(VM_VARIABLE), bool(layer_names(written)))
+        hosts.append(FleetHost(name, variables, written.get(VM_VARIABLE), bool(layer_names(written))))
+    refuse_misspelt(action, {host.name: host.variables for host in hosts})
+    return hosts
 
 
 def tell_clusters_apart(action: OwnAction, hosts: list[FleetHost]) -> RollCall:
