@@ -113,7 +113,7 @@ def test_declaring_a_device_again_undoes_its_pending_removal(pve):
 
 def test_a_vm_that_was_shut_down_for_a_change_that_fails_runs_again(pve):
     vm(pve, **WEB, state="started")
-    result = vm_failure(pve, name="web01", scsi_controller="virtio-scsi-singel", restart_if_pending=True)
+    result = vm_failure(pve, name="web01", config={"scsihw": "virtio-scsi-singel"}, restart_if_pending=True)
     assert (result["code"], guests(pve)[0]["status"]) == ("api_rejected_value", "running")
 
 

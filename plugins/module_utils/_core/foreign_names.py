@@ -1,6 +1,6 @@
-"""What Proxmox VE, community.proxmox, the bpg and Telmate Terraform providers and Packer call our options.
+"""What others call our options: Proxmox VE, community.proxmox, Terraform's bpg and Telmate, Packer, and habit.
 
-They are never accepted, only answered. A name that a row already gives, as its key or its field, is not here.
+These are never accepted, only answered. A name that a row already gives, as its key or its field, is not here.
 """
 
 from __future__ import annotations

@@ -84,7 +84,9 @@ def _guesses(rows: Mapping[str, Row], place: str, name: str, value: object) -> I
     outer, dot, inner = name.partition(".")
     if dot and not place and outer in rows:
         yield meant(rows, outer, inner, value)
-    for candidates in (beside.items(), own, [*((each, path) for path, each in around.items()), *others]):
+    # A short word is a slip away from too many, such as mode from a NIC's model.
+    afar = [*((each, path) for path, each in around.items()), *others] if len(name) > 4 else []
+    for candidates in (list(beside.items()), own, afar):
         near = nearest(name, [each for each, _path in candidates if "#" not in each])
         yield [path for each, path in candidates if each in near]
     taking = [path for path in beside.values() if isinstance(value, str) and value in rows[path].choices]

@@ -68,7 +68,9 @@ def _unfit(where: str, option: Option, value: object) -> Failure:
     shape = "a mapping" if isinstance(value, Mapping) else "a list" if isinstance(value, list) else None
     wanted = f"one of: {', '.join(option.choices)}" if option.choices else _WANTED[option.elements or option.type]
     if option.type == "list":
-        return invalid_option(f"{where} is not a list of what it takes.", fix=f"Give a list, and as each item {wanted}.")
+        return invalid_option(
+            f"{where} is not a list of what it takes.", fix=f"Give a list, and as each item {wanted}."
+        )
     shown = shape or ("what it is now" if option.no_log else repr(value))
     return invalid_option(f"{where} cannot be {shown}.", fix=f"Give {wanted}.")
 

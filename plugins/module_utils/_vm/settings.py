@@ -10,7 +10,7 @@ from typing import Any
 from .._core.errors import invalid_option
 from .._core.options import Option, Params
 from .._core.properties import MIB, field_value, parse_size, wire_value
-from .._pve.guest.fields import FLAG_KEYS, as_flag
+from .._pve.guest.fields import FLAG_KEYS, PLAIN_FORMS, as_flag, forms_of
 from .._pve.guest.model import Vm
 from .._pve.guest.values import DRIVE, NIC, fields_of, is_limit, is_property_string, machine_family
 from .device_options import PCI, USB
@@ -57,7 +57,15 @@ def table_edits(options: Iterable[Option], given: Params) -> Iterator[Edit]:
             yield from table_edits(option.options, value)
         elif isinstance(option, Setting):
             text = _stored(option, option.name, value)
+            _refuse_unfit(option, text)
             yield Merge(option.key, {option.field: text}) if option.field else Put(option.key, text)
+
+
+def _refuse_unfit(setting: Setting, text: str | None) -> None:
+    """Proxmox would refuse it only once the VM has been cloned."""
+    form = forms_of(setting.key)["type"] if setting.key == "vga" else PLAIN_FORMS.get(setting.key)
+    if form and text is not None and not form.takes(text):
+        raise invalid_option(f"{setting.name} cannot be {text!r}.", fix=f"Give {form.wording}.")
 
 
 def table_fields(options: Iterable[Option], given: Params) -> dict[str, str | None]:

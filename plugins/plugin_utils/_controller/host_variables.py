@@ -89,7 +89,9 @@ class HostVariables(Mapping[str, Any]):
         if not re.search("File not found|could not be found for the lookup", error.message):
             return "Correct the expression in it."
         places = ", ".join(self._written.get("ansible_search_path", ()))
-        return f"Correct the path, as in lookup('file', inventory_dir ~ '/ops.pub'). A relative one is tried in {places}."
+        return (
+            f"Correct the path, as in lookup('file', inventory_dir ~ '/ops.pub'). A relative one is tried in {places}."
+        )
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ _SETS = (("tags",), ("cloud_init", "ssh_keys"))
 _USER_DATA = ("cloud_init", "user_data")
 _VARIABLES = {
     **{name: f"provision_{name}" for name in "owner adopt nodes spread renamed_from keep_ha_rules wait".split()},
+    "provision_owner": "provision_owner",
     "target_nodes": "provision_nodes",
     "cluster": "proxmox_cluster",
 }
@@ -59,7 +60,7 @@ def _checked(name: str, layer: object) -> Mapping[str, Any]:
         )
     for option, variable in _VARIABLES.items():
         if option in layer:
-            raise invalid_option(f"{name} cannot hold {option}.", fix=f"Set the variable {variable}.")
+            raise invalid_option(f"{name} cannot hold {option}.", fix=f"Set the variable {variable}, beside {name}.")
     return layer
 
 

@@ -56,7 +56,7 @@ def declare_alone(
 ) -> Declaration:
     """Without what it takes other hosts' variables to know."""
     spread = spread_of(variables)
-    owner, role, layered = owner_of(variables), PROVISION.read(variables), merge_layers(variables)
+    layered, owner, role = merge_layers(variables), owner_of(variables), PROVISION.read(variables)
     vm = {name: value for name, value in layered.options.items() if name not in _SETTINGS}
     own = {
         variable_name(name): value for name, value in layered.options.items() if name in _SETTINGS and value is not None

@@ -32,7 +32,8 @@ def announce(variables: Mapping[str, Any], *, needs_hosts: bool) -> None:
 
 
 def _is_selected(play: Any, variables: Mapping[str, Any]) -> bool:
-    return any(block.filter_tagged_tasks(variables).has_tasks() for block in play.tasks)
+    """Ansible ends each role with a task of its own that always runs."""
+    return any(not task.implicit for block in play.tasks for task in block.filter_tagged_tasks(variables).get_tasks())
 
 
 def _say_skipped(name: str, run: RunningPlaybook, variables: Mapping[str, Any]) -> None:

@@ -78,6 +78,13 @@ WAYS = ("", "_rd", "_wr")
 # Names of one field, of which Proxmox takes only one at a time. The first is new in version 9.
 FREEZE_FS = ("freeze-fs", "freeze-fs-on-backup", "guest-fsfreeze")
 
+# Keys that hold one value, for the options that stand for them.
+PLAIN_FORMS = {
+    **_each("cores sockets", _whole(1)),
+    "ostype": _one_of("l26 l24 win11 win10 win8 win7 wvista w2k8 w2k3 w2k wxp solaris other"),
+    "scsihw": _one_of("virtio-scsi-single virtio-scsi-pci lsi lsi53c810 megasas pvscsi"),
+}
+
 _DISK = {
     **_each("backup detect_zeroes replicate shared snapshot", FLAG),
     **{f"mbps{way}{burst}": _NUMBER for way in WAYS for burst in ("", "_max")},
