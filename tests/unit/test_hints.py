@@ -22,6 +22,7 @@ OTHERS = [rows_by_path(options) for options in (SNAPSHOT.options, IMAGE.options,
 KEYS = {**config_keys(8), **config_keys(9)}
 # Proxmox keeps these for itself.
 BOOKKEEPING = {"lock", "meta", "parent", "runningcpu", "runningmachine", "snaptime", "vmstate"}
+WITH_FIELDS = "scsi0 ide0 sata0 virtio0 net0 ipconfig0 efidisk0 tpmstate0 vga agent machine"
 DEVICES = {"disks": ("scsi0", "ide0"), "nics": ("net0",), "pci": ("hostpci0",), "usb": ("usb0",), "cpu": ("cpu",)}
 
 
@@ -82,7 +83,8 @@ def test_slips_are_counted_up_to_one_more_than_the_most(one, other, count):
 @pytest.mark.parametrize("path", FOREIGN_NAMES)
 def test_each_foreign_name_is_no_option_and_leads_to_one(path):
     outer, _dot, key = path.partition(".")
-    rows = ROWS if outer == "config" else next(each for each in (ROWS, *OTHERS) if path in each)
+    rows = next(each for each in (ROWS, *OTHERS) if (outer if outer in ("config", "vm") else path) in each)
+    assert outer != "vm" or key in ROWS
     assert outer != "config" or key in KEYS or key.removeprefix("SLOT.") in forms_of("scsi0")
     for written in FOREIGN_NAMES[path].split():
         place, dot, name = written.replace("#", "0").rpartition(".")
@@ -109,7 +111,7 @@ def test_a_plain_key_takes_what_proxmox_does(key):
     assert set(PLAIN_FORMS[key].wording.removeprefix("one of ").split(", ")) == set(KEYS[key]["enum"])
 
 
-@pytest.mark.parametrize("key", "scsi0 ide0 sata0 virtio0 net0 ipconfig0 efidisk0 tpmstate0 vga agent machine".split())
+@pytest.mark.parametrize("key", WITH_FIELDS.split())
 def test_unset_takes_every_field_that_a_key_can_have(key):
     stored = {name.partition("@")[0] for name, rules in inner_keys(key).items() if "alias" not in rules}
     fields = stored - {"file", "import-from"}
@@ -136,6 +138,7 @@ def test_unset_takes_every_field_that_a_key_can_have(key):
         ({"cpu": {"cores": 0}}, "from 1 up"),
         ({"state": "running"}, "state cannot be 'running'. Give one of: present, started"),
         ({"ostype": "linux"}, "Give one of l26"),
+        ({"machine": "i440fx"}, "Give q35, pc"),
         ({"display": "vnc"}, "display cannot be 'vnc'"),
         ({"unset": ["net0.tga"]}, "Did you mean net0.tag?"),
         ({"unset": ["net0.colour"]}, "It has: bridge"),

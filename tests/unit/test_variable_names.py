@@ -80,7 +80,7 @@ def test_a_plural_beside_our_variable_is_the_inventorys_own():
 
 
 def test_nothing_that_an_inventory_plugin_sets_is_taken_for_a_slip():
-    facts = "vm vmid vmtype node status qmpstatus snapshots tags_parsed agent_interfaces digest meta".split()
+    facts = ("vm", "vmid", "vmtype", "node", "status", "qmpstatus", "snapshots", "tags_parsed", "agent_interfaces")
     assert [name for name in (*PROXMOX_KEYS, *facts) if meant(f"proxmox_{name.replace('#', '0')}", {})] == []
 
 

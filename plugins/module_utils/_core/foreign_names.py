@@ -6,7 +6,7 @@ These are never accepted, only answered. A name that a row already gives, as its
 from __future__ import annotations
 
 # By our option. It counts wherever the rows have that option. `#` stands for a number. A name counts beside the option
-# and, for a nested one, anywhere else. With a dot in front it counts only beside it, and with a path only at that place.
+# and, for a nested one, anywhere else. With a dot in front it counts only beside it, and with a path only there.
 FOREIGN_NAMES = {
     "name": "vm_name hostname cloud_init.hostname",
     "vmid": "id newid",
@@ -115,27 +115,26 @@ FOREIGN_NAMES = {
     "validate_certs": "insecure insecure_skip_tls_verify pm_tls_insecure",
     "bastion": "ssh_bastion_host jump_host proxy_jump",
     # An entry of cloud_templates.
-    "vm": "vmid cpu cores memory disks nics ostype firmware machine agent tags description config",
+    **{f"vm.{name}": name for name in ("vmid", "memory", "disks", "nics", "ostype", "firmware", "tags", "config")},
+    "vm.cpu": "cpu cores sockets",
     "windows.iso": "iso_file",
 }
 
 # Every key of a VM's config, on Proxmox VE 8 and 9 together.
-PROXMOX_KEYS = tuple(
-    """
+_KEYS = """
     acpi affinity agent allow-ksm amd-sev arch args audio0 autostart balloon bios boot bootdisk cdrom cicustom
     cipassword citype ciupgrade ciuser cores cpu cpulimit cpuunits description efidisk0 freeze hookscript hostpci#
     hotplug hugepages ide# intel-tdx ipconfig# ivshmem keephugepages keyboard kvm localtime machine memory
     migrate_downtime migrate_speed name nameserver net# numa numa# onboot ostype parallel# protection reboot rng0 sata#
     scsi# scsihw searchdomain serial# shares smbios1 smp sockets spice_enhancements sshkeys startdate startup tablet
     tags tdf template tpmstate0 unused# usb# vcpus vga virtio# virtiofs# vmgenid vmstatestorage watchdog
-    """.split()
-)
+"""
 # The fields of a device that no option stands for.
-PROXMOX_FIELDS = {
-    "disks": """
-        detect_zeroes model product queues rerror ro scsiblock shared snapshot vendor werror wwn bps_max_length
-        bps_rd_max_length bps_wr_max_length iops_max_length iops_rd_max_length iops_wr_max_length
-        """.split(),
-    "pci": "device-id driver legacy-igd rombar romfile sub-device-id sub-vendor-id vendor-id".split(),
-    "cpu": "guest-phys-bits hidden hv-vendor-id level phys-bits".split(),
+_FIELDS = {
+    "disks": "detect_zeroes model product queues rerror ro scsiblock shared snapshot vendor werror wwn bps_max_length "
+    "bps_rd_max_length bps_wr_max_length iops_max_length iops_rd_max_length iops_wr_max_length",
+    "pci": "device-id driver legacy-igd rombar romfile sub-device-id sub-vendor-id vendor-id",
+    "cpu": "guest-phys-bits hidden hv-vendor-id level phys-bits",
 }
+PROXMOX_KEYS = _KEYS.split()
+PROXMOX_FIELDS = {option: names.split() for option, names in _FIELDS.items()}

@@ -96,7 +96,8 @@ def _guesses(rows: Mapping[str, Row], place: str, name: str, value: object) -> I
 def _foreign(rows: Mapping[str, Row], place: str) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
     """Other tools' names, each with our option: those that are made for this place, and those from any other."""
     stored = ((row.stored_as, path) for path, row in rows.items() if row.stored_as)
-    has = {path: path.partition(".")[0] if path.startswith("config.") else path for path in FOREIGN_NAMES}
+    # These two have no rows for what they hold.
+    has = {path: path.partition(".")[0] if path.startswith(("config.", "vm.")) else path for path in FOREIGN_NAMES}
     listed = ((each, path) for path, names in FOREIGN_NAMES.items() if has[path] in rows for each in names.split())
     own, others = [], []
     for written, path in (*stored, *listed):

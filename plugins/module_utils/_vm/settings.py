@@ -57,15 +57,15 @@ def table_edits(options: Iterable[Option], given: Params) -> Iterator[Edit]:
             yield from table_edits(option.options, value)
         elif isinstance(option, Setting):
             text = _stored(option, option.name, value)
-            _refuse_unfit(option, text)
+            _refuse_unfit(option.name, option.key, text)
             yield Merge(option.key, {option.field: text}) if option.field else Put(option.key, text)
 
 
-def _refuse_unfit(setting: Setting, text: str | None) -> None:
+def _refuse_unfit(option: str, key: str, text: str | None) -> None:
     """Proxmox would refuse it only once the VM has been cloned."""
-    form = forms_of(setting.key)["type"] if setting.key == "vga" else PLAIN_FORMS.get(setting.key)
+    form = forms_of(key)["type"] if key == "vga" else PLAIN_FORMS.get(key)
     if form and text is not None and not form.takes(text):
-        raise invalid_option(f"{setting.name} cannot be {text!r}.", fix=f"Give {form.wording}.")
+        raise invalid_option(f"{option} cannot be {text!r}.", fix=f"Give {form.wording}.")
 
 
 def table_fields(options: Iterable[Option], given: Params) -> dict[str, str | None]:
@@ -102,7 +102,9 @@ def setting_edits(params: Params, vm: Vm) -> Iterator[Edit]:
     if params["balloon"] is not None:
         yield Put("balloon", "0" if str(params["balloon"]) == "0" else str(mebibytes("balloon", params["balloon"])))
     if params["machine"] is not None:
-        yield Merge("machine", {"type": _machine(field_value("machine", params["machine"]), vm)})
+        machine = field_value("machine", params["machine"])
+        _refuse_unfit("machine", "machine", machine)
+        yield Merge("machine", {"type": _machine(machine, vm)})
     if params["serial"] is not None:
         yield Put("serial0", "socket" if params["serial"] else None)
     if params["boot_order"] is not None:

@@ -16,8 +16,10 @@ _BASE = "provision_vm"
 _BY_SLOT = (("disks",), ("nics",))
 _SETS = (("tags",), ("cloud_init", "ssh_keys"))
 _USER_DATA = ("cloud_init", "user_data")
+_OF_THE_ROLE = ("owner", "adopt", "nodes", "spread", "renamed_from", "keep_ha_rules", "wait")
+# What does not belong into a layer, and the variable to set.
 _VARIABLES = {
-    **{name: f"provision_{name}" for name in "owner adopt nodes spread renamed_from keep_ha_rules wait".split()},
+    **{name: f"provision_{name}" for name in _OF_THE_ROLE},
     "provision_owner": "provision_owner",
     "target_nodes": "provision_nodes",
     "cluster": "proxmox_cluster",

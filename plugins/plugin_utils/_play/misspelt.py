@@ -1,4 +1,4 @@
-"""Refuses a variable that was meant to be one of ours. Ignored, it would leave a VM undeclared, or go round a bastion."""
+"""Refuses a misspelt variable. Ignored, it would leave a VM undeclared, or a bastion unused."""
 
 from __future__ import annotations
 

@@ -69,6 +69,6 @@ def _say_empty(name: str, inventory: Any) -> None:
             fix="Give it with -i, as in -i fleet.yml. If you did, Ansible's warnings above say what is wrong with it.",
         )
     if gaps := gaps_in(inventory):
-        fix = "In a YAML inventory, a group's hosts go under `hosts:`, its variables under `vars:`. Check the indentation."
+        fix = "In a YAML inventory, a group has its hosts in `hosts:` and variables in `vars:`. Check the indentation."
         raise invalid_option(f"{name} has no hosts. {' '.join(gaps)}", fix=fix)
     display.warning(f"The inventory has no hosts, so {name} has nothing to do. List them under a group's `hosts:`.")

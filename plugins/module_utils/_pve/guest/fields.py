@@ -81,6 +81,7 @@ FREEZE_FS = ("freeze-fs", "freeze-fs-on-backup", "guest-fsfreeze")
 # Keys that hold one value, for the options that stand for them.
 PLAIN_FORMS = {
     **_each("cores sockets", _whole(1)),
+    "machine": _like("(pc|q35|virt)(-.+)?", "q35, pc for i440fx, or a version such as pc-q35-9.2"),
     "ostype": _one_of("l26 l24 win11 win10 win8 win7 wvista w2k8 w2k3 w2k wxp solaris other"),
     "scsihw": _one_of("virtio-scsi-single virtio-scsi-pci lsi lsi53c810 megasas pvscsi"),
 }

@@ -54,12 +54,13 @@ def parse_wanted(variables: Mapping[str, Any]) -> Wanted:
     given, cloud_init = WINDOWS_BOOTSTRAP.read(variables), cloud_init_of(variables)
     transports = _transports(variables)
     password = cloud_init.get("password") if given["admin_password"] is None else given["admin_password"]
+    source = "cloud_init.password" if given["admin_password"] is None else "windows_bootstrap_admin_password"
     return Wanted(
         name=_name(variables),
         rename=not _join_follows(variables),
-        password=_password(password, "admin_password"),
+        password=_password(password, source),
         password_once=given["update_password"] == "on_create",
-        initial_password=_password(given["initial_password"], "initial_password"),
+        initial_password=_password(given["initial_password"], "windows_bootstrap_initial_password"),
         addressing=tuple(_addressing(variables.get("provision_vm"))),
         dns_servers=[_ip(each, "cloud_init.dns_servers") for each in _listed(cloud_init.get("dns_servers"))],
         search_domains=_listed(cloud_init.get("search_domains")),
@@ -99,12 +100,10 @@ def _password(value: object, name: str) -> str | None:
     if value is None:
         return None
     if not isinstance(value, str):
-        raise invalid_option(
-            f"windows_bootstrap_{name} is not text.", fix="Put it in quotes, so that YAML keeps it as written."
-        )
+        raise invalid_option(f"{name} is not text.", fix="Put it in quotes, so that YAML keeps it as written.")
     if not 0 < len(value) <= _LONGEST_PASSWORD or not value.isprintable():
         raise invalid_option(
-            f"windows_bootstrap_{name} is empty, is longer than {_LONGEST_PASSWORD} characters, or holds a line "
+            f"{name} is empty, is longer than {_LONGEST_PASSWORD} characters, or holds a line "
             "break or another control character.",
             fix="Give the password. If it comes from a file or a vault, pass it through the trim filter.",
         )
