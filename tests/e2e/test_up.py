@@ -97,13 +97,17 @@ def test_the_life_of_a_fleet(lab):
     assert (second.rc, changed(second), writes(lab, mark)) == (0, 0, [])
 
     edit = run(lab, UP, "--check", "--diff", inventory=fleet(memory="4G"))
-    diffs = [entry.result["diff"] for entry in edit.results if entry.status == "changed"]
-    assert diffs == [{"before": {"memory": "2048"}, "after": {"memory": "4096"}}] * 3
+    diffs = {entry.host: entry.result["diff"] for entry in edit.results if entry.status == "changed"}
+    sides = {"before": {"memory": "2048"}, "after": {"memory": "4096"}}
+    assert diffs == {
+        host: {**sides, "before_header": host, "after_header": host} for host in ("web01", "web02", "web03")
+    }
 
     unconfirmed = run(lab, DOWN)
     assert (unconfirmed.rc, changed(unconfirmed), writes(lab, mark), len(snippets(lab))) == (0, 0, [], 6)
     assert all("would be removed" in line for line in table(unconfirmed)[1:4])
-    assert {line.partition(" loses ")[0] for line in table(unconfirmed)[4:]} == {"web01", "web02", "web03"}
+    assert {line.partition(" loses ")[0] for line in table(unconfirmed)[4:-1]} == {"web01", "web02", "web03"}
+    assert table(unconfirmed)[-1].endswith("run again with -e confirm=true.")
     assert run(lab, DOWN, "-e", "confirm=true", "--check").rc == 0
     assert writes(lab, mark) == []
 
@@ -182,9 +186,10 @@ def test_the_readmes_inventory_runs_with_the_documented_privileges(start_lab, ve
     lab = start_lab(pve=version)
     token, secret = lab.cluster.add_token(sorted(role_for(["vms"], version)))
     inventory = yaml.safe_load(re.search(r"```yaml\n(.+?)```", (ROOT / "README.md").read_text(), re.S)[1])
-    for name in ("proxmox_api_host", "proxmox_ca_path", "proxmox_bastion"):
+    for name in ("proxmox_api_host", "proxmox_bastion"):
         del inventory["all"]["vars"][name]
-    inventory["all"]["vars"]["provision_vm"]["cloud_init"]["ssh_keys"] = [lab.env["LAB_SSH_PUBLIC_KEY"]]
+    own = {"ssh_keys": [lab.env["LAB_SSH_PUBLIC_KEY"]], "user_data": {"packages": ["nginx"]}}
+    inventory["all"]["vars"]["provision_vm"]["cloud_init"] |= own
     env = {"PROXMOX_TOKEN_ID": token, "PROXMOX_TOKEN_SECRET": secret}
     done = run(lab, UP, inventory=inventory, env=env)
     assert (done.rc, changed(done), "[WARNING]" in done.output) == (0, 3, False), done.output
