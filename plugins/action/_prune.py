@@ -33,8 +33,8 @@ class ActionModule(OwnAction):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         task_vars = task_vars or {}
         super().run(tmp, task_vars)
-        hosts = list(hosts_of_the_play(self, {"ansible_play_hosts": task_vars["groups"]["all"]}))
         try:
+            hosts = hosts_of_the_play(self, {"ansible_play_hosts": task_vars["groups"]["all"]})
             # Both times, since a run can start at any task.
             refuse_inventory(self, hosts, task_vars)
             return self._prune(hosts) if self._task.args["stage"] == "remove" else {"changed": False}

@@ -11,7 +11,11 @@ description:
 author: The drawbridge.proxmox maintainers (!UNKNOWN)
 version_added: 0.1.0
 options:
-  _terms: {type: list, elements: str, required: true, description: One stage. V(start) begins a playbook.}
+  _terms:
+    type: list
+    elements: str
+    required: true
+    description: One stage. V(start) begins a playbook, and V(localhost) one that is not about the fleet.
   pattern: {type: str, description: 'The hosts of V(start), unless they are V(all).'}
   survivor:
     type: bool
@@ -35,11 +39,16 @@ from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils._play import store
 from ..plugin_utils._play.artifacts.publisher import begin_playbook
+from ..plugin_utils._play.opening import announce
 
 
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[Any]:
+        if terms == ["localhost"]:
+            announce(variables, needs_hosts=False)
+            return terms
         if terms == ["start"]:
+            announce(variables, needs_hosts="pattern" not in kwargs)
             begin_playbook()
             store.forget()
             return [kwargs.get("pattern", "all")]

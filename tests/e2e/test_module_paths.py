@@ -36,7 +36,7 @@ def test_the_modules_give_the_same_results_down_every_path(lab, tmp_path, path):
         create,
         {"drawbridge.proxmox.vm": {**WEB, "memory": "2G"}},
         {"drawbridge.proxmox.vm": {**WEB, "disks": [{"slot": "scsi0", "size": 1}]}},
-        {"drawbridge.proxmox.vm": {**WEB, "memroy": "2G"}},
+        {"drawbridge.proxmox.vm": {**WEB, "cores": 2}},
         {"drawbridge.proxmox.snippet": {"name": "hook.sh", "src": str(tmp_path / "hook.sh"), "node": "pve2"}},
         {"drawbridge.proxmox.vm": {**WEB, "state": "absent"}},
     ]
@@ -51,6 +51,7 @@ def test_the_modules_give_the_same_results_down_every_path(lab, tmp_path, path):
         (True, None),
         (True, None),
     ], done.output
+    assert results[4]["fix"].startswith("Did you mean cpu.cores?")
     assert results[0]["addresses"] == results[1]["addresses"] == ["127.20.1.1"]
     headers = dict.fromkeys(("before_header", "after_header"), WEB["name"])
     assert results[2]["diff"] == {"before": {"memory": "1024"}, "after": {"memory": "2048"}, **headers}

@@ -25,7 +25,7 @@ _ROLLS = ("restart", "rebuild", "patch")
 
 def plan_run(action: ModuleAction, playbook: str, task_vars: dict[str, Any]) -> dict[str, Any]:
     store.save(store.HOSTS, {})
-    engine = Engine(action, list(hosts_of_the_play(action, task_vars)))
+    engine = Engine(action, hosts_of_the_play(action, task_vars))
     engine.declare()
     note_attendance(action, engine.hosts, "drawbridge_machines" if playbook in ("up", *_ROLLS) else None)
     preflight, options = PREFLIGHT.read(action.variables), PLAN.read(action.variables) if playbook == "plan" else {}
