@@ -1,7 +1,7 @@
 ---
 # docs/how-to/token.md. The cluster and the access_* variables come from the inventory's group `all`.
 - name: Make the token
-  hosts: localhost
+  hosts: "{{ query('drawbridge.proxmox._hosts', 'localhost') }}"
   gather_facts: false
   vars:
     __access_password: "{{ proxmox_api_password | default(lookup('ansible.builtin.env', 'PROXMOX_PASSWORD')) }}"

@@ -1,7 +1,7 @@
 ---
 # docs/reference/awx.md lists the variables. awx.awx takes its login from CONTROLLER_HOST and CONTROLLER_OAUTH_TOKEN.
 - name: Load the credential types, inventories, job templates, workflow and schedule into AWX
-  hosts: localhost
+  hosts: "{{ query('drawbridge.proxmox._hosts', 'localhost') }}"
   gather_facts: false
   vars:
     # Read as a file, so that Ansible leaves the injectors' Jinja alone.

@@ -94,3 +94,11 @@ def test_tags_skip_a_playbook_whole_and_aloud_or_run_it_whole(pve):
 def test_no_task_has_a_tag_so_that_none_runs_without_the_others():
     files = [*ROOT.glob("playbooks/*.yml"), *ROOT.glob("playbooks/plays/**/*.yml"), *ROOT.glob("roles/*/tasks/*.yml")]
     assert [file.name for file in files if " tags:" in file.read_text()] == []
+
+
+def test_every_playbook_begins_by_looking_at_the_tags():
+    for file in ROOT.glob("playbooks/*.yml"):
+        first = yaml.safe_load(file.read_text())[0]
+        if imported := first.get("ansible.builtin.import_playbook"):
+            first = yaml.safe_load((file.parent / imported).read_text())[0]
+        assert any(f"_hosts', '{stage}'" in first["hosts"] for stage in ("start", "localhost")), file.name
