@@ -23,7 +23,17 @@ from ..options import given_digests
 from ..orphans import refuse_partial_inventory
 
 PRUNE = Role(
-    "prune", (Option("limit", "int", "The most VMs that one run removes.", default=5),), docs="docs/how-to/remove.md"
+    "prune",
+    (
+        Option(
+            "limit",
+            "int",
+            "C(prune) refuses to run if it would remove more VMs than this. Protected VMs do not count. If hosts "
+            "have different values, the lowest is used.",
+            default=5,
+        ),
+    ),
+    docs="docs/how-to/remove.md",
 )
 _SHARED_OWNERS = {
     "drawbridge": "which every inventory from before there were owners shares",
@@ -44,7 +54,7 @@ def refuse_inventory(action: OwnAction, hosts: Sequence[FleetHost], task_vars: M
     for owner in sorted(_owners(hosts) & _SHARED_OWNERS.keys()):
         raise _refused(
             f"provision_owner is {owner}, {_SHARED_OWNERS[owner]}, so a VM with that mark may be anyone's.",
-            fix="Give this inventory an owner of its own. See docs/how-to/layers.md#ownership.",
+            fix="Give this inventory an owner of its own. See docs/background/ownership.md.",
         )
     limit_of(hosts)
     digests = given_digests(host.variables for host in hosts)
