@@ -65,7 +65,8 @@ class Example:
     def _compare(self, command: Command, output: str) -> None:
         printed = for_the_page(output, self._lab, self._home)
         print(f"$ {command.text}\n{printed}")
-        assert first_line_missing(command.shown, printed) is None
+        missing = first_line_missing(command.shown, printed)
+        assert missing is None, f"{command.text} did not print {missing!r}"
 
     def _read(self) -> Iterator[Command]:
         """Makes each edit of a `diff` block when it gets there."""
