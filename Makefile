@@ -10,9 +10,9 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: specs demo test test-parts test-paths test-manual test-guest bench acceptance sanity lint release environment
 
+# STEPS='day-one shell' picks the steps. See docs/start/demo.md.
 demo:
-	@ANSIBLE_CALLBACK_RESULT_FORMAT=yaml ANSIBLE_DISPLAY_SKIPPED_HOSTS=false tests/lab/run --windows -- \
-		ansible-playbook -i examples/demo/inventory.yml drawbridge.proxmox.up examples/demo/log-in.yml
+	@tests/lab/run --windows -- examples/demo/tour $(STEPS)
 
 # The downloads mostly wait, so the linters run beside them.
 test:
