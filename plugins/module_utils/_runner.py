@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Protocol, TypeVar
 
 from ansible.module_utils.basic import AnsibleModule
@@ -73,7 +73,7 @@ class Module:
 
     @property
     def is_about_a_vm(self) -> bool:
-        return any(option.name == "vmid" for option in self.options)
+        return any((option.name, option.type) == ("vmid", "int") for option in self.options)
 
 
 def validate(module: Module, given: Params) -> dict[str, Any]:
@@ -90,7 +90,7 @@ def execute(module: Module, given: Params, invocation: Invocation) -> dict[str, 
     progress = _Progress()
     try:
         params = validate(module, given)
-        with closing(open_session(params, invocation)) as session:
+        with closing(open_session(params, _naming(module, params, invocation))) as session:
             try:
                 result = progress.follow(_prepared(module, session, params), invocation)
             except PlanOutdated as outdated:
@@ -110,6 +110,13 @@ def execute(module: Module, given: Params, invocation: Invocation) -> dict[str, 
 
 def _vm_in(facts: Params) -> str:
     return str(facts.get("name") or f"VM {facts.get('vmid')}")
+
+
+def _naming(module: Module, params: Params, invocation: Invocation) -> Invocation:
+    """A play on localhost can work on many VMs."""
+    if not module.is_about_a_vm:
+        return invocation
+    return replace(invocation, progress=lambda line: invocation.progress(f"{_vm_in(params)}: {line}"))
 
 
 def _prepared(module: Module, session: Session, params: Params) -> Plan[Any]:

@@ -204,7 +204,7 @@ def test_a_download_that_outlasts_the_idle_limit_is_not_taken_over(pve, url, mon
     assert sorted((each["ready"], bool(each["steps"])) for each in results) == [(True, False), (True, True)]
     progress = "\n".join(said)
     assert "the run that builds the template noble" in progress
-    assert "downloading http://" in progress and "url-secret" not in progress
+    assert "Waiting for the download of " in progress and "http" not in progress and "url-secret" not in progress
 
 
 def test_one_of_the_next_runs_finishes_an_interrupted_build_without_the_image(pve, url, monkeypatch):

@@ -1,5 +1,6 @@
 """What a run costs Proxmox, and that the answers which its hosts share never mislead one."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -94,6 +95,9 @@ def test_silent_agents_never_hold_all_three_workers_of_a_node(lab):
 
 def test_a_long_task_is_polled_ever_more_slowly_and_says_what_it_waits_for(lab):
     lab.cluster.set_timing(qmclone=8)
-    run = playbook(lab.env, on_localhost({"drawbridge.proxmox.vm": {"name": "web01", "clone": "debian-13"}}))
-    assert "[localhost] Waiting for the task qmclone 9000 on pve1" in run.output
+    clone = {"name": "web01", "clone": "debian-13", "full_clone": True}
+    run = playbook(lab.env, on_localhost({"drawbridge.proxmox.vm": clone}))
+    said = r"\[localhost\] web01: Waiting for the clone of VM 9000 on pve1: scsi0 [1-9]\d% of \d+\.0 GiB \(\d+ s\)"
+    assert re.search(said, run.output), run.output
+    assert sum(each["path"].endswith("/log") for each in lab.requests()) == 1
     assert sum("qmclone" in each["path"] for each in lab.requests()) < 20

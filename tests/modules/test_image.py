@@ -277,4 +277,4 @@ def test_a_slow_upload_says_how_far_it_is(pve, tmp_path, monkeypatch):
     said = []
     given = {"src": str(tmp_path / "a.iso"), "node": "pve1", **resolve_settings({}, {}, pve.env)}
     assert execute(IMAGE, given, Invocation(False, False, pytest.fail, progress=said.append))["changed"]
-    assert said[0] == "Uploading a.iso: 0 of 12 MiB"
+    assert said[0] == "Uploading a.iso: 0% of 12 MiB"

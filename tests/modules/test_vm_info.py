@@ -29,6 +29,17 @@ def ids(site, **options):
     return [each["vmid"] for each in info(site, **options)["vms"]]
 
 
+def test_the_short_listing_has_a_line_for_each_vm(pve):
+    create(pve, 100, "web", node="pve2", running=True, tags="prod;web")
+    result = info(pve, short=True, name=["web", "debian-13"])
+    assert "vms" not in result
+    assert result["listing"] == [
+        "VMID  NAME       NODE  STATUS    TAGS",
+        "100   web        pve2  running   prod,web",
+        "9000  debian-13  pve1  template  -",
+    ]
+
+
 @dataclass
 class Guest:
     """Gives one answer for its interfaces, and notes how many are asked at once."""

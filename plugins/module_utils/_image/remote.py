@@ -32,10 +32,6 @@ class RemoteImage:
         self._image = image
         self._params = params
         self._timeout = params["timeout"]
-        if url := image.url:
-            # Progress quotes the download's log, which quotes the URL.
-            show = self._api.progress
-            self._api.progress = lambda line: show(url.scrubbed(line))
 
     def read(self, node: str) -> StoredImage | None:
         for entry in self._api.get(self._path(node, "content"), content=self._image.content):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from .._core.errors import Failure
 from .._core.waiting import attempts
 from .api import Api, path
+from .progress import Progress, described, is_progress
 from .refusals import OUTAGES, Refused, task_failure
 
 _LOG_TAIL = 5
@@ -25,7 +25,7 @@ def write_and_wait(api: Api, timeout: float, method: str, where: str, /, **param
     if _await_task(api, answer, timeout) != "OK":
         for line in task_log(api, answer):
             if line.startswith("WARN: "):
-                api.warn(f"Proxmox VE warns in {_describe(answer)}: {line.removeprefix('WARN: ')}")
+                api.warn(f"Proxmox VE warns in {described(answer)}: {line.removeprefix('WARN: ')}")
     return answer
 
 
@@ -45,15 +45,15 @@ def tasks_of(api: Api, node: str, vmid: int, kind: str) -> dict[str, str]:
     return {task["upid"]: task.get("status", "RUNNING") for task in tasks}
 
 
-def task_log(api: Api, upid: str) -> list[str]:
-    lines = api.get(_task_path(upid, "log"), limit=0)
+def task_log(api: Api, upid: str, start: int = 0) -> list[str]:
+    lines = api.get(_task_path(upid, "log"), start=start, limit=0)
     return [line["t"] for line in sorted(lines, key=lambda line: int(line["n"]))]
 
 
 def _await_task(api: Api, upid: str, timeout: float) -> str:
     # proxmoxer's Tasks.blocking_status never looks at the outcome, and returns None on a timeout.
     heard = time.monotonic()
-    for _attempt in attempts(timeout, tell=partial(_tell, api, upid)):
+    for _attempt in attempts(timeout, tell=_Teller(api, upid).tell):
         status = _status(api, upid, heard)
         if status is None:
             continue
@@ -63,7 +63,7 @@ def _await_task(api: Api, upid: str, timeout: float) -> str:
         outcome: str = status.get("exitstatus", "unexpected status")
         if outcome == "OK" or outcome.startswith("WARNINGS"):
             return outcome
-        lines = [line for line in task_log(api, upid) if line != f"TASK ERROR: {outcome}"]
+        lines = [line for line in task_log(api, upid) if line != f"TASK ERROR: {outcome}" and not is_progress(line)]
         raise task_failure(upid, outcome, lines[-_LOG_TAIL:])
     raise Failure(
         "task_timeout",
@@ -85,17 +85,19 @@ def _status(api: Api, upid: str, heard: float) -> dict[str, Any] | None:
         raise Failure("api_answer_lost", cause, fix=failure.fix) from failure
 
 
-def _tell(api: Api, upid: str, waited: int) -> None:
-    latest = []
-    with suppress(Failure):
-        # Clones and downloads log how far they are.
-        latest = [line for line in task_log(api, upid) if line != "no content"][-1:]
-    api.waiting_for(": ".join([_describe(upid), *latest]))(waited)
+class _Teller:
+    """Asks only for the lines that it has not seen. The last one may have been half written."""
 
+    def __init__(self, api: Api, upid: str) -> None:
+        self._api, self._upid = api, upid
+        self._progress, self._seen = Progress(), 0
 
-def _describe(upid: str) -> str:
-    _upid, node, _pid, _start, _time, kind, subject, *_user = upid.split(":")
-    return f"the task {f'{kind} {subject}'.strip()} on {node}"
+    def tell(self, waited: int) -> None:
+        with suppress(Failure):
+            lines = task_log(self._api, self._upid, start=self._seen)
+            self._progress = self._progress.after(lines)
+            self._seen += max(0, len(lines) - 1)
+        self._api.waiting_for(": ".join(filter(None, (described(self._upid), self._progress.figures))))(waited)
 
 
 def _task_path(upid: str, part: str) -> str:

@@ -94,7 +94,7 @@ class OwnAction(ActionBase):
     @property
     def invocation(self) -> Invocation:
         """Not cached: a task can turn itself into a dry run."""
-        invocation = invocation_of(self._task, self._running.host.name)
+        invocation = invocation_of(self._task, self._shown_host)
         return replace(invocation, warn=lambda text: invocation.warn(of_cluster(self._cluster_label, text)))
 
     def _saying_whose(self, run: Callable[..., dict[str, Any]], *args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -108,11 +108,13 @@ class OwnAction(ActionBase):
 
     def _naming_the_host(self, diff: Any) -> Any:
         """localhost says less than what the module has named."""
-        host = self._running.host.name
+        host = self._shown_host
         is_named = all("before_header" in each for each in (diff if isinstance(diff, list) else [diff]))
-        if is_for_the_fleet(self._task):
-            host = "localhost"
         return diff if is_named and host in constants.LOCALHOST else headed(diff, host)
+
+    @property
+    def _shown_host(self) -> str:
+        return "localhost" if is_for_the_fleet(self._task) else str(self._running.host.name)
 
     @property
     def _cluster_label(self) -> str | None:

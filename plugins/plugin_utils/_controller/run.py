@@ -38,12 +38,13 @@ def invocation_of(task: Any = None, host: str | None = None) -> Invocation:
     """Without a task, as in a connection or the inventory, no answer is shared."""
     if task is None:
         return Invocation(warn=display.warning, log=display.v, broker_socket=broker_socket)
+    own = f"{host}: "  # where the VM has the host's name
     return Invocation(
         check_mode=bool(task.check_mode),
         diff_mode=bool(task.diff),
         warn=display.warning,
         log=lambda line: None if task.no_log else display.v(line, host=host),
         broker_socket=broker_socket,
-        progress=lambda line: None if task.no_log else display.display(f"[{host}] {line}"),
+        progress=lambda line: None if task.no_log else display.display(f"[{host}] {line.removeprefix(own)}"),
         sharing=Sharing(run_directory(), task._uuid),
     )

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from .errors import ApiError
@@ -48,10 +48,18 @@ class Worker:
     def warn(self, line: str) -> None:
         self.say(f"WARN: {line}")
 
-    def labour(self) -> None:
-        """Take the task's time, with whatever locks the caller holds. This is where an injected failure strikes."""
+    def labour(self, figures: Sequence[str] = ()) -> None:
+        """Take the task's time, with whatever locks the caller holds, and log the `figures` along the way.
+
+        This is where an injected failure strikes.
+        """
         timing = self.state.timing
-        self.state.pause(timing.get(self.task.type, timing["task"]))
+        seconds, began = timing.get(self.task.type, timing["task"]), time.monotonic()
+        with self.state.unlocked():
+            for number, line in enumerate(figures):
+                time.sleep(max(0, began + seconds * number / len(figures) - time.monotonic()))
+                self.say(line)
+            time.sleep(max(0, began + seconds - time.monotonic()))
         self.state.changed.wait_for(lambda: self.state.lost.get(self.task.node) != "node")
         if failures := self.state.task_failures.get(self.task.type):
             raise ApiError(failures.pop(0))

@@ -2,7 +2,7 @@
 
 import uuid
 
-from .. import disks, rights, settings
+from .. import disks, figures, rights, settings
 from ..devices import Drive, new_mac, nics
 from ..errors import ApiError
 from ..request import Request
@@ -113,11 +113,10 @@ def _fill(request: Request, worker: Worker, source: Vm, vm: Vm) -> None:
     state, copies = request.state, []
     config = _inherited(request, source)
     try:
-        worker.labour()
-        for slot, drive in sorted(source.drives().items()):
-            if drive.storage and not drive.is_removable:
-                copies.append(_copy(request, worker, source, vm, drive))
-                config[slot] = str(copies[-1])
+        worker.labour([line for drive in _copied(source) for line in _log_of(request, source, drive)])
+        for drive in _copied(source):
+            copies.append(_copy(request, source, vm, drive))
+            config[drive.slot] = str(copies[-1])
     except ApiError as error:
         for drive in copies:
             state.free_volume(vm.node, drive.file)
@@ -141,12 +140,28 @@ def _inherited(request: Request, source: Vm) -> dict[str, str]:
     return config
 
 
-def _copy(request: Request, worker: Worker, source: Vm, vm: Vm, drive: Drive) -> Drive:
+def _copied(source: Vm) -> list[Drive]:
+    return [drive for _slot, drive in sorted(source.drives().items()) if drive.storage and not drive.is_removable]
+
+
+def _is_copied_in_full(request: Request, source: Vm, drive: Drive) -> bool:
+    return _is_full(request, source) or drive.is_cloud_init or drive.slot == "tpmstate0"
+
+
+def _log_of(request: Request, source: Vm, drive: Drive) -> list[str]:
+    is_full = _is_copied_in_full(request, source, drive)
+    lines = [f"create {'full' if is_full else 'linked'} clone of drive {drive.slot} ({drive.file})"]
+    if is_full and not drive.is_cloud_init:
+        size = request.state.storages.volume(source.node, drive.file).size
+        lines += figures.of_a_disk(drive.slot, size, running=source.running)
+    return lines
+
+
+def _copy(request: Request, source: Vm, vm: Vm, drive: Drive) -> Drive:
     state = request.state
     original = state.storages.volume(source.node, drive.file)
     storage = request.params.get("storage", str(drive.storage))
-    is_full = _is_full(request, source) or drive.is_cloud_init or drive.slot == "tpmstate0"
-    worker.say(f"create {'full' if is_full else 'linked'} clone of drive {drive.slot} ({drive.file})")
+    is_full = _is_copied_in_full(request, source, drive)
     format = disks.format_on(state, storage, request.params.get("format", original.format) if is_full else "qcow2")
     format = "raw" if drive.slot == "tpmstate0" and state.version < 9 else format
     volid = state.storages.allocate(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from .. import disks, obstacles
+from .. import disks, figures, obstacles
 from ..devices import Drive, drives, nics
 from ..errors import ApiError, bad_parameters
 from ..ha import through_ha
@@ -13,7 +13,7 @@ from ..request import Request
 from ..routes import VM, on_vm, route
 from ..schema.fields import FLAG, NODE, VMID, each, integer, required
 from ..schema.formats import split_list
-from ..vm import Vm
+from ..vm import Vm, memory_mib
 from ..workers import Worker, spawn
 from .power import MIGRATION
 
@@ -168,7 +168,7 @@ def _transfer(request: Request, worker: Worker, vm: Vm) -> None:
         if "bridge" in nic and nic["bridge"] not in state.bridges_of(target):
             worker.say(f"[{target}] bridge '{nic['bridge']}' does not exist")
             raise ApiError("online migrate failure - remote command failed with exit code 255")
-    worker.labour()
+    worker.labour(figures.of_memory(memory_mib(vm.config.get("memory")) << 20) if vm.running else ())
     moved = {volid: _move_volume(request, vm, volume.drive) for volid, volume in local.items()}
     for section in (vm.config, vm.pending, *vm.snapshots.values()):
         section |= {slot: str(replace(d, file=moved[d.file])) for slot, d in drives(section).items() if d.file in moved}

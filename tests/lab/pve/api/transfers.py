@@ -17,7 +17,7 @@ from gzip import decompress as gunzip
 from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
-from .. import rights
+from .. import figures, rights
 from ..errors import ApiError, bad_parameters, forbidden, not_simulated
 from ..request import Request
 from ..routes import needs, route
@@ -154,7 +154,7 @@ def download(request: Request) -> str:
 def _download(request: Request, worker: Worker, target: Path) -> None:
     temporary = target.with_name(f"{target.name}.tmp_dwnl.{worker.task.pid}")
     try:
-        worker.labour()
+        worker.labour(figures.of_a_download())
         with worker.state.unlocked():
             temporary.write_bytes(_wget(worker, request.params["url"], request.flag("verify-certificates", True)))
         _check_sum(request, temporary)

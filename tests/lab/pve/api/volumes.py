@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .. import disks, settings
+from .. import disks, figures, settings
 from ..devices import Drive
 from ..errors import ApiError
 from ..reassign import reassign
@@ -91,7 +91,7 @@ def move(request: Request) -> str:
         with state.file_lock(request.node, request.vmid):
             vm, drive, volume = checked()
             worker.say(f"create full clone of drive {drive.slot} ({drive.file})")
-            worker.labour()
+            worker.labour(figures.of_a_disk(drive.slot, volume.size, running=vm.running))
             moved = replace(volume, format=disks.format_on(state, storage, request.params.get("format", volume.format)))
             name = f"vm-{vm.vmid}-cloudinit" if drive.is_cloud_init else None
             volid = state.storages.allocate(vm.node, storage, vm.vmid, moved, name=name)
