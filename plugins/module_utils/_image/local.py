@@ -31,8 +31,8 @@ class _Telling(io.FileIO):
     def read(self, size: int | None = -1, /) -> bytes:
         if time.monotonic() >= self._next_word:
             self._next_word = time.monotonic() + _NEXT_WORD_SECONDS
-            size = os.fstat(self.fileno()).st_size
-            self._progress(f"Uploading {self.name}: {100 * self.tell() // max(1, size)}% of {size >> 20} MiB")
+            total = os.fstat(self.fileno()).st_size
+            self._progress(f"Uploading {self.name}: {100 * self.tell() // max(1, total)}% of {total >> 20} MiB")
         return super().read(size)
 
 
