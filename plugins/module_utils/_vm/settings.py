@@ -10,12 +10,13 @@ from typing import Any
 from .._core.errors import invalid_option
 from .._core.options import Option, Params
 from .._core.properties import MIB, field_value, parse_size, wire_value
-from .._pve.guest.fields import FLAG_KEYS, as_flag
+from .._pve.guest.fields import FLAG_KEYS, PLAIN_FORMS, as_flag, forms_of
 from .._pve.guest.model import Vm
 from .._pve.guest.values import DRIVE, NIC, fields_of, is_limit, is_property_string, machine_family
 from .device_options import PCI, USB
 from .dotted import is_dotted, refuse_option_name
 from .edits import Edit, Merge, Put
+from .key_names import refuse_misspelt_key, refuse_unknown_field
 from .options import OPTIONS
 from .setting import Setting
 from .tags import tag_edit
@@ -56,7 +57,15 @@ def table_edits(options: Iterable[Option], given: Params) -> Iterator[Edit]:
             yield from table_edits(option.options, value)
         elif isinstance(option, Setting):
             text = _stored(option, option.name, value)
+            _refuse_unfit(option.name, option.key, text)
             yield Merge(option.key, {option.field: text}) if option.field else Put(option.key, text)
+
+
+def _refuse_unfit(option: str, key: str, text: str | None) -> None:
+    """Proxmox would refuse it only once the VM has been cloned."""
+    form = forms_of(key)["type"] if key == "vga" else PLAIN_FORMS.get(key)
+    if form and text is not None and not form.takes(text):
+        raise invalid_option(f"{option} cannot be {text!r}.", fix=f"Give {form.wording}.")
 
 
 def table_fields(options: Iterable[Option], given: Params) -> dict[str, str | None]:
@@ -93,7 +102,9 @@ def setting_edits(params: Params, vm: Vm) -> Iterator[Edit]:
     if params["balloon"] is not None:
         yield Put("balloon", "0" if str(params["balloon"]) == "0" else str(mebibytes("balloon", params["balloon"])))
     if params["machine"] is not None:
-        yield Merge("machine", {"type": _machine(field_value("machine", params["machine"]), vm)})
+        machine = field_value("machine", params["machine"])
+        _refuse_unfit("machine", "machine", machine)
+        yield Merge("machine", {"type": _machine(machine, vm)})
     if params["serial"] is not None:
         yield Put("serial0", "socket" if params["serial"] else None)
     if params["boot_order"] is not None:
@@ -119,6 +130,7 @@ def raw_edits(params: Params, vm: Vm) -> Iterator[Edit]:
     for key, value in (item for item in (params["config"] or {}).items() if not is_dotted(item[0])):
         if key in _NOT_RAW or not _KEY.fullmatch(str(key)):
             raise invalid_option(f"config cannot hold {key!r}.", fix=_NOT_RAW.get(key, "Check its spelling."))
+        refuse_misspelt_key("config", key)
         if not isinstance(value, (str, int, float)) or value == "" or "\n" in str(value):
             raise invalid_option(
                 f"config.{key} is not one line of text, a number or a boolean.",
@@ -168,9 +180,13 @@ def unset_edits(names: Iterable[str]) -> Iterator[Edit]:
                 f"Removing {key} would destroy its data.",
                 fix=f"Ask for that with disks: [{{slot: {key}, volume: <its volume>, state: destroyed}}].",
             )
+        if key not in _NOT_RAW:
+            refuse_misspelt_key("unset", key)
         reserved = key in _NOT_RAW and key not in ("cipassword", "sshkeys", "description")
         if reserved or not _KEY.fullmatch(key) or (field and not is_property_string(key)) or field == "file":
             raise invalid_option(f"unset cannot hold {name!r}.", fix="Name a config key, or a field such as net0.mtu.")
+        if field:
+            refuse_unknown_field(key, field)
         if key != "description":
             yield Merge(key, {field: None}) if field else Put(key, None)
 

@@ -16,6 +16,7 @@ from .._controller.hand_over import agent_sets_password, wants_bootstrap
 from .._controller.layers import merge_layers
 from .._controller.listed import refuse_unnamed, with_uuid
 from .._controller.own_action import OwnAction
+from .misspelt import refuse_misspelt
 from .naming import check_names
 from .roles import PROVISION
 from .spreads import as_member, grouped, hosts_with_a_spread, looks_sliced, peers_of, spread_of
@@ -37,6 +38,7 @@ def declare(
     action: OwnAction, host: str, variables: Mapping[str, Any], listed: object, *, follows: bool
 ) -> Declaration:
     """`listed` is the host's proxmox_vm. `follows` says that windows_bootstrap is known to come later in the run."""
+    refuse_misspelt(action, {host: action.variables})
     declaration = declare_alone(action, host, variables, listed, follows=follows)
     if not declaration.options["spread"]:
         return declaration
@@ -54,7 +56,7 @@ def declare_alone(
 ) -> Declaration:
     """Without what it takes other hosts' variables to know."""
     spread = spread_of(variables)
-    owner, role, layered = owner_of(variables), PROVISION.read(variables), merge_layers(variables)
+    layered, owner, role = merge_layers(variables), owner_of(variables), PROVISION.read(variables)
     vm = {name: value for name, value in layered.options.items() if name not in _SETTINGS}
     own = {
         variable_name(name): value for name, value in layered.options.items() if name in _SETTINGS and value is not None
