@@ -82,6 +82,7 @@ def test_a_job_on_a_remote_node_joins_the_domain_with_only_the_shipped_credentia
     assert any("web01.example.com" in file.read_text() for file in lab.dir.glob("nodes/*/snippets/*user*"))
     secrets = (api["token_secret"], ssh["private_key"].splitlines()[2], PASSPHRASE, account["password"], "Adm1n")
     assert [secret for secret in secrets if secret in up.events] == []
+    assert '"event": "playbook_on_no_hosts_matched"' in up.events and "no hosts matched" not in up.output
     assert [file for file in job.home.rglob("*") if file.is_file()] == []
 
     live = Job(tmp_path / "live", {BOTH: api | ssh}).export("live")
