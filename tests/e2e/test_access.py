@@ -1,5 +1,6 @@
 """The role access on the lab's nodes, and the playbooks with the token and the SSH account that it makes."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -67,10 +68,15 @@ def test_a_token_with_the_default_uses_restarts_rebuilds_prunes_and_imports(star
     lab, file = start_lab(pve=version), tmp_path / "token.env"
     lab.cluster.call("POST", "/pools", poolid="web")
     (lab.dir / "shared").chmod(0o755)  # as a node mounts it
-    variables = {"access_user": "fleet@pve", "access_token_file": file, "access_paths": paths}
-    made = playbook(
-        as_root(lab), [ROLE[0] | {"vars": variables | {"access_ssh_keys": [lab.env["LAB_SSH_PUBLIC_KEY"]]}}]
-    )
+    variables = {
+        "access_user": "fleet@pve",
+        "access_token_file": "{{ inventory_dir }}/token.env",
+        "access_paths": paths,
+        "access_ssh_keys": ["{{ lookup('file', 'ops.pub') }}"],
+    }
+    (tmp_path / "ops.pub").write_text(lab.env["LAB_SSH_PUBLIC_KEY"])
+    (tmp_path / "fleet.json").write_text(json.dumps({"all": {"vars": variables}}))
+    made = playbook(as_root(lab), "drawbridge.proxmox.access", inventory=tmp_path / "fleet.json")
     assert made.rc == 0, made.output
     vm(lab, name="outside", vmid=100, owner="other")
     lab.env |= token_in(file) | ACCOUNT

@@ -48,7 +48,8 @@ def test_a_variable_that_another_host_uses_passes_and_relative_files_are_found(p
         "cloud_init": {"ssh_keys": ["{{ lookup('file', 'keys/ops.pub') }}"]},
     }
     hosts = fleet(a={"provision_vm": {**VM, **looked_up}}, b={"provision_vm": "{{ provision_vm_defaults }}"})
-    hosts["all"]["vars"]["provision_vm_defaults"] = VM
+    hosts["all"]["hosts"]["c"] = {"provision_vm": "{{ lookup('vars', 'provision_vm_size_' ~ 's') }}"}
+    hosts["all"]["vars"] |= {"provision_vm_defaults": VM, "provision_vm_size_s": VM}
     (tmp_path / "inventory/fleet.yml").write_text(yaml.safe_dump(hosts))
     role = {"hosts": "a", "gather_facts": False, "roles": ["drawbridge.proxmox.provision"]}
     (tmp_path / "site.yml").write_text(yaml.safe_dump([{"import_playbook": UP}, role]))
@@ -63,7 +64,7 @@ def test_a_variable_that_another_host_uses_passes_and_relative_files_are_found(p
     [
         (UP, ["--tags", "web"], fleet(), f"--tags web selects nothing: {UP} runs whole or not at all"),
         ([{"import_playbook": DOWN, "tags": "gone"}], ["--tags", "goen"], fleet(), "--tags goen selects nothing"),
-        (UP, [], None, "no inventory was given"),
+        ([{"import_playbook": UP}, OWN_PLAY], [], None, "no inventory was given"),
         (UP, [], {"web": {"web01": {"provision_vm": VM}}}, "Skipping unexpected key (web01) in group (web). In a YAML"),
     ],
     ids=["tags", "tags of an AWX job", "no inventory", "indentation"],
@@ -71,6 +72,13 @@ def test_a_variable_that_another_host_uses_passes_and_relative_files_are_found(p
 def test_a_run_that_would_do_nothing_fails(plays, args, hosts, words):
     run = playbook({}, plays, *args, inventory=hosts)
     assert (run.rc, run.results, words in " ".join(run.output.split())) == (4, [], True), run.output
+    assert "Origin:" not in run.output
+
+
+def test_a_play_that_needs_no_inventory_runs_without_one():
+    run = playbook({}, [{"import_playbook": UP}, {**OWN_PLAY, "hosts": "localhost"}])
+    assert (run.rc, [each.task for each in run.results]) == (0, ["Own"])
+    assert f"[WARNING]: {UP} has no hosts" in run.output
 
 
 def test_tags_skip_a_playbook_whole_and_aloud_or_run_it_whole(pve):

@@ -57,7 +57,10 @@ def refusal(**options):
         ("cpu", "cputype model", "cpu.type"),
         ("cloud_init", "ip ipconfig0", "nics.ip"),
         ("cloud_init", "packages userdata", "cloud_init.user_data"),
-        ("startup", "up", "startup.up_delay"),
+        ("startup", "up startup_delay", "startup.up_delay"),
+        ("startup", "shutdown_timeout", "startup.down_delay"),
+        ("pci", "id", "pci.slot pci.mapping"),
+        ("efi_disk", "file_format", ""),
         ("", "mode role count host port purge update force foo.bar", ""),
         ("disks", "type bridge mount", ""),
         ("nics", "size", ""),
@@ -138,6 +141,7 @@ def test_unset_takes_every_field_that_a_key_can_have(key):
         ({"cpu": {"cores": 0}}, "from 1 up"),
         ({"state": "running"}, "state cannot be 'running'. Give one of: present, started"),
         ({"ostype": "linux"}, "Give one of l26"),
+        ({"ostype": "win12"}, "For a value of a newer Proxmox VE, give ostype in config."),
         ({"machine": "i440fx"}, "Give q35, pc"),
         ({"display": "vnc"}, "display cannot be 'vnc'"),
         ({"unset": ["net0.tga"]}, "Did you mean net0.tag?"),
@@ -152,7 +156,7 @@ def test_the_refusal_names_the_cause_and_the_fix(options, words):
 
 
 def test_a_key_that_a_newer_proxmox_may_have_passes():
-    assert parse_options({"name": "a", "config": {"quantum": 1}, "unset": ["flux0"]})[1] == []
+    assert parse_options({"name": "a", "config": {"quantum": 1, "ostype": "win12"}, "unset": ["flux0"]})[1] == []
 
 
 def test_the_rest_of_a_vm_is_checked_unless_the_wrong_option_says_which_vm_it_is():

@@ -170,6 +170,12 @@ BIRTHS = {
         {**disk("scsi0", size=8), "state": "started"},
         ["clone base (VM 9000) to web01 on pve1 (linked)", "grow scsi0 to 8G", "start"],
     ),
+    "to boot from a disk that it gets": (
+        "pve1",
+        {**disk("scsi1", size=8, storage="local-lvm"), "boot_order": ["scsi1", "scsi0"]},
+        ["clone base (VM 9000) to web01 on pve1 (linked)", "set boot, scsi1"],
+    ),
+    "to boot from a disk that it lacks": ("pve1", {"boot_order": ["virtio0", "scsi0"]}, "invalid_option"),
     "smaller than its template": ("pve1", disk("scsi0", size=2), "disk_would_shrink"),
 }
 

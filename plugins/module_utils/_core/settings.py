@@ -77,6 +77,7 @@ _SECRET = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _TOKEN_NAME = r"[A-Za-z0-9._-]+"
 _USER = r"[^\s:/]+@[A-Za-z][A-Za-z0-9._-]+"
 _TOKEN_FIX = "Give user@realm!name as api_token_id, and the UUID as api_token_secret."
+LOAD_THE_TOKEN = "The playbook drawbridge.proxmox.access makes a token. Each new shell needs `. ~/proxmox-token.env`."
 
 
 def variable_name(setting: str) -> str:
@@ -194,7 +195,7 @@ def parse_login(settings: Params) -> ApiLogin:
     if text("api_token_id"):
         user, token_name, secret = _parse_token(text("api_token_id"), text("api_token_secret"), text("api_user"))
     else:
-        secret = settings.get("api_password") or _missing("api_token_id", ", or else api_password")
+        secret = settings.get("api_password") or _missing("api_token_id", f", or else api_password. {LOAD_THE_TOKEN}")
         user, token_name = _checked_user(text("api_user") or _missing("api_user"), "api_user"), None
     if text("api_min_tls") not in ("", "1.0", "1.1", "1.2", "1.3"):
         raise invalid_option("api_min_tls is not a version of TLS.", fix="Give 1.2 or 1.3.")
@@ -245,10 +246,10 @@ def _checked_user(user: str, setting: str) -> str:
     return user
 
 
-def _missing(setting: str, alternative: str = "") -> str:
+def _missing(setting: str, ending: str = ".") -> str:
     raise Failure(
         "setting_missing",
         f"The setting {setting} has no value.",
         fix=f"Set the option {setting}, the variable {variable_name(setting)} "
-        f"or {environment_name(setting)} in the environment{alternative}.",
+        f"or {environment_name(setting)} in the environment{ending}",
     )

@@ -14,7 +14,7 @@ from .errors import Failure, invalid_option
 from .options import Option, Params, argument_spec, refuse_unknown, without_nulls
 
 _WANTED = {
-    "str": "one value. Text that begins with a brace or a bracket needs quotes",
+    "str": "one value. If it is text that begins with a brace or a bracket, put it in quotes",
     "path": "one path",
     "int": "a whole number",
     "float": "a number",
@@ -53,15 +53,15 @@ def _leaves(options: Sequence[Option], given: Params, parent: str = "") -> Itera
             continue
         for number, entry in enumerate(value if isinstance(value, list) else [value], 1):
             if isinstance(entry, Mapping):
-                _refuse_incomplete(option, entry, f"Entry {number} of {where}")
+                _refuse_incomplete(option, entry, f"Entry {number} of {where}" if option.type == "list" else where)
                 yield from _leaves(option.options, entry, f"{where}.")
 
 
 def _refuse_incomplete(option: Option, entry: Params, which: str) -> None:
     for row in (each for each in option.options if each.required and entry.get(each.name) is None):
         what = re.sub(r"\b[A-Z]\((.*?)\)", r"\1", row.description.partition("\n")[0])
-        fix = f"Add {row.name}: {what[0].lower()}{what[1:]} In YAML, only an entry's first option has a dash."
-        raise invalid_option(f"{which} has no {row.name}.", fix=fix)
+        dash = " In YAML, only an entry's first option has a dash." if option.type == "list" else ""
+        raise invalid_option(f"{which} has no {row.name}.", fix=f"Add {row.name}: {what[0].lower()}{what[1:]}{dash}")
 
 
 def _unfit(where: str, option: Option, value: object) -> Failure:

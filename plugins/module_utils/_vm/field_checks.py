@@ -12,6 +12,7 @@ from .._pve.guest.model import Vm
 from .._pve.guest.values import DRIVE, fields_of, is_property_string, split_list
 
 _ABOVE_ZERO = re.compile(r"(?=.*[1-9])\d+(\.\d+)?")
+_BOOTABLE = re.compile(r"(ide|sata|scsi|virtio|net|hostpci|usb)\d+")
 
 
 def check_fields(key: str, fields: Mapping[str, str | None], vm: Vm, *, dotted: bool = False) -> None:
@@ -47,6 +48,18 @@ def refuse_misfits(before: Vm | None, after: Vm) -> None:
             known = set(_misfits(key, fields_of(key, stored[key]))) if key in stored else set()
             for cause, fix in (each for each in _misfits(key, after.fields(key)) if each not in known):
                 raise invalid_option(f"{key} of {after.name} would have {cause}.", fix=fix, about=(key,))
+
+
+def refuse_missing_boot_devices(vm: Vm) -> None:
+    """For a boot order that is about to be written."""
+    missing = [slot for slot in split_list(vm.fields("boot").get("order", "")) if slot not in vm.config]
+    if missing:
+        devices = ", ".join(sorted(key for key in vm.config if _BOOTABLE.fullmatch(key))) or "none"
+        raise invalid_option(
+            f"The boot order names {', '.join(missing)}, which {vm.name} would not have.",
+            fix=f"Declare the device, or take it out of boot_order. The VM would have: {devices}.",
+            about=("boot_order",),
+        )
 
 
 def _misfits(key: str, fields: Mapping[str, str]) -> Iterator[tuple[str, str]]:

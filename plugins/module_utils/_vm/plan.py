@@ -23,7 +23,7 @@ from .configure import gather_edits, plan_configure, written
 from .creation import plan_clone, plan_create, with_defaults
 from .disks import drive_storages, plan_disks, refuse_doomed_disks
 from .edits import outstanding
-from .field_checks import refuse_misfits
+from .field_checks import refuse_misfits, refuse_missing_boot_devices
 from .formats import with_formats, with_formats_of_moves
 from .moving.clones import as_first_made, linked_slots, onward
 from .moving.plan import doomed, plan_move, unloading, with_default_storage
@@ -131,6 +131,8 @@ def plan_vm(params: Params, situation: Situation) -> VmPlan:
     if outlook.is_new and not creation and any(isinstance(step, WriteSnippets) for step in delivery.before):
         noting, configuration = configuration.with_record_first(outlook)
         configure, delivery = configuration.plan(outlook)
+    if "boot" in changing:
+        refuse_missing_boot_devices(delivery.vm)
 
     pending = predict_pending(vm, delivery.vm) if vm.running else ()
     needs_restart = pending or outlook.record.waits or replugged(vm, delivery.vm)

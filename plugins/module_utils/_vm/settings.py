@@ -65,7 +65,8 @@ def _refuse_unfit(option: str, key: str, text: str | None) -> None:
     """Proxmox would refuse it only once the VM has been cloned."""
     form = forms_of(key)["type"] if key == "vga" else PLAIN_FORMS.get(key)
     if form and text is not None and not form.takes(text):
-        raise invalid_option(f"{option} cannot be {text!r}.", fix=f"Give {form.wording}.")
+        newer = "" if text.lstrip("-").isdecimal() else f" For a value of a newer Proxmox VE, give {key} in config."
+        raise invalid_option(f"{option} cannot be {text!r}.", fix=f"Give {form.wording}.{newer}")
 
 
 def table_fields(options: Iterable[Option], given: Params) -> dict[str, str | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -12,11 +13,20 @@ from .running_task import running_playbook
 _COLLECTION = Path(__file__).resolve().parents[3]
 
 
-def search_path(ansibles: Iterable[str], variables: Mapping[str, Any]) -> list[str]:
-    """Ansible's own places come first, so the user's roles and plays find what they would anyway."""
+def places(ansibles: Iterable[str], variables: Mapping[str, Any], manager: Any) -> dict[str, Any]:
+    """The variables that say so. Ansible's own places come first, so the user's roles and plays find their files."""
+    folder = variables.get("inventory_dir") or (manager and _inventory_folder(manager._inventory))
     playbook = running_playbook()
-    places = [*ansibles, variables.get("playbook_dir"), playbook and playbook.folder, variables.get("inventory_dir")]
-    return [each for each in dict.fromkeys(map(str, filter(None, [*places, Path.cwd()]))) if not is_ours(each)]
+    tried = filter(None, [*ansibles, variables.get("playbook_dir"), playbook and playbook.folder, folder, Path.cwd()])
+    path = [each for each in dict.fromkeys(map(str, tried)) if not is_ours(each)]
+    return {"ansible_search_path": path, **({"inventory_dir": folder} if folder else {})}
+
+
+def _inventory_folder(inventory: Any) -> str | None:
+    """The implicit localhost has the variables of `all`, but not the inventory_dir that they may be built from."""
+    sources = inventory._inventory.processed_sources
+    folders = {os.path.dirname(each) for each in sources if each and os.path.isfile(each)}
+    return folders.pop() if len(folders) == 1 else None
 
 
 @cache

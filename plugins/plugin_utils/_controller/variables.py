@@ -18,7 +18,7 @@ from ansible.vars.hostvars import HostVars
 
 from ...module_utils._core.errors import Failure
 from .running_task import RunningTask, running_task
-from .search_path import search_path
+from .search_path import places
 
 _GATHERED = re.compile(r"ansible_|facter_|ohai_|discovered_interpreter_|(_ansible_\w+|module_setup|gather_subset)$")
 # Options of connections that Ansible does not take out of facts itself, and names that it sets for a task.
@@ -57,7 +57,7 @@ class Sources:
     def get_vars(self, host: Any, **scope: Any) -> dict[str, Any]:
         variables = self._gather(self.believed(host), host=host, **scope)
         task = scope.get("task")
-        variables["ansible_search_path"] = search_path(task.get_search_path() if task else (), variables)
+        variables |= places(task.get_search_path() if task else (), variables, self.manager)
         return {**variables, **namespace_facts(self.facts(host))} if self._with_facts else variables
 
     def _gather(self, facts: Mapping[str, Any], host: Any, **scope: Any) -> dict[str, Any]:
@@ -75,8 +75,8 @@ def own_variables(variables: Mapping[str, Any], *, to_connect: bool = False) -> 
     if to_connect and is_with_the_delegate(running := running_task()):
         return _of_the_delegate(running, variables)
     if not variables.get("ansible_facts"):
-        places = {"ansible_search_path": search_path(variables.get("ansible_search_path", ()), variables)}
-        return {**variables, **places, **({"hostvars": Sources(manager).hostvars} if manager else {})}
+        for_files = places(variables.get("ansible_search_path", ()), variables, manager)
+        return {**variables, **for_files, **({"hostvars": Sources(manager).hostvars} if manager else {})}
     running = running_task()
     if hostvars is None:
         return _of_another_host(running, variables)

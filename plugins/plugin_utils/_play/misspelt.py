@@ -39,7 +39,10 @@ def _unused(names: set[str], hosts: Iterable[Mapping[str, Any]]) -> set[str]:
     """It reads no more hosts than it has to."""
     for variables in hosts if names else ():
         texts = _expressions([value for name, value in variables.items() if name not in _COLLECTIONS], set())
-        if not (names := names.difference(re.findall(r"\w+", " ".join(texts)))):
+        words = set(re.findall(r"\w+", " ".join(texts)))
+        # As in lookup('vars', 'provision_vm_' ~ size).
+        stems = tuple(word for word in words if word.endswith("_"))
+        if not (names := {name for name in names - words if not name.startswith(stems)}):
             break
     return names
 

@@ -8,15 +8,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from ...module_utils._core.errors import invalid_option
+from ansible.constants import LOCALHOST
+
+from ...module_utils._core.errors import Failure, invalid_option
 from .._controller.run import display
 from .._controller.running_task import RunningPlaybook, running_playbook
 from .._controller.search_path import is_ours
 from .._inventory.completeness import gaps_in
 
 _HAND_OVER = "Later plays then reach a guest only if it has ansible_connection: drawbridge.proxmox.ssh or winrm."
+_UNUSABLE = 4  # Ansible's exit status for a playbook that it cannot run
 
 
 def announce(variables: Mapping[str, Any], *, needs_hosts: bool) -> None:
@@ -28,7 +31,7 @@ def announce(variables: Mapping[str, Any], *, needs_hosts: bool) -> None:
     if not _is_selected(run.play, variables):
         _say_skipped(name, run, variables)
     elif needs_hosts and not run.inventory.hosts:
-        _say_empty(name, run.inventory)
+        _say_empty(name, run)
 
 
 def _is_selected(play: Any, variables: Mapping[str, Any]) -> bool:
@@ -41,10 +44,8 @@ def _say_skipped(name: str, run: RunningPlaybook, variables: Mapping[str, Any]) 
     tags = f"--tags {','.join(sorted(run.play.only_tags))}"
     could_run = (not is_ours(play.get_path()) or _is_selected(play, variables) for play in run.plays)
     if is_narrowed and run.is_alone and not any(could_run):
-        raise invalid_option(
-            f"{tags} selects nothing: {name} runs whole or not at all, and its tasks have no tags.",
-            fix="Leave out --tags, or the job tags in AWX. To choose hosts or groups, use --limit.",
-        )
+        cause = f"{tags} selects nothing: {name} runs whole or not at all, and its tasks have no tags."
+        _stop(invalid_option(cause, fix="Leave out --tags, or the job tags in AWX. To choose hosts, use --limit."))
     if run.play.tags:
         _say_once(f"{name} is skipped, as the tags on its import say.")
         return
@@ -61,14 +62,27 @@ def _say_once(text: str) -> None:
     display.display(text)
 
 
-def _say_empty(name: str, inventory: Any) -> None:
+def _say_empty(name: str, run: RunningPlaybook) -> None:
     """An inventory that is whole may be empty, as a dynamic one is after down."""
-    if not inventory._inventory.processed_sources:
-        raise invalid_option(
-            f"{name} has no hosts: no inventory was given, or none could be read.",
-            fix="Give it with -i, as in -i fleet.yml. If you did, Ansible's warnings above say what is wrong with it.",
-        )
-    if gaps := gaps_in(inventory):
+    if not run.inventory._inventory.processed_sources:
+        cause = f"{name} has no hosts: no inventory was given, or none could be read."
+        fix = "Give it with -i, as in -i fleet.yml. If you did, Ansible's warnings above say what is wrong with it."
+    elif gaps := gaps_in(run.inventory):
+        cause = f"{name} has no hosts. {' '.join(gaps)}"
         fix = "In a YAML inventory, a group has its hosts in `hosts:` and variables in `vars:`. Check the indentation."
-        raise invalid_option(f"{name} has no hosts. {' '.join(gaps)}", fix=fix)
-    display.warning(f"The inventory has no hosts, so {name} has nothing to do. List them under a group's `hosts:`.")
+    else:
+        display.warning(f"The inventory has no hosts, so {name} has nothing to do.")
+        return
+    if run.is_alone and not any(map(_may_do_without_hosts, run.plays)):
+        _stop(invalid_option(cause, fix=fix))
+    display.warning(f"{cause} {fix}")
+
+
+def _may_do_without_hosts(play: Any) -> bool:
+    return not is_ours(play.get_path()) and any(word in str(play.hosts) for word in (*LOCALHOST, "{{"))
+
+
+def _stop(failure: Failure) -> NoReturn:
+    """Ansible would blame an exception on the keyword `hosts`, and quote our playbook."""
+    display.error(str(failure))
+    raise SystemExit(_UNUSABLE)

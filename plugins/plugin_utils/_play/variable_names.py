@@ -35,7 +35,7 @@ VARIABLES = {
     **{variable_name(name): "str" for name in _OF_THE_PLUGINS.split()},
     "cloud_templates": "dict",
 }
-_LIKE_A_LAYER = re.compile(r"([a-z]+?)(?:ing|ed)?_?vms?(?:_+(.*)|(\d+))?")
+_LIKE_A_LAYER = re.compile(r"([a-z]+?)(?:ing)?_?vms?(?:_+(.*)|(\d+))?")
 
 
 def meant_variable(name: str, host: HostVariables, *, is_declared: bool) -> str | None:
@@ -54,7 +54,9 @@ def _would_declare(host: HostVariables, name: str, *, is_likely: bool) -> bool:
     value = _value_of(host, name) if is_likely else host.as_written(name)
     if isinstance(value, list):
         return is_likely and any(isinstance(each, Mapping) for each in value)
-    return isinstance(value, Mapping) and (is_likely or any(option.name in value for option in OPTIONS))
+    if not isinstance(value, Mapping) or "changed" in value:  # A task's registered result declares nothing.
+        return False
+    return is_likely or any(option.name in value for option in OPTIONS)
 
 
 def _value_of(host: HostVariables, name: str) -> object:
@@ -73,7 +75,7 @@ def _like_a_layer(name: str) -> tuple[str, bool] | None:
     if layer_names([name]) or name.startswith("_"):
         return None
     head, bars, tail = name.partition("__")
-    if (match := _LIKE_A_LAYER.fullmatch(head.lower())) and slips(match[1], "provision", 2) <= 2:
+    if (match := _LIKE_A_LAYER.fullmatch(head.lower())) and slips(match[1], "provision", 1) <= 1:
         tail = "__".join(filter(None, (match[2] or match[3], tail)))
         is_a_slip = not (match[2] or match[3] or head.endswith("s"))
         return f"provision_vm__{tail}" if tail else "provision_vm", is_a_slip

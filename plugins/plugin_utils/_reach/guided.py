@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from ansible.plugins.loader import action_loader
 
 from ...module_utils._core.errors import Failure
+from ...module_utils._core.settings import LOAD_THE_TOKEN
 from .._controller.variables import OwnOptions
 from .host import GuestHost, host_of, may_be_a_guest
 from .memory import Answer, Recollection
@@ -99,8 +100,10 @@ class Guided(OwnOptions):
             return failure
         if self._host.has("ansible_host") or not self._host.is_a_guest(has_address=False) or self._host.has_api:
             return failure
-        hint = "To have the VM's address looked up, set PROXMOX_HOST and an API token."
-        return Failure(failure.code, failure.cause, fix=f"{failure.fix} {hint}")
+        has_host = "api_host" in self._host.settings
+        missing = f"an API token. {LOAD_THE_TOKEN}" if has_host else "PROXMOX_HOST and an API token."
+        fix = f"To have the VM's address looked up, set {missing} Or else: {failure.fix}"
+        return Failure(failure.code, failure.cause, fix=fix)
 
     def _finds_another_way(self, failure: Failure) -> bool:
         before, self._is_settled, self._doubt = dict(self._options), False, failure.code
