@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -24,8 +23,8 @@ def places(ansibles: Iterable[str], variables: Mapping[str, Any], manager: Any) 
 
 def _inventory_folder(inventory: Any) -> str | None:
     """The implicit localhost has the variables of `all`, but not the inventory_dir that they may be built from."""
-    sources = inventory._inventory.processed_sources
-    folders = {os.path.dirname(each) for each in sources if each and os.path.isfile(each)}
+    files = (each for each in inventory._inventory.processed_sources if each and "," not in each)  # no lists of hosts
+    folders = {str(Path(each).parent) for each in files}
     return folders.pop() if len(folders) == 1 else None
 
 
