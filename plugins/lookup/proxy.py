@@ -15,7 +15,7 @@ description:
   - Returns an empty string, which means no proxy, if the way is direct.
 notes:
   - The URL holds a password, with which anyone on the controller can reach whatever the bastions can, until the run
-    ends. Ansible puts a task's C(environment) on a command line, so B(other local users can read it with C(ps)) while
+    ends. Ansible puts a task's C(environment) on a command line, so B(other local users can read it) with C(ps) while
     the task runs. C(-vvv) prints it, and so does any task that shows or stores the URL.
 extends_documentation_fragment:
   - drawbridge.proxmox.route

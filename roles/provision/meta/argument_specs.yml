@@ -14,7 +14,7 @@ argument_specs:
       - It waits for the guest. Then it sets the host's address, connection, user and host key, unless the inventory
         does.
       - It sets the fact C(provision_machine), with C(name), C(vmid), C(uuid), C(node), C(status), C(addresses),
-        C(pending), C(steps), C(destroyed_volumes), C(os), C(reachable) and C(bootstrap).
+        C(pending), C(steps), C(new), C(destroyed_volumes), C(os), C(reachable) and C(bootstrap).
     author: The drawbridge.proxmox maintainers
     options:
       provision_owner:
