@@ -238,7 +238,8 @@ _BEHAVIOUR = (
         "bool",
         "Before a Linux VM starts, check whether another machine already answers SSH at its static IP address. If "
         "one does, its host key is never trusted as the guest's, and a VM without a guest agent is not started.\n"
-        "The default is the value of O(wait_for_cloud_init).",
+        "The default is true in C(provision_vm), and otherwise the value of O(wait_for_cloud_init).\n"
+        "Static addresses are also compared with those that other guests have configured, unless you set V(false).",
     ),
     Option(
         "timeout",
