@@ -37,6 +37,7 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
+from ..plugin_utils._controller.search_path import keep_new_files_out_of_the_collection
 from ..plugin_utils._play import store
 from ..plugin_utils._play.artifacts.publisher import begin_playbook
 from ..plugin_utils._play.opening import announce
@@ -44,6 +45,8 @@ from ..plugin_utils._play.opening import announce
 
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[Any]:
+        if terms in (["localhost"], ["start"]):
+            keep_new_files_out_of_the_collection(self._loader)
         if terms == ["localhost"]:
             announce(variables, needs_hosts=False)
             return terms

@@ -44,7 +44,7 @@ def test_a_variable_that_another_host_uses_passes_and_relative_files_are_found(p
     (tmp_path / "inventory/keys/ops.pub").write_text(KEY)
     (tmp_path / "windows.yml").write_text("Not the collection's")
     looked_up = {
-        "description": "{{ lookup('file', 'windows.yml') }}",
+        "description": "{{ lookup('file', 'windows.yml') }} {{ lookup('password', 'generated/a') }}",
         "cloud_init": {"ssh_keys": ["{{ lookup('file', 'keys/ops.pub') }}"]},
     }
     hosts = fleet(a={"provision_vm": {**VM, **looked_up}}, b={"provision_vm": "{{ provision_vm_defaults }}"})
@@ -56,7 +56,8 @@ def test_a_variable_that_another_host_uses_passes_and_relative_files_are_found(p
     run = playbook(pve.env, tmp_path / "site.yml", "--limit", "a", inventory=tmp_path / "inventory/fleet.yml")
     assert (run.rc, run.stats["a"]["changed"]) == (0, 1), run.output
     config = config_of(pve, guests(pve)[-1])
-    assert config["description"].startswith("Not the collection's") and "AAAAC3" in config["sshkeys"]
+    assert config["description"].startswith(f"Not the collection's {(tmp_path / 'generated/a').read_text().strip()}")
+    assert "AAAAC3" in config["sshkeys"]
 
 
 @pytest.mark.parametrize(

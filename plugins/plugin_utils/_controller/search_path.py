@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,22 @@ def places(ansibles: Iterable[str], variables: Mapping[str, Any], manager: Any) 
     tried = filter(None, [*ansibles, variables.get("playbook_dir"), playbook and playbook.folder, folder, Path.cwd()])
     path = [each for each in dict.fromkeys(map(str, tried)) if not is_ours(each)]
     return {"ansible_search_path": path, **({"inventory_dir": folder} if folder else {})}
+
+
+def keep_new_files_out_of_the_collection(loader: Any) -> None:
+    """The lookup `password` stores its file beside the play, where other plays miss it and an upgrade deletes it."""
+    playbook = running_playbook()
+    folder = Path(playbook.folder) if playbook and not is_ours(playbook.folder) else Path.cwd()
+    as_ansible_does = partial(type(loader).path_dwim, loader)
+
+    def resolve(given: str | bytes) -> str:
+        given = os.fsdecode(given)
+        found: str = as_ansible_does(given)
+        if is_ours(loader.get_basedir()) and not Path(found).exists() and not given.startswith(("/", "~")):
+            return str(as_ansible_does(str(folder / given)))
+        return found
+
+    loader.path_dwim = resolve
 
 
 def _inventory_folder(inventory: Any) -> str | None:
