@@ -1,7 +1,7 @@
 ---
 # docs/how-to/token.md. The cluster and the access_* variables come from the inventory's group `all`.
 - name: Make the token
-  hosts: "{{ query('drawbridge.proxmox._hosts', 'localhost') }}"
+  hosts: "{{ query('drawbridge.proxmox._hosts', 'start', pattern='localhost') }}"
   gather_facts: false
   vars:
     __access_password: "{{ proxmox_api_password | default(lookup('ansible.builtin.env', 'PROXMOX_PASSWORD')) }}"
@@ -12,11 +12,7 @@
       register: __access_asked
       no_log: true
       when: not __access_password
-
-    - name: Insist on a password
-      ansible.builtin.fail:
-        msg: No password was given. Type that of root@pam, or without a terminal set PROXMOX_PASSWORD.
-      when: not (__access_password or __access_asked.user_input)
+      vars: {__drawbridge_quiet: true}
 
     # As options, the two outrank a token that is already among the settings.
     - name: Set up the role, the user, the token and the storage

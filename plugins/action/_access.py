@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils._access.module import ACCESS
+from ..module_utils._core.errors import invalid_option
 from ..plugin_utils._controller.module_action import ModuleAction
 from ..plugin_utils._play import roles
 from ..plugin_utils._play.misspelt import refuse_misspelt
@@ -17,6 +18,10 @@ class ActionModule(ModuleAction):
 
     def options(self) -> dict[str, Any]:
         refuse_misspelt(self, {self._running.host.name: self.variables})
+        # The playbook's prompt gives that for a bare Enter, or without a terminal.
+        if self._task.args.get("api_password") == "":
+            fix = "Type that of root@pam, or without a terminal set PROXMOX_PASSWORD."
+            raise invalid_option("No password was given.", fix=fix)
         given = roles.ACCESS.read(self.variables)
         # YAML reads a value that is left empty as null.
         if self.variables.get("access_storage", "") is None:

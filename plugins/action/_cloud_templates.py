@@ -10,7 +10,9 @@ from ..module_utils._core.errors import Failure, invalid_option, of_cluster
 from ..module_utils._template.build import build_copies
 from ..module_utils._template.declaration import entries_of, parse_template
 from ..plugin_utils._controller.own_action import OwnAction
+from ..plugin_utils._controller.run import invocation_of
 from ..plugin_utils._play import store
+from ..plugin_utils._play.report import placed
 from ..plugin_utils._play.roles import CLOUD_TEMPLATE
 
 _FAILURE = ("code", "cause", "fix", "docs")
@@ -59,7 +61,12 @@ class ActionModule(OwnAction):
         self, name: str, entry: object, owner: str, settings: Mapping[str, Any], cluster: str | None = None
     ) -> list[dict[str, Any]]:
         """A result for each copy."""
-        invocation = replace(self.invocation, warn=lambda text: self.invocation.warn(of_cluster(cluster, text)))
+        tell = invocation_of(self._task, f"template {placed(name, cluster)}").progress
+        invocation = replace(
+            self.invocation,
+            warn=lambda text: self.invocation.warn(of_cluster(cluster, text)),
+            progress=lambda line: tell(line.removeprefix(f"{name}: ")),
+        )
         try:
             results = build_copies(parse_template(name, entry, owner), settings, invocation)
         except Failure as failure:

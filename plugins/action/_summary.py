@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.module_utils.parsing.convert_bool import boolean
-
 from ..module_utils._core.errors import Failure
 from ..module_utils._core.validation import plain
+from ..plugin_utils._controller.confirmation import how_to_confirm
 from ..plugin_utils._controller.layers import layer_names
 from ..plugin_utils._controller.own_action import OwnAction
 from ..plugin_utils._controller.run import display
 from ..plugin_utils._play import store
 from ..plugin_utils._play.machines import summed_up, table
 from ..plugin_utils._play.turns import Job, refuse_cut_short
-
-_HOW_TO_CONFIRM = "Nothing was removed. To remove these VMs and their disks, run again with -e confirm=true."
-_ONLY_EXTRA = " It counts only as an extra variable, and only while provision_dry_run is false."
 
 
 class ActionModule(OwnAction):
@@ -36,6 +32,7 @@ class ActionModule(OwnAction):
         machines = {host: summed_up(each, clusters.get(host), failed=host not in alive) for host, each in declared}
         lines = table(plain(machines), {host: Job.load(host).kind for host in rolled})
         if not self._task.args.get("armed", True):
-            lines.append(_HOW_TO_CONFIRM + _ONLY_EXTRA * boolean(self.variables.get("confirm"), strict=False))
+            how = how_to_confirm([self.variables])
+            lines.append(f"Nothing was removed. To remove these VMs and their disks, run again {how}.")
         display.display("\n".join(lines))
         return {"changed": False, "msg": lines}

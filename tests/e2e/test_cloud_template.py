@@ -123,7 +123,7 @@ def test_the_plan_has_the_template_and_its_clones_and_binds_both(pve, url, tmp_p
 
 
 def test_check_mode_plans_the_image_the_template_and_its_clones(pve, url):
-    by_id = {"provision_vm": {"clone": 700}}
+    by_id = {"provision_vm": {"clone": 700, "ostype": "win11"}, "windows_bootstrap_admin_password": "Pa55-word"}
     inventory = fleet({"noble": {"url": url, "vm": {"vmid": 700}}}, web01=CLONE, web02=by_id)
     run = playbook(pve.env, UP, "--check", "--diff", inventory=inventory)
     assert (run.rc, writes(pve)) == (0, []), run.output
@@ -131,6 +131,8 @@ def test_check_mode_plans_the_image_the_template_and_its_clones(pve, url):
     assert built[:2] == [f"download {IMAGE} from 127.0.0.1 on pve1", "create noble on pve1"]
     assert clones == [["clone noble"]] * 2
     assert len(re.findall(r"web0[12] .*awaits its template .*create", run.output)) == 2
+    [inside] = (each for each in run.results if "windows_bootstrap" in each.task and each.status == "changed")
+    assert (inside.host, "set the password of Administrator" in inside.result["steps"]) == ("web02", True)
 
 
 def test_without_preflight_mistakes_hold_back_only_the_new_clones(pve, url):

@@ -112,7 +112,7 @@ def plan_and_prune(a, b, fleet, folder):
         (None, label(b), "orphan", False),
     ], run.output
     assert f"! web (cluster {label(b)}, host b-web, VM 101 on pve1) waits for a restart" in run.output
-    assert f"Cluster {label(b)}: 1 to restart, 1 orphaned." in run.output
+    assert f"Cluster {label(b)}: 1 will need a restart, 1 orphaned." in run.output
 
     run = playbook(a.env, PRUNE, *CONFIRM, "-e", f"plan_digest={document['digest']}", inventory=fleet)
     assert f"old (cluster {label(b)}, VM 102 on" in run.output

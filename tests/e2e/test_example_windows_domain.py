@@ -18,7 +18,7 @@ def test_an_iso_becomes_a_forest_and_members_and_a_rerun_changes_nothing(start_l
     assert writes(lab) == []
 
     first = example.follow("site.yml -e plan_digest=", "-vvv", "--diff")
-    assert "Template win-2025: booting from the ISO" in first.output
+    assert "[template win-2025] booting from the ISO" in first.output
     assert volumes(lab, "files01") == {"C": ("NTFS", "", 80), "D": ("NTFS", "Data", 200), "Z": "CD"}
     assert [by_hand(lab, member, "Test-ComputerSecureChannel") for member in ("app01", "files01")] == ["True"] * 2
     assert [each.result["ping"] for each in first.results if each.task == "Log in over WinRM"] == ["pong"] * 2

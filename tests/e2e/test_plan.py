@@ -47,7 +47,7 @@ def test_the_report_and_the_json(pve, tmp_path):
         "~ a (VM 100 on pve1) will be updated\n    cores: 2 -> 4\n    scsi0: size 20G -> 40G\n"
         "    ! takes effect only after a restart: cores\n"
     ) in run.output
-    totals = "Plan: 1 to create, 1 to update, 1 to restart, 1 orphaned, 2 unchanged."
+    totals = "Plan: 1 to create, 1 to update, 1 will need a restart, 1 orphaned, 2 unchanged."
     assert f"{totals}\nDigest: {document['digest']}\n" in run.output and " b (VM " not in run.output
     vms = by_name(document)
     assert {name: each["action"] for name, each in vms.items()} == {

@@ -117,6 +117,10 @@ def test_a_rebuild_and_its_way_back_when_the_guest_goes_silent(lab, tmp_path, ag
     published = failed.artifacts["drawbridge_machines"]["db"]
     assert (published["code"], published["fix"]) == ("roll_failed", silence["fix"])
     assert silence["cause"] in published["cause"]
+    assert (
+        silence["cause"] not in failed.output.partition("The roll stopped at db")[2]
+        and "Fix: As above." in failed.output
+    )
     run = playbook(lab.env, REBUILD, *CONFIRM, "-e", f"plan_digest={document['digest']}", inventory=declared)
     assert (run.rc, hooks(run), taken(run)) == (0, ["before db", "after db"], listed(dry)), run.output
     assert [

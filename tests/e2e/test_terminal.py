@@ -47,6 +47,8 @@ def test_the_playbooks_print_little_and_leave_the_users_plays_as_they_are(lab, t
     edited = playbook(lazy, UP, "--limit", "db01", inventory=fleet(cpu={"cores": 3}))
     assert_tidy(edited.output)
     assert re.search(r"TASK \[Provision\] \*+\nchanged: \[db01\]\n", edited.output), edited.output
+    assert re.search(r"TASK \[Preflight\] \*+\n.* passed.\nPlan: 1 to update, 1 will need a restart.", edited.output)
+    assert re.search(r"PLAY \[Sum up\] \*+\n\nTASK \[Machines\] \*+\nHOST", edited.output), edited.output
     assert "db01 needs a restart. Run drawbridge.proxmox.restart" in edited.output and "WARNING" not in edited.output
 
     (after := tmp_path / "after.yml").write_text("- {name: Not today, debug: {}, when: false}\n")
@@ -66,3 +68,9 @@ def test_a_problem_is_printed_once_and_whole_under_verbose(lab):
     assert 'FAILED! => {"code": "template_not_found"}' in refused.output
 
     assert '"problems": [' in playbook(lab.env, UP, "-v", inventory=fleet(clone="nope")).output
+
+
+def test_access_reads_like_the_others():
+    run = playbook({}, "drawbridge.proxmox.access")
+    assert_tidy(run.output)
+    assert (run.rc, run.output.count("No password was given.")) == (2, 1), run.output

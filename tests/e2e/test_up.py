@@ -109,6 +109,8 @@ def test_the_life_of_a_fleet(lab):
     assert {line.partition(" loses ")[0] for line in table(unconfirmed)[4:-1]} == {"web01", "web02", "web03"}
     assert table(unconfirmed)[-1].endswith("run again with -e confirm=true.")
     assert run(lab, DOWN, "-e", "confirm=true", "--check").rc == 0
+    dry = run(lab, DOWN, "-e", "confirm=true", "-e", "provision_dry_run=true", "--limit", "web01")
+    assert table(dry)[-1].endswith("run again without provision_dry_run.")
     assert writes(lab, mark) == []
 
     assert run(lab, DOWN, "-e", "confirm=true", "--limit", "web01").rc == 0

@@ -67,6 +67,18 @@ def test_it_finds_what_the_vm_module_would_refuse(pve, options, code):
     assert [(each["code"], each["vms"]) for each in result["problems"]] == [(code, ["web01"])]
 
 
+def test_a_bridge_is_one_problem_if_no_node_has_it(pve):
+    pve.cluster.state.bridges.update(pve2=("vmbr0",))
+    places = [(node, bridge) for node in ("pve1", "pve2") for bridge in ("vmbr1", "vmbr7")]
+    result = preflight(
+        pve, *(CLONE | nic(bridge=bridge) | {"name": node + bridge, "node": node} for node, bridge in places)
+    )
+    assert {each["cause"].partition(" that ")[0]: each["vms"] for each in result["problems"]} == {
+        "Node pve2 has no bridge vmbr1": ["pve2vmbr1"],
+        "The cluster has no bridge vmbr7": ["pve1vmbr7", "pve2vmbr7"],
+    }
+
+
 def test_one_vm_gets_all_its_problems_at_once(pve):
     wrong = {"node": "pve9", "clone": "debian-12", "pool": "web", "storage": "ceph", "config": {"args": "-S"}}
     result = preflight(pve, CLONE | wrong | nic(bridge="vmbr7", ip="192.0.2.5/24", gateway="192.0.3.1"))

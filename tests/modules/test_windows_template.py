@@ -41,7 +41,7 @@ def test_a_template_is_built_and_nothing_of_the_build_stays(site, tmp_path):
     assert config["sata2"].endswith(",ssd=1")
     assert "size=40G" in config["scsi0"] and "size=5G" in config["sata2"] and "tpmstate0" in config
     assert not re.search(r"iso/|link_down|Not ready|unused|sata[01]", str(config))
-    phases = [re.sub(r"Template win: | \(.*", "", line) for line in said if line.startswith("Template")]
+    phases = [re.sub(r"^win: | \(.*", "", line) for line in said if re.match("win: (?!Waiting)", line)]
     assert phases[0] == "booting from the ISO" and "installing Windows Server 2025" in phases
     assert phases[-2:] == ["running sysprep", "generalised; shutting down and converting"]
 

@@ -1,16 +1,24 @@
 """The texts that a run prints."""
 
+from pathlib import Path
+
 import pytest
 
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.diffs import headed
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._core.errors import Failure
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._fleet.findings import CHECKS
 from ansible_collections.drawbridge.proxmox.plugins.module_utils._pve.progress import Progress, described, is_progress
-from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.steps import Configure, diff
+from ansible_collections.drawbridge.proxmox.plugins.module_utils._vm.steps import Configure, GrowDisk, diff
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.conclusion import _totals
+from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.importing.task import inventory_options
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.machines import summed_up, table
 from ansible_collections.drawbridge.proxmox.plugins.plugin_utils._play.report import (
     _change,
+    _step,
+    _where,
     checks_report,
     failure_report,
+    totals,
 )
 from lab.pve import figures
 
@@ -98,3 +106,76 @@ def test_only_the_checks_that_did_not_pass_are_named():
 def test_a_failure_says_what_was_done_before_it():
     failure = {"cause": "It broke.", "fix": "Mend it.", "docs": "docs/errors.md#x", "changed": True, "steps": ["start"]}
     assert failure_report(failure) == "  It broke.\n  Fix: Mend it.\n  Done before that: start\n  See docs/errors.md#x"
+
+
+def test_a_roll_does_not_repeat_the_failure_that_stopped_it():
+    step = Failure("x", "It broke.", fix="Mend it.").in_cluster("a")
+    stop = (
+        Failure("roll_failed", "It stopped. It broke. Not begun: b.", fix="Mend it. Go on.").in_cluster("a").as_result()
+    )
+    told = failure_report(stop, [step]).splitlines()
+    assert told[:2] == ["  Cluster a: It stopped. Not begun: b.", "  Fix: As above. Go on."]
+    assert "It broke." in failure_report(stop) and "It broke." in failure_report(stop | {"code": "y"}, [step])
+
+
+SEED = "local:iso/drawbridge-v1-{}-33ede589b55f78d0-u_********.iso,media=cdrom"
+UNMADE = [
+    ("scsi0", None, "shared:new.qcow2,size=80G", "80G on shared, format=qcow2"),
+    ("scsi0", None, "lvm:new,discard=on,import-from=its image,size=20G", "20G on lvm, discard=on"),
+    ("scsi0", None, "lvm:0,import-from=a.qcow2,size=8G", "8G on lvm, from a.qcow2"),
+    ("scsi1", None, "shared:0.5,format=qcow2", "512M on shared, format=qcow2"),
+    ("efidisk0", None, "lvm:1,efitype=4m", "a disk on lvm, efitype=4m"),
+    ("ide2", None, "lvm:cloudinit", "a cloud-init drive on lvm"),
+    ("ide2", None, SEED.format("new.new"), "a seed ISO on local"),
+    ("ide2", None, SEED.format("105.new"), "a seed ISO on local"),
+    ("cicustom", None, "user=local:snippets/drawbridge-v1-new.new-a-user.yaml", "user=a snippet on local"),
+    ("scsi1", None, "lvm:vm-100-disk-1,size=2G", "lvm:vm-100-disk-1,size=2G"),
+    ("description", None, "lvm:100", "lvm:100"),
+    ("scsi1", "lvm:vm-1-disk-0,size=2G", "nfs:new.qcow2,size=2G", "storage lvm -> nfs, format raw -> qcow2"),
+    ("scsi1", "zfs:base-9-disk-0/vm-1-disk-0", "zfs:new", "storage zfs -> zfs (a new copy)"),
+]
+
+
+@pytest.mark.parametrize(("key", "before", "after", "expected"), UNMADE)
+def test_a_volume_that_is_yet_to_be_made_is_told_by_size_and_storage(key, before, after, expected):
+    assert _change({"key": key, "before": before, "after": after}, new=before is None) == expected
+
+
+def test_a_diff_has_a_new_disk_at_its_final_size():
+    steps = [Configure((), {"scsi0": (None, "lvm:0,import-from=local:import/a.raw")}), GrowDisk("scsi0", None, 8 << 30)]
+    assert diff(steps)["after"]["scsi0"] == "8G on lvm, from local:import/a.raw"
+
+
+def test_the_totals_tell_a_restart_from_the_need_of_one():
+    restarted = {"restart": True, "pending": [], "steps": [{"disruption": "restart"}]}
+    waiting = {"restart": True, "pending": ["cores"], "steps": [{"disruption": None}]}
+    plan = {
+        "totals": _totals([]) | {"update": 3, "restart": 3},
+        "vms": [restarted, waiting, waiting],
+        "templates": [],
+        "problems": [],
+    }
+    assert totals(plan) == "Plan: 3 to update, 1 to restart, 2 will need a restart."
+
+
+def test_a_migration_is_headed_with_the_node_that_it_leaves():
+    vm = {"vmid": 100, "node": "pve2", "placed": True, "changes": [{"key": "node", "before": "pve1", "after": "pve2"}]}
+    assert list(_where(vm)) == ["VM 100 on pve1", "pve2 picked by load"]
+
+
+def test_a_step_says_once_that_it_restarts():
+    assert _step({"summary": "rename to a and restart", "disruption": "restart"}) == "rename to a  (restarts the guest)"
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "expected"),
+    [
+        ("hosts/new.yml", "hosts", "-i hosts"),
+        ("a b.yml", "hosts", "-i hosts -i 'a b.yml'"),
+        ("a.yml", "none", "-i a.yml"),
+    ],
+)
+def test_the_command_after_an_import_keeps_the_runs_inventory(tmp_path, monkeypatch, file, source, expected):
+    (tmp_path / "hosts").mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert inventory_options(Path(file), [str(tmp_path / source)]) == expected

@@ -27,7 +27,7 @@ from .._vm.steps import GrowDisk, VmStep
 from .changes import planned_steps
 from .options import PROVISION_OPTIONS
 from .placed import plan_as_placed
-from .plan import PlannedStep, PlannedVm
+from .plan import AWAITING, PlannedStep, PlannedVm, grown_slots
 
 _HARMLESS = (None, "migration")
 
@@ -126,7 +126,11 @@ def _held_back(params: Params) -> Plan[VmStep]:
         cause = f"{params['name']} was not created, because its template {held['name']} could not be built."
         raise Failure(held["code"], f"{cause} {held['cause']}", fix=held["fix"])
     result: dict[str, Any] = {key: params[key] for key in ("name", "vmid", "node")}
-    result |= {"status": "awaits its template", "addresses": [], "pending": [], "destroyed_volumes": [], "new": True}
+    result |= {"status": AWAITING, "addresses": [], "pending": [], "destroyed_volumes": [], "new": True}
+    planned = params["planned"]
+    if (foreseen := planned and planned["result"]) and foreseen["status"] == "running":
+        # The Windows roles plan from these.
+        result |= {"ostype": foreseen.get("ostype"), "grown": grown_slots(planned)}
     return Plan([_AwaitedClone(held["name"])], lambda _step: None, lambda _steps: {}, result.copy, result.copy)
 
 

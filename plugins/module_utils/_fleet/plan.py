@@ -67,6 +67,8 @@ class FleetPlan(TypedDict):
     orphans: list[Orphan]
 
 
+# In check mode, the status of a clone whose template is yet to be built.
+AWAITING = "awaits its template"
 DISRUPTIONS = {
     "data_loss": "destroys data",
     "irreversible": "cannot be undone",
@@ -76,6 +78,10 @@ DISRUPTIONS = {
     "network": "cuts the guest's connections",
     "migration": "pauses the guest for a moment",
 }
+
+
+def grown_slots(planned: PlannedVm) -> list[str]:
+    return [each["key"] for step in planned["steps"] if step["kind"] == "grow_disk" for each in step["changes"]]
 
 
 def digest_of(material: object) -> str:

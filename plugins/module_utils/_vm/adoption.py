@@ -14,7 +14,7 @@ from .._pve.guest.owners import is_anothers, known_owner
 from .._pve.guest.values import DRIVE, fields_of
 from .roster import enrolled, is_for_a_host
 
-_TO_CREATE = "If it is to be a new VM, set provision_adopt to false for this host."
+_TO_CREATE = "If it is to be a new VM, run for this host alone, with --limit and -e provision_adopt=false."
 
 
 def stays_stopped(params: Params, vm: Vm) -> bool:

@@ -53,12 +53,16 @@ def _check_bridges(cluster: Cluster, values: Mapping[str, str], node: str) -> No
     wanted = {fields_of(slot, values[slot]).get("bridge") for slot in filter(NIC.fullmatch, values)} - {None}
     bridges = cluster.bridges(node, wanted) if wanted else []
     for bridge in sorted(map(str, wanted - set(bridges))):
-        raise Failure(
-            "bridge_not_found",
-            f"Node {node} has no bridge {bridge} that {cluster.api.login.identity} may use.",
-            fix=f"Use a visible one ({', '.join(bridges) or 'none'}), or grant SDN.Use on /sdn/zones/<zone>/{bridge}.",
-            about=("bridge", bridge),
-        )
+        raise missing_bridge(cluster, bridge, f"Node {node}", bridges)
+
+
+def missing_bridge(cluster: Cluster, bridge: str, where: str, visible: Sequence[str]) -> Failure:
+    return Failure(
+        "bridge_not_found",
+        f"{where} has no bridge {bridge} that {cluster.api.login.identity} may use.",
+        fix=f"Use a visible one ({', '.join(visible) or 'none'}), or grant SDN.Use on /sdn/zones/<zone>/{bridge}.",
+        about=("bridge", bridge),
+    )
 
 
 def _check_drive(cluster: Cluster, slot: str, value: str, node: str, steps: Sequence[VmStep]) -> None:

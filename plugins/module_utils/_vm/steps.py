@@ -15,6 +15,7 @@ from .._pve.guest.model import Vm
 from .._pve.guest.seed_names import without_hashes
 from .edits import Edit, SetRecords, outstanding
 from .obstacles import Obstacle
+from .unmade import in_words
 
 Changes: TypeAlias = "Mapping[str, tuple[str | None, str | None]]"
 
@@ -299,5 +300,6 @@ def diff(steps: Sequence[VmStep]) -> dict[str, Any]:
             before.setdefault(key, old and without_hashes(old))
             after[key] = new and without_hashes(new)
     born = any(isinstance(step, NewVm) for step in steps)
-    sides = {"before": {} if born else before, "after": after}
+    told = {key: value and in_words(key, value, after.get(f"{key} size")) for key, value in after.items()}
+    sides = {"before": {} if born else before, "after": told}
     return {side: {key: value for key, value in each.items() if value is not None} for side, each in sides.items()}

@@ -9,7 +9,7 @@ from typing import Any
 from ...module_utils._core.errors import Failure, of_cluster
 from ...module_utils._fleet.findings import Findings
 from ...module_utils._fleet.module import without_cluster
-from ...module_utils._fleet.plan import FleetPlan, PlannedVm
+from ...module_utils._fleet.plan import FleetPlan, PlannedVm, grown_slots
 from ...module_utils._template.declaration import declared_source, entries_of
 from .._controller.inventory import hand_over
 from .._controller.module_action import ModuleAction
@@ -196,5 +196,5 @@ def _result_of(planned: PlannedVm) -> dict[str, Any] | None:
         "steps": [step["summary"] for step in steps],
         "new": planned["action"] == "create",
         "powered_on": any(step["kind"] in ("start", "resume") for step in steps),
-        "grown": [each["key"] for step in steps if step["kind"] == "grow_disk" for each in step["changes"]],
+        "grown": grown_slots(planned),
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._controller.confirmation import is_confirmed
+from .._controller.confirmation import how_to_confirm, is_confirmed
 from .._controller.module_action import ModuleAction
 from .._controller.run import display
 from . import store
@@ -122,7 +122,8 @@ def _leave_to_the_roll(
     stages["templates"] = batches[0][:1] if builds and not unarmed else []
     store.save(store.HOSTS, {**stages, "all": [host.name for host in engine.hosts]})
     text = roll_report(playbook, batches, {job.host: job.forecast for job in jobs}, builds, store.clusters())
-    display.display(text + ("\nNothing is done without -e confirm=true." if unarmed and jobs else ""))
+    how = how_to_confirm([host.variables for host in engine.hosts]) if unarmed and jobs else None
+    display.display(f"{text}\nNothing was done. To rebuild, run again {how}." if how else text)
     return {"changed": False, "batches": batches, "msg": text.splitlines()[-1]}
 
 

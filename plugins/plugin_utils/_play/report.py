@@ -8,11 +8,12 @@ from itertools import groupby
 from textwrap import indent
 from typing import Any
 
-from ...module_utils._core.errors import of_cluster
+from ...module_utils._core.errors import Failure, of_cluster
 from ...module_utils._core.secrets import HIDDEN
 from ...module_utils._fleet.findings import CHECKS, Problem
 from ...module_utils._fleet.plan import DISRUPTIONS, Change, PlannedStep
 from ...module_utils._pve.guest.values import fields_of, is_property_string
+from ...module_utils._vm.unmade import as_moved, in_words
 
 _SHOWN_PER_CODE = 12
 _HEADLINES = {
@@ -31,6 +32,7 @@ _TOTALS = {
     "remove": "to remove",
     "rebuild": "to rebuild",
     "restart": "to restart",
+    "pending": "will need a restart",
     "waiting": "with old values",
     "unchecked": "to check",
     "orphan": "orphaned",
@@ -52,14 +54,19 @@ def checks_report(findings: Mapping[str, Any]) -> str:
     return "\n".join([" ".join(sentences), *_findings(findings)])
 
 
-def failure_report(result: Mapping[str, Any]) -> str:
-    """For a failed task of the playbooks. One that has problems has listed them."""
+def failure_report(result: Mapping[str, Any], told: Sequence[Failure] = ()) -> str:
+    """For a failed task of the playbooks. One that has problems has listed them. `told` are the host's earlier ones."""
     if count := len(result.get("problems", ())):
         return f"  Preflight found {count} problem{'s' * (count != 1)}, listed above."
     # The domain roles have their steps in their summary.
     steps = result.get("summary", result).get("steps")
     done = [f"Done before that: {'; '.join(map(_text, steps))}"] if steps and result.get("changed") else []
-    return indent("\n".join([result["cause"], f"Fix: {result['fix']}", *done, f"See {result['docs']}"]), "  ")
+    cause, fix = result["cause"], result["fix"]
+    # A roll that stops quotes why, for the artifact.
+    for earlier in told if result.get("code") == "roll_failed" else ():
+        if (quoted := " " + earlier.cause.removeprefix(of_cluster(result.get("cluster"), ""))) in cause:
+            cause, fix = cause.replace(quoted, ""), fix.replace(earlier.fix, "As above.")
+    return indent("\n".join([cause, f"Fix: {fix}", *done, f"See {result['docs']}"]), "  ")
 
 
 def plan_report(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -77,12 +84,15 @@ def plan_report(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 def all_totals(plan: Mapping[str, Any]) -> str:
     """Each cluster's, where the inventory has several, and then the whole plan's."""
-    clusters = (of_cluster(name, f"{', '.join(_counts(each))}.") for name, each in plan.get("clusters", {}).items())
-    return "\n".join([*clusters, totals(plan)])
+    lines = []
+    for name, numbers in plan.get("clusters", {}).items():
+        counts = _counts(numbers, [each for each in plan["vms"] if each["cluster"] == name])
+        lines.append(of_cluster(name, f"{', '.join(counts)}."))
+    return "\n".join([*lines, totals(plan)])
 
 
 def totals(plan: Mapping[str, Any]) -> str:
-    counts = _counts(plan["totals"])
+    counts = _counts(plan["totals"], plan["vms"])
     templates = sum(bool(each["steps"]) for each in plan["templates"])
     outdated = sum(each["action"] == "rebuild" for each in plan["templates"])
     more = {"template to build or update": templates, "template to rebuild": outdated, "problem": len(plan["problems"])}
@@ -111,7 +121,10 @@ def placed(name: str, cluster: str | None) -> str:
     return _text(name) + (f" (cluster {cluster})" if cluster else "")
 
 
-def _counts(numbers: Mapping[str, int]) -> list[str]:
+def _counts(numbers: Mapping[str, int], vms: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The data has one number for the VMs that `up` restarts and those that it leaves waiting for a restart."""
+    restarted = sum(vm["restart"] and any(step["disruption"] == "restart" for step in vm["steps"]) for vm in vms)
+    numbers = {**numbers, "restart": restarted, "pending": sum(bool(vm["pending"]) for vm in vms)}
     return [f"{numbers[key]} {words}" for key, words in _TOTALS.items() if numbers[key]]
 
 
@@ -126,8 +139,7 @@ def _entry(vm: Mapping[str, Any], kind: str) -> Iterator[str]:
         headline += ": " + _text("its image has changed" if kind else vm["rebuild"] or "one has not been finished")
     elif vm["action"] == "none" and not vm["restart"]:
         headline = "waits for its checks" if vm["unfinished"] else "has old values"
-    where = " on ".join(filter(None, (vm["vmid"] and f"VM {vm['vmid']}", vm["node"])))
-    parts = [*_whose(vm), *([where + ", picked by load" * vm["placed"]] if where else [])]
+    parts = [*_whose(vm), *_where(vm)]
     place = f" ({', '.join(parts)})" if parts else ""
     former = f" from {_text(vm['adopted_from'])}" if vm["adopted_from"] else ""
     yield f"{sign} {kind}{_text(vm['name'])}{place} {headline}{former}"
@@ -157,6 +169,15 @@ def _whose(vm: Mapping[str, Any]) -> Iterator[str]:
             yield f"host {_text(vm['host'])}"
 
 
+def _where(vm: Mapping[str, Any]) -> Iterator[str]:
+    """Where it is now, unless it is new."""
+    leaves = next((each["before"] for each in vm["changes"] if each["key"] == "node"), None)
+    if where := " on ".join(filter(None, (vm["vmid"] and f"VM {vm['vmid']}", leaves or vm["node"]))):
+        yield where
+        if vm["placed"]:
+            yield f"{vm['node']} picked by load" if leaves else "picked by load"
+
+
 def _is_worth_a_line(step: PlannedStep, action: str) -> bool:
     return bool(step["disruption"]) or step["kind"] not in _PLAIN or (not step["changes"] and action == "update")
 
@@ -168,22 +189,24 @@ def _member(member: Mapping[str, Any]) -> str:
 
 def _step(step: Mapping[str, Any]) -> str:
     times = f" up to {step['restarts']} times" if step.get("restarts", 0) > 1 else ""
-    return _text(step["summary"]) + (f"  ({DISRUPTIONS[step['disruption']]}{times})" if step["disruption"] else "")
+    summary = step["summary"].removesuffix(" and restart") if step["disruption"] == "restart" else step["summary"]
+    return _text(summary) + (f"  ({DISRUPTIONS[step['disruption']]}{times})" if step["disruption"] else "")
 
 
 def _change(change: Change, *, new: bool) -> str:
     key, before, after = change["key"], change["before"], change["after"]
     if isinstance(before, str) and isinstance(after, str) and is_property_string(key):
-        old, now = fields_of(key, before), fields_of(key, after)
+        old, now = as_moved(fields_of(key, before), fields_of(key, after))
         if now.get("media") == "cdrom":
             # Proxmox fills an ISO's size in. The names of two seeds differ only in what is hidden.
             now["size"] = old["size"] = ""
-            if HIDDEN in now["file"] and now == old:
+            if HIDDEN in now.get("file", "") and now == old:
                 return "a new seed ISO"
         names = [name for name in {**old, **now} if old.get(name) != now.get(name)]
         if names and len({**old, **now}) > 1:
             return ", ".join(f"{name} {_text(old.get(name))} -> {_text(now.get(name))}" for name in names)
-    return _text(after) if new else f"{_text(before)} -> {_text(after)}"
+    told = _text(in_words(key, after) if isinstance(after, str) else after)
+    return told if new else f"{_text(before)} -> {told}"
 
 
 def _text(value: object) -> str:

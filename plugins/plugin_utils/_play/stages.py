@@ -9,6 +9,7 @@ from typing import Any
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ...module_utils._core.errors import Failure
+from ...module_utils._fleet.plan import AWAITING
 from .._controller.layers import layer_names
 
 
@@ -30,7 +31,7 @@ def not_applied(variables: Mapping[str, Any]) -> Failure | None:
 def takes_part(stage: str, variables: Mapping[str, Any]) -> bool:
     """domain_join_domain may be set for the whole inventory, Linux VMs and controllers included."""
     machine, is_declared = variables.get("provision_machine") or {}, bool(layer_names(variables))
-    runs_windows = not is_declared or (machine.get("os"), machine.get("status")) == ("windows", "running")
+    runs_windows = not is_declared or (machine.get("os") == "windows" and machine["status"] in ("running", AWAITING))
     is_controller = "domain_controller_domain" in variables
     match stage:
         case "declared":

@@ -9,22 +9,26 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from ...module_utils._core.errors import Failure
 from .._controller.failures import failure_in
 from .._controller.running_task import is_for_the_fleet
+from .._controller.search_path import is_ours
 from .report import failure_report
 
 # In the vars of a task or block that is worth a line only if it changes something or fails.
 _QUIET = "__drawbridge_quiet"
 _PLUMBING = ("meta", "set_fact", "include_tasks", "include_role")
+# With either off, Ansible keeps a task's banner back until its first result.
+_FILTERS = ("display_ok_hosts", "display_skipped_hosts")
 
 
 def tidy_up(callbacks: list[Any]) -> None:
     """Once, with the run's callbacks."""
     for printer in callbacks:
-        if hasattr(printer, "_print_task_banner") and not printer._display.verbosity:
+        is_stdout = getattr(printer, "CALLBACK_TYPE", None) == "stdout"
+        if is_stdout and hasattr(printer, "_print_task_banner") and not printer._display.verbosity:
             _Editor(printer)
 
 
@@ -33,6 +37,7 @@ class _Mode(Enum):
 
     SHOW = auto()  # after the banners that are held
     BRIEF = auto()  # the same, for a failure that has a code
+    HEAD = auto()  # the same, for the banner of a task that prints a report before its result
     HOLD = auto()  # until the play or task has something to show
     DROP = auto()
 
@@ -54,6 +59,11 @@ class _Screen:
     def begin_task(self) -> None:
         self._held = [self._held[0], []]
 
+    def release(self) -> None:
+        for held in self._held:
+            while held:
+                held.pop(0)()
+
     def banner(self, *args: Any, **kwargs: Any) -> None:
         # With display_skipped_hosts off, a task's banner comes with its first result, whichever that is.
         self._print(
@@ -72,9 +82,7 @@ class _Screen:
         if mode is _Mode.HOLD:
             self._held[-1].append(text)
         elif mode is not _Mode.DROP:
-            for held in self._held:
-                while held:
-                    held.pop(0)()
+            self.release()
             text()
 
 
@@ -82,10 +90,12 @@ class _Editor:
     """Stands in for the printer's methods. Each of its rules says what becomes of an event's text."""
 
     def __init__(self, printer: Any) -> None:
-        self._collection: Path | None = None
         self._in_our_play = self._is_empty = False
+        self._told: dict[str, list[Failure]] = {}  # by host
+        self._report = ""  # of the failure that is being printed
         self._screen = printer._display = _Screen(printer._display)
         printer.host_label = partial(self._label, printer.host_label)
+        printer.get_option = partial(self._option, printer.get_option)
         printer._dump_results = partial(self._dump, printer._dump_results)
         rules: dict[str, Callable[..., _Mode]] = {
             "v2_playbook_on_play_start": self._play,
@@ -114,16 +124,22 @@ class _Editor:
             self._screen.mode = _Mode.SHOW
 
     def _play(self, play: Any) -> _Mode:
-        folders = Path(play.get_path()).parents
-        self._collection = self._collection or next(each.parent for each in folders if each.name == "playbooks")
-        self._in_our_play = self._collection / "playbooks" in folders
+        self._in_our_play = is_ours(play.get_path())
         self._is_empty = self._in_our_play and play.hosts == ["!all"]
         self._screen.begin_play()
         return _Mode.HOLD if self._in_our_play else _Mode.SHOW
 
-    def _task(self, task: Any) -> _Mode:
+    def _task(self, task: Any, *_more: Any) -> _Mode:
         self._screen.begin_task()
-        return _Mode.HOLD if self._is_quiet(task) or (self._is_ours(task) and task.when) else _Mode.SHOW
+        if self._is_quiet(task):
+            return _Mode.HOLD
+        # The play's banner, since progress does not come by way of the printer.
+        self._screen.release()
+        if not self._is_ours(task):
+            return _Mode.SHOW
+        if task.when:
+            return _Mode.HOLD
+        return _Mode.HEAD if is_for_the_fleet(task) else _Mode.SHOW
 
     def _recap(self, _stats: Any) -> _Mode:
         self._screen.begin_play()
@@ -135,12 +151,17 @@ class _Editor:
     def _ok(self, result: Any) -> _Mode:
         return _unless(self._is_quiet(result.task) and not result.is_changed())
 
-    def _failed(self, result: Any) -> _Mode:
+    def _failed(self, result: Any, *_more: Any) -> _Mode:
         # What the planning of Windows ignores becomes a problem of the plan.
         if self._is_quiet(result.task) and result.task.ignore_errors:
             return _Mode.DROP
-        is_coded = self._is_ours(result.task) and "code" in result.result and failure_in(result.result)
-        return _Mode.BRIEF if is_coded else _Mode.SHOW
+        if not ("code" in result.result and (failure := failure_in(result.result))):
+            return _Mode.SHOW
+        told = self._told.setdefault(result.host.name, [])
+        is_brief = self._is_ours(result.task)
+        self._report = failure_report(result.result, told) if is_brief else ""
+        told.append(failure)
+        return _Mode.BRIEF if is_brief else _Mode.SHOW
 
     def _is_quiet(self, task: Any) -> bool:
         is_plumbing = task.action.removeprefix("ansible.builtin.") in _PLUMBING
@@ -148,9 +169,10 @@ class _Editor:
 
     def _is_ours(self, task: Any) -> bool:
         """A roll also runs the user's task files."""
-        if not (self._in_our_play and self._collection):
-            return False
-        return any(Path(task.get_path()).is_relative_to(self._collection / each) for each in ("playbooks", "roles"))
+        return self._in_our_play and is_ours(task.get_path())
+
+    def _option(self, get: Callable[..., Any], name: str, *args: Any, **kwargs: Any) -> Any:
+        return (self._screen.mode is _Mode.HEAD and name in _FILTERS) or get(name, *args, **kwargs)
 
     def _label(self, label: Callable[[Any], str], result: Any) -> str:
         """Not `web01 -> localhost`. A task for the whole fleet only borrows its first host."""
@@ -158,10 +180,10 @@ class _Editor:
             return label(result)
         return "localhost" if is_for_the_fleet(result.task) else str(result.host.name)
 
-    def _dump(self, dump: Callable[..., str], result: Mapping[str, Any], *args: Any, **kwargs: Any) -> str:
-        if self._screen.mode is not _Mode.BRIEF:
+    def _dump(self, dump: Callable[..., str], result: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+        if self._screen.mode is not _Mode.BRIEF or "code" not in result or kwargs.get("serialize") is False:
             return dump(result, *args, **kwargs)
-        return f"{dump({'code': result['code']}, *args, **kwargs).rstrip()}\n{failure_report(result)}"
+        return f"{dump({'code': result['code']}, *args, **kwargs).rstrip()}\n{self._report}"
 
 
 def _unless(is_noise: bool) -> _Mode:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from ..._core.errors import Failure
 from ..._pve.session import Session
 from ..._pve.snippets.store import Place
-from ..._vm.checks import check_steps
+from ..._vm.checks import check_steps, missing_bridge
 from ..._vm.seed.files import SeedFiles
 from ..._vm.seed.iso import build_iso
 from ..._vm.steps import Configure, GrowDisk, JoinPool, VmStep
@@ -126,8 +126,16 @@ class Verifier:
             case Medium():
                 grows = [GrowDisk(need.slot, None, need.size)] if need.size else []
                 self._check(need.node, Configure((), {need.slot: (None, need.value)}), *grows)
-            case Bridge():
+            case Bridge() if not self._is_listed(need):
+                self._refuse_unknown(need.name)
                 self._check_bridge(need)
+
+    def _refuse_unknown(self, bridge: str) -> None:
+        """The cause names no node unless the node is the reason, so that a fleet gets it once."""
+        cluster = self._cluster
+        visible = sorted({each for node in cluster.online_nodes for each in cluster.bridges(node)})
+        if bridge not in visible:
+            raise missing_bridge(cluster, bridge, "The cluster", visible)
 
     def _check_bridge(self, need: Bridge) -> None:
         """For a VM whose node is at fault, it is enough that some node has the bridge."""

@@ -180,7 +180,7 @@ class FromInstaller:
 
     def _seal(self, vm: Vm) -> dict[str, Any]:
         self._work.steps.append(self._step(vm.node).summary)
-        self._cluster.api.progress(f"Template {vm.name}: generalised; shutting down and converting")
+        self._cluster.api.progress(f"{vm.name}: generalised; shutting down and converting")
         declared = self._template.vm_options()
         self._work.edit(vm, state="stopped", shutdown_timeout=declared.get("shutdown_timeout", _SHUTDOWN_SECONDS))
         self._work.edit(vm, unset=[*CD_SLOTS.values(), *(f"{slot}.link_down" for slot in vm.nics)])

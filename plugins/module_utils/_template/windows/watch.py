@@ -134,7 +134,7 @@ class SetupWatch:
         phase, (last, at) = phase_of(self._signs, self._installer), self._said
         if phase != last or now - at >= _WORD_SECONDS:
             figures = f"{(now - self._began) / 60:.0f} min, {self._signs.written / (1 << 30):.1f} GiB written"
-            self._api.progress(f"Template {vm.name}: {phase} ({figures})")
+            self._api.progress(f"{vm.name}: {phase} ({figures})")
             self._said = (phase, now)
 
     def _stuck(self, vm: Vm, failure: Failure) -> Stuck:

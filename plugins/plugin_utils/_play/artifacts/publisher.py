@@ -5,13 +5,13 @@ No task could: Ansible ends the run once all hosts of a play have failed, and dr
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 
 from ..._controller.run import named_artifacts
 from ..._controller.running_task import is_for_the_fleet, task_queue
+from ..._controller.search_path import is_ours
 from .. import store
 from ..terminal import tidy_up
 from .attendance import machines_of
@@ -39,7 +39,6 @@ class _Publisher(CallbackBase):
         self._queue = queue
         self._last: dict[str, list[Blame]] = {}  # by the host whose task failed, which may have been rescued since
         self._machines: dict[str, dict[str, Any]] = {}  # by the artifact's name
-        self._playbooks: Path | None = None
         self._init_callback_methods()
 
     def end_playbook(self) -> None:
@@ -51,9 +50,7 @@ class _Publisher(CallbackBase):
             self._machines.setdefault(name, {}).update(machines_of(attendance["machines"], noted, self._blames()))
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
-        folders = Path(play.get_path()).parents
-        self._playbooks = self._playbooks or next(each for each in folders if each.name == "playbooks")
-        if self._playbooks not in folders:
+        if not is_ours(play.get_path()):
             self.end_playbook()
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:

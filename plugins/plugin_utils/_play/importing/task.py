@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -50,12 +50,13 @@ def run_import(variables: Mapping[str, Any], settings: Params, invocation: Invoc
         invocation.warn(warning)
     if request.file and request.file.suffix not in _SUFFIXES:
         invocation.warn(f"Ansible reads {request.file.name} as an inventory only once its name ends in .yml.")
-    lines = _account(inventory, census, written) if written else [text, _instead(inventory, request.file)]
+    sources = variables.get("ansible_inventory_sources") or ()
+    lines = _account(inventory, census, written, sources) if written else [text, _instead(inventory, request.file)]
     artifact = {"owner": census.owner, "hosts": list(inventory.hosts), "left_out": list(map(asdict, census.left_out))}
     return ImportOutcome(written is not None, "\n".join(lines), {**artifact, "inventory": text})
 
 
-def _account(inventory: Imported, census: Census, file: Path) -> Iterator[str]:
+def _account(inventory: Imported, census: Census, file: Path, sources: Sequence[str]) -> Iterator[str]:
     yield from (f"Left out {each.guest}: {each.reason}." for each in census.left_out)
     by_remark: dict[str, list[str]] = {}
     for name, host in inventory.hosts.items():
@@ -63,7 +64,17 @@ def _account(inventory: Imported, census: Census, file: Path) -> Iterator[str]:
             by_remark.setdefault(remark, []).append(name)
     yield from (f"{', '.join(names)}: {remark}" for remark, names in by_remark.items())
     yield f"\nWrote {_counted(inventory)} to {file}. Next, look at the plan, and then run it with up:"
-    yield f"  ansible-playbook -i {shlex.quote(str(file))} drawbridge.proxmox.plan -e provision_adopt=true\n"
+    yield f"  ansible-playbook {inventory_options(file, sources)} drawbridge.proxmox.plan -e provision_adopt=true\n"
+
+
+def inventory_options(file: Path, sources: Sequence[str]) -> str:
+    """The run's own inventory, which may have the connection settings, and `file` unless that takes it in."""
+    here = Path.cwd()
+    paths = [Path(each) for each in sources if Path(each).exists()]
+    if not any(file.resolve().is_relative_to(each.resolve()) for each in paths):
+        paths.append(file)
+    shown = (each.relative_to(here) if each.is_relative_to(here) else each for each in paths)
+    return shlex.join(word for each in shown for word in ("-i", str(each)))
 
 
 def _instead(inventory: Imported, file: Path | None) -> str:
