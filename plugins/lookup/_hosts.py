@@ -15,7 +15,7 @@ options:
     type: list
     elements: str
     required: true
-    description: One stage. V(start) begins a playbook.
+    description: One stage. V(start) begins a playbook, and V(localhost) one that is not about the fleet.
   pattern: {type: str, description: 'The hosts of V(start), unless they are V(all).'}
   survivor:
     type: bool
@@ -44,6 +44,9 @@ from ..plugin_utils._play.opening import announce
 
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[Any]:
+        if terms == ["localhost"]:
+            announce(variables, needs_hosts=False)
+            return terms
         if terms == ["start"]:
             announce(variables, needs_hosts="pattern" not in kwargs)
             begin_playbook()

@@ -101,4 +101,4 @@ def test_every_playbook_begins_by_looking_at_the_tags():
         first = yaml.safe_load(file.read_text())[0]
         if imported := first.get("ansible.builtin.import_playbook"):
             first = yaml.safe_load((file.parent / imported).read_text())[0]
-        assert "_hosts', 'start'" in first["hosts"], file.name
+        assert any(f"_hosts', '{stage}'" in first["hosts"] for stage in ("start", "localhost")), file.name
