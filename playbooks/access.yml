@@ -14,7 +14,7 @@
       when: not __access_password
       vars: {__drawbridge_quiet: true}
 
-    # As options, the two outrank a token that is already among the settings.
+    # As options, the two outrank another user's token among the settings.
     - name: Set up the role, the user, the token and the storage
       drawbridge.proxmox._access:
         api_user: "{{ (__access_password and __access_user) or 'root@pam' }}"

@@ -108,6 +108,8 @@ def _environment(scratch: Path) -> dict[str, str]:
         "ANSIBLE_CONFIG": str(scratch / "ansible.cfg"),
         "ANSIBLE_HOME": str(scratch / "home"),
         "ANSIBLE_NOCOLOR": "1",
+        # By default, a run that waits wakes up a thousand times a second.
+        "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.005",
         "ANSIBLE_LOCALHOST_WARNING": "0",
         "ANSIBLE_INVENTORY_UNPARSED_WARNING": "0",
         "ANSIBLE_CALLBACK_PLUGINS": str(Path(__file__).parent / "callbacks"),
