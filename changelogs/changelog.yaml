@@ -8,11 +8,6 @@ releases:
   0.2.0:
     changes:
       breaking_changes:
-        - all inventories - A misspelt variable, such as ``provison_vm``, ``provision_vm_db``
-          or ``proxmox_bastian``, stops every playbook before its first change. It
-          used to be ignored. Run ``plan`` once. Correct each name that it reports,
-          or rename the variable if it is your own. One that another variable's expression
-          uses is never reported.
         - 'all inventories - If you have no ``provision_owner``: add ``provision_owner:
           drawbridge``, which keeps your VMs as they are. Where two inventories share
           a cluster, give one of them another owner, check that no VM is in both,
@@ -86,8 +81,11 @@ releases:
         - 'inventory - If you have a variable ``proxmox_cluster`` of your own: it
           now names the host''s cluster. Rename it if one cluster''s hosts have different
           values.'
-        - 'inventory - If you have a variable of your own that is nearly one of a
-          role''s or playbook''s, or is named ``provision_vm__...``: rename it.'
+        - 'inventory - If you have a variable whose name is nearly one of the collection''s,
+          such as ``provison_vm``, ``provision_vm_db`` or ``proxmox_bastian``: run
+          ``plan``, and correct each name that it reports, or rename the variable
+          if it is your own. It now stops every playbook before the first change.
+          Also rename a variable of your own that begins with ``provision_vm__``.'
         - 'inventory - If you read a role''s default, such as ``provision_wait`` or
           ``access_user``, in an expression of your own: set that variable. The defaults
           are no longer variables.'
@@ -99,14 +97,16 @@ releases:
         - 'inventory - If you use a fact such as ``packages`` by its bare name in
           the options, ``when``, ``loop`` or ``delegate_to`` of our tasks: write ``ansible_facts.packages``.
           A ``PROXMOX_*`` variable in ``environment`` takes no fact at all.'
+        - 'inventory - If you use the lookup ``password`` with a relative path: before
+          you upgrade, move its files from ``playbooks/plays`` in the installed collection
+          to beside your own playbook, or to the directory where you run ``up``. They
+          are now kept there. ``ansible-galaxy`` deletes the old place, and you would
+          get new passwords.'
         - 'modules - If you ran a module against a guest without ``delegate_to: localhost``:
           replace the token, and any SSH key that was given as text. The guest received
           them.'
         - 'modules - If you ran a module on the play''s host on purpose, such as on
           a node: add ``delegate_to`` with that host. Modules now run on the controller.'
-        - playbooks - A run fails if ``--tags`` selects no task at all, or if no inventory
-          could be read. It used to do nothing and exit with 0. To choose hosts, use
-          ``--limit``.
         - 'playbooks - If you adopt a stopped VM and expect it to start: declare ``state:
           started``, or run ``up`` again.'
         - 'playbooks - If you change ``provision_owner``: give ``-e provision_adopt=true``
@@ -128,6 +128,9 @@ releases:
         - 'playbooks - If you rely on ``up`` going on with the other VMs when one
           cannot be changed: it now stops before any write. Leave that host out with
           ``--limit``, or list the code in ``preflight_ignore``.'
+        - 'playbooks - If you run a playbook with ``--tags`` that select no task,
+          or without a readable inventory: expect it to fail. It used to do nothing
+          and exit with 0. To choose hosts, use ``--limit``.'
         - 'playbooks - If you set ``confirm`` in the inventory or in a play: pass
           ``-e confirm=true``, or use a survey.'
         - 'playbooks - If you use ``restart_if_pending`` or ``state: restarted`` with
@@ -145,13 +148,11 @@ releases:
           false`` in the inventory, or put the key in ``known_hosts``.'
         - 'ssh - If you run against two clusters'' listed hosts with the API credential
           of one: set ``proxmox_find_guest: false`` for the other''s.'
-        - vm - A misspelt key or field in ``unset``, such as ``net0.tga`` or ``on_boot``,
-          is refused. It used to remove nothing. Correct it if the setting is to go,
-          or else take it out. A list or a mapping in place of text is refused too,
-          so put such text in quotes.
         - 'vm - If you change a NIC''s ``mtu``, ``queues``, ``model`` or ``mac`` with
           ``restart_if_pending``: expect a restart. Proxmox VE used to pull the NIC
           out of the running guest.'
+        - 'vm - If you give a list or a mapping where an option takes text: put it
+          in quotes.'
         - 'vm - If you give a size, storage or format in ``config`` that the disk
           does not have: correct it, or the disk is grown, moved or converted. Another
           kind of EFI disk or TPM is refused.'
@@ -166,8 +167,9 @@ releases:
           has that volume name.'
         - 'vm - If you let SSH reach only some nodes: a removal now looks for snippets
           on every node, and warns of the others.'
-        - 'vm - If you list an option''s name in ``unset``, such as ``net0.vlan``:
-          use Proxmox''s, which the error gives. It removed nothing.'
+        - 'vm - If you list an option''s name or a misspelt key in ``unset``, such
+          as ``net0.vlan`` or ``on_boot``: use Proxmox''s name, which the error gives,
+          or take it out. It used to remove nothing.'
         - 'vm - If you move a VM to a node in maintenance, or against an HA rule:
           change that first. It is now refused with ``migration_blocked``.'
         - 'vm - If you name a new VM by its IP address: give the host a name, and
@@ -209,11 +211,6 @@ releases:
           ``kerberos``, which takes pykerberos'' place. Write the user with its domain:
           a bare name is a local account, as for NTLM.'
       bugfixes:
-        - A plan showed a new seed ISO as ``size 68K -> (none)``.
-        - Progress no longer quotes a download's log, where a secret in the path of
-          a URL was not hidden.
-        - The diff of a VM with a seed ISO showed the hash of its content, against
-          which a secret in it could be guessed.
         - lost data - A domain member was renamed to its inventory name.
         - lost data - A host from one cluster's inventory was acted on in another
           cluster that had the same id and name.
@@ -299,6 +296,8 @@ releases:
         - wrong result - AWX and a terminal rewrote each other's cloud-init data.
         - wrong result - Ignition JSON was rewritten to cloud-config, a ``chpasswd``
           dropped the VM's own password, and ``!!binary`` arrived as ``b'...'``.
+        - wrong result - With ``--check``, ``up`` left out the Windows and domain
+          steps of a clone whose template was yet to be built.
         - wrong result - ``--check`` left out the domain's steps when ``windows_bootstrap``
           had any, and called a leave and a join a repair. A dry ``down`` listed accounts
           that the real one kept.
@@ -335,31 +334,6 @@ releases:
           with ``windows`` in ``cloud_templates`` and the use ``windows_iso`` of the
           role ``access``.
       minor_changes:
-        - A long clone, disk move, migration, download or upload says for which VM
-          it is, and how far it has come in percent.
-        - A playbook that ``--tags`` or ``--skip-tags`` leaves out says so.
-        - A relative path in a lookup of the inventory, such as ``lookup('file', 'keys/ops.pub')``,
-          is tried beside your playbook, beside the inventory and in the working directory.
-          It used to be tried only among the collection's files.
-        - A wrong ``ostype``, ``scsi_controller``, ``display``, ``cpu.cores`` or ``cpu.sockets``,
-          and a misspelt key in ``config``, are refused before the VM is cloned.
-        - An unknown option is answered with the one that was meant, also if it is
-          on another level (``cores`` with ``cpu.cores``), or has the name that Proxmox
-          VE, community.proxmox, Terraform or Packer gives it. A value of the wrong
-          shape is named with its path.
-        - Every diff is headed with its host, and with its VM, template or file where
-          that has another name.
-        - Preflight counts the checks that passed, and names only the others.
-        - The final table has a column ``WAITS FOR RESTART``, in place of a warning
-          for each VM, and its column ``CHANGE`` is at most 40 characters wide. All
-          steps are still in ``provision_machine.steps`` and in the artifact.
-        - The manual has a reference of every playbook, variable, option, connection
-          setting and privilege, in ``docs/reference``. ``ansible-doc`` describes
-          the options in the same, plainer words.
-        - The playbooks no longer print their empty plays, skipped tasks and includes,
-          and they tell a failure once. ``-v`` shows everything. Callbacks and AWX
-          still get every event, and your own plays and task files print as before.
-        - '``make site`` builds the manual into a web site with search, in ``dist/site``.'
         - access - The playbook ``access`` asks for root's password and makes the
           token. ``access_uses`` takes ``all``, and ``access_token_file`` defaults
           to ``~/proxmox-token.env``.
@@ -380,15 +354,39 @@ releases:
           ``STEPS='day-one shell'`` ends in a shell in the lab.
         - domain - ``domain_join_move`` moves a member to its OU. The plan shows a
           member's name, OU and trust, and which steps restart it.
-        - examples - three whole repositories to copy, ``examples/k3s``, ``examples/windows-domain``
+        - examples - Three whole repositories to copy, ``examples/k3s``, ``examples/windows-domain``
           and ``examples/from-terraform``, take the place of ``examples/fleet.yml``.
-        - inventory - A misspelt variable of any role is refused with a hint. Booleans
-          are read as Ansible reads them, ``y`` included.
+        - inventory - A relative path in a lookup of the inventory, such as ``lookup('file',
+          'keys/ops.pub')``, is tried beside your playbook, beside the inventory and
+          in the working directory. It used to be tried only among the collection's
+          files.
+        - inventory - Booleans are read as Ansible reads them, ``y`` included.
+        - inventory - The collection's variables can use ``inventory_dir`` on the
+          implicit localhost too, if all inventory files are in one directory.
         - inventory - ``provision_renamed_from`` renames a VM in place.
         - inventory plugin - ``hostnames`` and ``cluster`` are new.
         - manual - The `manual <docs/README.md>`__ is arranged by task, and its pages
           have moved. Only ``docs/errors.md``, ``docs/lab.md`` and ``docs/stored-data.md``
           keep their paths.
+        - manual - The manual has a reference of every playbook, variable, option,
+          connection setting and privilege, in ``docs/reference``. ``ansible-doc``
+          describes the options in the same, plainer words.
+        - manual - ``make site`` builds the manual into a web site with search, in
+          ``dist/site``.
+        - output - A long clone, disk move, migration, download or upload says for
+          which VM it is, and how far it has come in percent.
+        - output - Every diff is headed with its host, and with its VM, template or
+          file where that has another name.
+        - output - Preflight counts the checks that passed, and names only the others.
+        - output - The final table has a column ``WAITS FOR RESTART``, in place of
+          a warning for each VM, and its column ``CHANGE`` is at most 40 characters
+          wide. All steps are still in ``provision_machine.steps`` and in the artifact.
+        - output - The playbooks no longer print their empty plays, skipped tasks
+          and includes, and they tell a failure once. ``-v`` shows everything. Callbacks
+          and AWX still get every event, and your own plays and task files print as
+          before.
+        - playbooks - A playbook that ``--tags`` or ``--skip-tags`` leaves out says
+          so.
         - playbooks - An unchanged host costs ``up`` no fork, and ``down`` reads each
           other guest once.
         - playbooks - ``make acceptance`` also tries ``import``, ``restart``, ``rebuild``
@@ -403,6 +401,15 @@ releases:
           on the account, a template's image, and the names of HA rules.
         - templates - ``nodes`` in ``cloud_templates`` keeps a copy on each node.
         - vm - A VM can move between different local storages.
+        - vm - A ``boot_order`` that names a device which the VM would not have is
+          refused before the VM is cloned.
+        - vm - A wrong ``ostype``, ``scsi_controller``, ``display``, ``cpu.cores``
+          or ``cpu.sockets``, and a misspelt key in ``config``, are refused before
+          the VM is cloned.
+        - vm - An unknown option is answered with the one that was meant, also if
+          it is on another level (``cores`` with ``cpu.cores``), or has the name that
+          Proxmox VE, community.proxmox, Terraform or Packer gives it. A value of
+          the wrong shape is named with its path.
         - vm - In ad-hoc calls without ``name``, ``vm`` and ``snapshot`` work on the
           host's own VM. ``vm`` takes ``grow`` and ``create``, and devices as ``disks=slot=scsi1,size=10G``.
         - vm - The options ``uuid``, ``check_address``, ``accept_cloud_init_failure``
@@ -440,6 +447,8 @@ releases:
           a Linux password's salt came from the VM's name.
         - The diff of a VM showed a short hash of its user-data, against which a secret
           in it could be guessed.
+        - The diff of a VM with a seed ISO showed the hash of its content, against
+          which a secret in it could be guessed.
         - The role ``access`` made every token root in all guests with an agent.
         - User-data stayed on a VM's old node after a migration, a snapshot or a removal.
         - With requests older than 2.32.2, ``api_fingerprint`` checked nothing.
