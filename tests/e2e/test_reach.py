@@ -158,7 +158,7 @@ def test_a_listed_host_is_found_with_the_settings_of_its_file(shared_lab, made, 
     declared.write_text(f"all: {{hosts: {{127.20.0.99: {{provision_vm: {{}}, ansible_connection: {SSH}}}}}}}")
     done = playbook(env, [{"hosts": "all", "gather_facts": False, "tasks": [WHO]}], "-i", declared, inventory=source)
     assert dict(answers(done)) == {"web": "ops@web", "127.20.0.99": "ssh_unreachable"}, done.output
-    assert "set PROXMOX_HOST and an API token" in done.output
+    assert "since no API host is set" in done.output and "Set PROXMOX_HOST and an API token" in done.output
 
 
 def test_a_guests_facts_do_not_choose_the_vm(shared_lab, made, tmp_path):

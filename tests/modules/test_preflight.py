@@ -135,8 +135,9 @@ def test_a_running_windows_vm_with_an_ostype_and_a_password_is_no_problem(pve):
 def test_a_declared_template_that_was_made_by_hand_stops_only_new_clones(pve):
     templates = {"debian-13": TEMPLATES["noble"]}
     vm(pve, **CLONE)
-    (problem,) = preflight(pve, CLONE, CLONE | {"name": "web02"}, templates=templates)["problems"]
-    assert (problem["code"], problem["vms"]) == ("vm_not_owned", ["web02"])
+    result = preflight(pve, CLONE, CLONE | {"name": "web02"}, templates=templates)
+    (problem,) = result["problems"]
+    assert (problem["code"], problem["vms"], result["notices"]) == ("vm_not_owned", ["web02"], [])
 
 
 def test_a_right_on_one_vlan_is_enough(pve):

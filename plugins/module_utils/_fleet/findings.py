@@ -66,6 +66,8 @@ class Findings:
         notices: list[Problem] = []
         for key in sorted(self._found, key=lambda key: (CHECKS.index(key[0]), key[1], key[3])):
             check, code, cause, fix, fatal, cluster = key
+            if not fatal and (check, code, cause, fix, True, cluster) in self._found:
+                continue  # A template's warning is a problem for its new clones, and once is enough.
             names = list(self._found[key])
             described = Failure(code, cause + _affected(cause, names), fix=fix).in_cluster(cluster).as_result()
             (problems if fatal and code not in ignore else notices).append({**described, "check": check, "vms": names})

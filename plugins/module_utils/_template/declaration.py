@@ -149,8 +149,8 @@ def parse_template(name: str, entry: object, owner: str = DEFAULT_OWNER) -> Temp
 def foreign_template(vm: Vm, owner: str) -> Failure:
     return Failure(
         "vm_not_owned",
-        f"{vm} on {vm.node} exists, but was not built for {owner}.",
-        fix=f"Use another name, or take {vm.name} out of cloud_templates to clone that VM as it is.",
+        f"{vm} on {vm.node} exists, but was not built from cloud_templates (for the owner {owner}).",
+        fix=f"To clone it as it is, take {vm.name} out of cloud_templates. To build a new one, use another name.",
     )
 
 

@@ -101,9 +101,11 @@ class Guided(OwnOptions):
         if self._host.has("ansible_host") or not self._host.is_a_guest(has_address=False) or self._host.has_api:
             return failure
         has_host = "api_host" in self._host.settings
-        missing = f"an API token. {LOAD_THE_TOKEN}" if has_host else "PROXMOX_HOST and an API token."
-        fix = f"To have the VM's address looked up, set {missing} Or else: {failure.fix}"
-        return Failure(failure.code, failure.cause, fix=fix)
+        cause = f"The VM's address was not looked up, since no API {'token' if has_host else 'host'} is set."
+        fix = LOAD_THE_TOKEN if has_host else "Set PROXMOX_HOST and an API token."
+        return Failure(
+            failure.code, f"{cause} Its name was tried: {failure.cause}", fix=f"{fix} Or else: {failure.fix}"
+        )
 
     def _finds_another_way(self, failure: Failure) -> bool:
         before, self._is_settled, self._doubt = dict(self._options), False, failure.code
