@@ -41,7 +41,7 @@ def _parts(page: str) -> Iterator[File | Command]:
         if part["hidden"]:
             yield Command(part["hidden"])
         elif part["kind"] == "console":
-            _, *pieces = _COMMAND.split(part["block"])
+            _before, *pieces = _COMMAND.split(part["block"])
             yield from map(Command, pieces[::2], pieces[1::2])
         elif name := _FILE_NAME.match(part["block"]):
             yield File(name[1], part["block"])
