@@ -65,7 +65,7 @@ def assert_the_layers_add_up(lab, token):
     joins = dict.fromkeys(SERVERS[1:] + AGENTS, (False, "https://127.20.0.31:6443"))
     starts = {host: (each.get("cluster-init", False), each.get("server")) for host, each in configs.items()}
     assert starts == {"server1": (True, None), **joins}
-    first, *_first, install, start = user_data["agent1"]["runcmd"]
+    first, *_between, install, start = user_data["agent1"]["runcmd"]
     assert (first, install.split()[-1], start.split()[-1]) == ("systemctl start qemu-guest-agent", "agent", "k3s-agent")
     agent = config_of(lab, next(each for each in guests(lab) if each["name"] == "agent1"))
     assert (agent["tags"], int(agent["cores"]), agent["cpu"]) == ("agent;k3s", 4, "x86-64-v2-AES")

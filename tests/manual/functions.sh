@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # For a page's hidden commands.
 
 # Forget what the lab has exported, except the SSH config, which stands for the reader's own. The password answers the prompt.

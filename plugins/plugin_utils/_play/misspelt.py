@@ -31,7 +31,7 @@ def refuse_misspelt(action: OwnAction, hosts: Mapping[str, HostVariables]) -> No
     unused = _unused({name for name, _meant in found}, chain(here, elsewhere))
     if wrong := {pair: names for pair, names in found.items() if pair[0] in unused}:
         causes = (
-            f"There is no variable {name}, which is set for {listed(each)}." for (name, _name), each in wrong.items()
+            f"There is no variable {name}, which is set for {listed(each)}." for (name, _meant), each in wrong.items()
         )
         fix = f"Did you mean {' and '.join(meant for _name, meant in wrong)}?"
         raise invalid_option(" ".join(causes), fix=f"{fix} If a variable is your own, give it a name less like ours.")
