@@ -84,7 +84,7 @@ def test_an_install_of_an_earlier_declaration_is_replaced_and_a_stopped_one_is_n
     first = config_of(site, *guests(site))["smbios1"]
 
     def stop(line):
-        if "Windows" in line and line.startswith("Template"):
+        if "Windows" in line and line.startswith("win: "):
             site.cluster.call("POST", "/nodes/pve1/qemu/100/status/stop")
 
     assert build(site, entry(), progress=stop)["code"] == "windows_install_interrupted"
